@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.25)
+project(cnnbench VERSION 0.1.0 LANGUAGES CXX)
+
+option(CNNBENCH_SANITIZE "Build only the core and its tests, under ASan and UBSan" OFF)
+option(BUILD_TESTING "Build the tests" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+
+# Designated initializers serve as named arguments, so fields are left out on purpose.
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow=local -Wno-missing-field-initializers)
+if(CNNBENCH_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+  # The prebuilt Abseil is not instrumented, and its headers must agree with it.
+  add_compile_definitions(NDEBUG NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
+endif()
+
+find_package(absl CONFIG REQUIRED)
+find_package(dnnl CONFIG REQUIRED)
+find_package(fmt CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(OpenMP REQUIRED)
+find_package(PNG REQUIRED)
+find_package(protobuf CONFIG REQUIRED)
+find_package(ZLIB REQUIRED)
+
+add_subdirectory(src)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,8 @@
+name: cnnbench-peer
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - pytorch-cpu=2.13
+  - torchvision
+  - gperftools

@@ -1,0 +1,30 @@
+# add_layer(NAME SOURCES file... [USES target...] [PRIVATELY_USES target...])
+#
+# One folder of src/ as the library cnnbench_NAME. Its include path holds a link to that folder alone, so including a
+# header of a layer that it does not use fails to compile.
+function(add_layer name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATELY_USES")
+  set(include_dir ${PROJECT_BINARY_DIR}/include/${name})
+  file(MAKE_DIRECTORY ${include_dir})
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${name} ${include_dir}/${name} SYMBOLIC)
+
+  list(TRANSFORM arg_SOURCES PREPEND ${name}/)
+  add_library(cnnbench_${name} STATIC EXCLUDE_FROM_ALL ${arg_SOURCES})
+  target_include_directories(cnnbench_${name} PUBLIC ${include_dir})
+  target_link_libraries(cnnbench_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATELY_USES})
+endfunction()
+
+# All that must exist before clang-tidy can parse the sources.
+add_custom_target(generated_sources)
+
+# add_proto(NAME FILE): the library NAME_proto, whose header is "NAME.pb.h".
+function(add_proto name file)
+  set(folder ${PROJECT_BINARY_DIR}/generated/${name})
+  file(MAKE_DIRECTORY ${folder})
+  add_library(${name}_proto STATIC EXCLUDE_FROM_ALL)
+  protobuf_generate(TARGET ${name}_proto PROTOS ${file} APPEND_PATH PROTOC_OUT_DIR ${folder})
+  target_include_directories(${name}_proto SYSTEM PUBLIC ${folder})
+  target_compile_options(${name}_proto PRIVATE -w)
+  target_link_libraries(${name}_proto PUBLIC protobuf::libprotobuf-lite)
+  add_dependencies(generated_sources ${name}_proto)
+endfunction()

@@ -1,0 +1,29 @@
+name: cnnbench
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - gxx=14
+  - cmake=4
+  - ninja=1
+  - ccache=4
+  # Libraries
+  - onednn=3.13.*=omp*
+  - libhwy=1.4
+  - libabseil=20260526
+  - libprotobuf=7.35
+  - libjpeg-turbo=3
+  - libpng=1.6
+  - zlib=1.3
+  - fmt=12
+  - nlohmann_json=3.12
+  # Tests and lint. clang-tidy takes its built-in headers from clangxx and compiler-rt.
+  - gtest=1.17
+  - rapidcheck=2023.4.13
+  - clang-tools=22
+  - clangxx=22
+  - compiler-rt=22
+  - shellcheck=0.11
+  - ruff=0.16
+  - mypy=2.3

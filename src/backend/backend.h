@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "backend/kernel.h"
+
+namespace cnnbench {
+
+enum class KernelSet {
+  kTuned,      // Fused ops, our own kernels, and the fastest candidate for each region.
+  kLibrary,    // The vendor's library op by op, with its first choice of algorithm.
+  kReference,  // Plain loops in double precision: the oracle for all others.
+};
+
+// The streams of a device. The side lane takes work that the main one need not wait for.
+enum class Lane { kMain, kSide };
+inline constexpr int kLaneCount = 2;
+
+// Device memory. Only the back end and its kernels may look inside.
+using Buffer = std::shared_ptr<std::byte>;
+
+// A device, and a set of kernels for it.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // The device, thread count and library versions: all that the speed of a kernel depends on.
+  virtual std::map<std::string, std::string> facts() const = 0;
+  // False where values of this type are stored as such but computed in fp32.
+  virtual bool has_arithmetic_for(DType dtype) const = 0;
+  // Measures the most operations a second that the device can do in this type, if the back end knows how.
+  virtual std::optional<double> measure_peak_flops(DType dtype) const = 0;
+
+  virtual bool wants_fusion() const = 0;
+  // The first that can be made is the default, and the result that the tuner holds the others to.
+  virtual std::vector<Candidate> candidates(const Region& region) const = 0;
+
+  virtual int64_t available_bytes() const = 0;
+  // Zeroed, and ready for use at full speed.
+  virtual Buffer allocate(int64_t bytes) = 0;
+  // Both are finished on return.
+  virtual void upload(void* device, const void* host, int64_t bytes) = 0;
+  virtual void download(void* host, const void* device, int64_t bytes) = 0;
+  virtual Stream& stream(Lane lane) = 0;
+};
+
+// Call set_thread_count first: kernels are planned for the number of threads.
+std::unique_ptr<Backend> make_cpu_backend(KernelSet kernels);
+
+}  // namespace cnnbench

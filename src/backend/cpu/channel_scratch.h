@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/parallel.h"
+#include "base/tensor_type.h"
+
+namespace cnnbench::cpu {
+
+// The scratch space of a kernel that sums over channels: two partial sums a channel for each thread, in float and in
+// double, and a few shared floats a channel. Each array fills whole cache lines and whole vectors.
+class ChannelScratch {
+ public:
+  static constexpr int kSharedArrays = 3;
+
+  ChannelScratch(int64_t channels, void* memory) : width_(round_up(channels, 32)), memory_(memory) {}
+
+  static int64_t bytes(int64_t channels) {
+    return ChannelScratch(channels, nullptr).width_ * (kSharedArrays + kFloatsPerThread * thread_count()) * sizeof(float);
+  }
+
+  int64_t width() const { return width_; }
+  float* shared(int array) const { return static_cast<float*>(memory_) + array * width_; }
+  // The second sum of a channel lies width() after the first.
+  float* recent_sums(int thread) const { return shared(kSharedArrays + kFloatsPerThread * thread); }
+  double* sums(int thread) const { return reinterpret_cast<double*>(recent_sums(thread) + 2 * width_); }
+
+ private:
+  static constexpr int kFloatsPerThread = 2 + 4;
+
+  int64_t width_;
+  void* memory_;
+};
+
+}  // namespace cnnbench::cpu

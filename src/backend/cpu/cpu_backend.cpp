@@ -1,0 +1,116 @@
+#include <algorithm>
+
+#include <hwy/base.h>
+#include <sys/mman.h>
+
+#include "backend/backend.h"
+#include "backend/cpu/kernels.h"
+#include "backend/onednn/onednn.h"
+#include "backend/reference/reference.h"
+#include "base/error.h"
+#include "base/host.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace cnnbench {
+namespace {
+
+// Host kernels are done when they return, so the order of the launch list already keeps every promise of an event.
+class HostStream : public Stream {
+ public:
+  void signal(int /*event*/) override {}
+  void wait(int /*event*/) override {}
+  void synchronize() override {}
+};
+
+void copy(void* to, const void* from, int64_t bytes) {
+  const auto copy_part = [&](Part part) {
+    std::copy(static_cast<const char*>(from) + part.begin, static_cast<const char*>(from) + part.end,
+              static_cast<char*>(to) + part.begin);
+  };
+  constexpr int64_t kWorthThreads = 1 << 20;
+  bytes < kWorthThreads ? copy_part({0, 0, bytes}) : parallel_for(bytes, copy_part);
+}
+
+std::vector<Candidate> own_candidates(const Region& region) {
+  return std::visit(
+      [&]<class O>(const O& op) -> std::vector<Candidate> {
+        if constexpr (requires { cpu::kernel_for(op, region); }) {
+          return {{cpu::kKernelName, [region] { return cpu::kernel_for(region.as<O>(), region); }}};
+        }
+        return {};
+      },
+      region.op);
+}
+
+class CpuBackend : public Backend {
+ public:
+  explicit CpuBackend(KernelSet kernels) : kernels_(kernels) {}
+
+  std::map<std::string, std::string> facts() const override {
+    return {{"cnnbench", CNNBENCH_VERSION},
+            {"cpu", cpu_name()},
+            {"threads", std::to_string(thread_count())},
+            {"instruction_set", cpu::instruction_set()},
+            {"highway", fmt::format("{}.{}.{}", HWY_MAJOR, HWY_MINOR, HWY_PATCH)},
+            {"onednn", onednn::version()},
+            {"onednn_isa", onednn::instruction_sets()}};
+  }
+
+  bool has_arithmetic_for(DType dtype) const override { return onednn::has_arithmetic_for(dtype); }
+
+  std::optional<double> measure_peak_flops(DType dtype) const override {
+    if (dtype != DType::kF32 && has_arithmetic_for(dtype)) return std::nullopt;
+    return cpu::measure_peak_flops();
+  }
+
+  bool wants_fusion() const override { return kernels_ == KernelSet::kTuned; }
+
+  std::vector<Candidate> candidates(const Region& region) const override {
+    std::vector<Candidate> result;
+    if (kernels_ == KernelSet::kTuned) {
+      result = own_candidates(region);
+      if (result.empty()) result = onednn::candidates(region);
+    } else if (kernels_ == KernelSet::kLibrary) {
+      result = onednn::candidates(region);
+      if (result.empty()) result = own_candidates(region);
+      if (result.size() > 1) result.resize(1);
+    }
+    // What is left works on a few values a channel.
+    if (result.empty()) result.push_back({"reference", [region] { return reference::kernel_for(region); }});
+    return result;
+  }
+
+  int64_t available_bytes() const override { return available_memory_bytes(); }
+
+  // Huge pages, touched now: a fresh page costs more than the arithmetic on it.
+  Buffer allocate(int64_t bytes) override {
+    constexpr int64_t kPage = 4096;
+    const int64_t pages = divide_up(bytes + 1, kPage);
+    void* memory = mmap(nullptr, pages * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (memory == MAP_FAILED) {
+      throw UserError("OOM when allocating tensors: the system refused {}. Try a smaller --batch_size.",
+                      format_bytes(bytes));
+    }
+    Buffer buffer(static_cast<std::byte*>(memory), [pages](std::byte* start) { munmap(start, pages * kPage); });
+    madvise(memory, pages * kPage, MADV_HUGEPAGE);
+    parallel_for(pages, [&](Part part) {
+      for (int64_t page = part.begin; page < part.end; ++page) buffer.get()[page * kPage] = std::byte{0};
+    });
+    return buffer;
+  }
+
+  void upload(void* device, const void* host, int64_t bytes) override { copy(device, host, bytes); }
+  void download(void* host, const void* device, int64_t bytes) override { copy(host, device, bytes); }
+  Stream& stream(Lane /*lane*/) override { return stream_; }
+
+ private:
+  KernelSet kernels_;
+  HostStream stream_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_cpu_backend(KernelSet kernels) { return std::make_unique<CpuBackend>(kernels); }
+
+}  // namespace cnnbench

@@ -1,0 +1,44 @@
+#include "backend/executor.h"
+
+#include "base/stopwatch.h"
+
+namespace cnnbench {
+
+Executor::Executor(Backend& backend, Program program, const Store& store, Buffer workspace)
+    : backend_(&backend), program_(std::move(program)), workspace_(std::move(workspace)) {
+  const auto resolve = [&](const Address& address) -> void* {
+    return (address.space == Address::Space::kStore ? store.data() : workspace_.get()) + address.offset;
+  };
+  for (const Launch& launch : program_.launches) {
+    Operands operands{.scratch = resolve(launch.scratch)};
+    for (const Address& input : launch.inputs) operands.inputs.push_back(resolve(input));
+    for (const Address& output : launch.outputs) operands.outputs.push_back(resolve(output));
+    tasks_.push_back(launch.kernel.bind(operands));
+  }
+}
+
+void Executor::launch(int index) {
+  const Launch& launch = program_.launches[index];
+  Stream& stream = backend_->stream(launch.lane);
+  for (const int event : launch.waits) stream.wait(event);
+  tasks_[index](stream);
+  if (launch.signals) stream.signal(index);
+}
+
+void Executor::run() {
+  for (int index = 0; index < std::ssize(tasks_); ++index) launch(index);
+  for (int lane = 0; lane < kLaneCount; ++lane) backend_->stream(Lane{lane}).synchronize();
+}
+
+std::vector<double> Executor::run_timed() {
+  std::vector<double> seconds(tasks_.size());
+  for (int index = 0; index < std::ssize(tasks_); ++index) {
+    const Stopwatch stopwatch;
+    launch(index);
+    backend_->stream(program_.launches[index].lane).synchronize();
+    seconds[index] = stopwatch.seconds();
+  }
+  return seconds;
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "graph/graph.h"
+
+namespace cnnbench {
+
+// What one kernel computes: an op, which may be several fused ones, at given types.
+struct Region {
+  Op op;
+  Types inputs;
+  Types outputs;
+
+  template <class O>
+  const O& as() const {
+    return std::get<O>(op);
+  }
+};
+
+inline Region region_of(const Graph& graph, const Node& node) {
+  return {node.op, graph.types(node.inputs), graph.types(node.outputs)};
+}
+
+// The device addresses that a kernel works on, in the order of its op's inputs and outputs.
+struct Operands {
+  std::vector<void*> inputs;
+  std::vector<void*> outputs;
+  void* scratch = nullptr;
+
+  // Null past the last one, for the operands that an op may lack.
+  template <class T>
+  const T* input(size_t index) const {
+    return index < inputs.size() ? static_cast<const T*>(inputs[index]) : nullptr;
+  }
+  template <class T>
+  T* output(size_t index) const {
+    return index < outputs.size() ? static_cast<T*>(outputs[index]) : nullptr;
+  }
+};
+
+// A queue of work on a device. Work in one stream runs in order; events order it between streams.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+  virtual void signal(int event) = 0;  // Once the work queued so far is done.
+  virtual void wait(int event) = 0;    // Holds back later work until then.
+  virtual void synchronize() = 0;      // Holds back the caller until the stream is empty.
+};
+
+// Queues a kernel's work. Runs every step, so it allocates, looks up and decides nothing.
+using Task = std::function<void(Stream&)>;
+
+struct Kernel;
+
+// An element order or type that a kernel wants for an operand in place of the graph's.
+struct Layout {
+  std::string id;  // Equal for equal layouts.
+  int64_t bytes;
+  std::shared_ptr<const Kernel> conversion;  // From the graph's form for an input, back to it for an output.
+};
+
+// An implementation of a Region. Cheap to make, as plans are made from it; the slow work goes in `bind`.
+struct Kernel {
+  std::string name;
+  int64_t scratch_bytes = 0;  // Supplied by the memory plan. Its contents do not last.
+  std::map<int, Layout> input_layouts;
+  std::map<int, Layout> output_layouts;
+  std::function<Task(const Operands&)> bind;
+};
+
+// One way to implement a Region. `make` gives nothing if that way turns out not to suit it.
+struct Candidate {
+  std::string name;  // Stored with the tuner's choices, so keep it stable.
+  std::function<std::optional<Kernel>()> make;
+};
+
+// A kernel that does its work on the host before it returns.
+inline Kernel host_kernel(std::string name, const Region& region, void (*run)(const Region&, const Operands&),
+                          int64_t scratch_bytes = 0) {
+  const auto bind = [region, run](const Operands& operands) -> Task {
+    return [region, run, operands](Stream&) { run(region, operands); };
+  };
+  return {.name = std::move(name), .scratch_bytes = scratch_bytes, .bind = bind};
+}
+
+}  // namespace cnnbench

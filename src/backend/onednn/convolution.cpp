@@ -1,0 +1,175 @@
+#include "backend/onednn/primitive.h"
+
+namespace cnnbench::onednn {
+namespace {
+
+constexpr auto kDirect = dnnl::algorithm::convolution_direct;
+
+// What to ask oneDNN for. Which is fastest differs by CPU, pass and layer.
+struct Recipe {
+  const char* name;
+  Tag activations;
+  bool second_choice = false;  // The implementation after the one that oneDNN prefers.
+};
+
+constexpr Recipe kRecipes[] = {
+    {"oneDNN nhwc", Tag::nhwc},
+    {"oneDNN nhwc, second choice", Tag::nhwc, true},
+    {"oneDNN nChw8c", Tag::nChw8c},
+    {"oneDNN nChw16c", Tag::nChw16c},
+};
+
+Desc filter_desc(const ConvolutionShape& shape, Type type, bool plain) {
+  const int64_t height = shape.window.rows.size;
+  const int64_t width = shape.window.columns.size;
+  if (shape.groups == 1) return {{shape.outputs, shape.inputs, height, width}, type, plain ? Tag::hwio : Tag::any};
+  return {{shape.groups, shape.outputs / shape.groups, shape.inputs / shape.groups, height, width},
+          type,
+          plain ? Tag::hwigo : Tag::any};
+}
+
+// The operands of a convolution as the graph holds them, and as a recipe asks for them.
+struct Descs {
+  Descs(const ConvolutionShape& shape, DType stored, Type computed, const Recipe& recipe)
+      : window(shape.window),
+        plain_x(activation_desc(shape.input_shape(), type_of(stored))),
+        plain_y(activation_desc(shape.output_shape(), type_of(stored))),
+        plain_filter(filter_desc(shape, Type::f32, true)),
+        // The kernels for blocked layouts take a picture's three channels as planes.
+        x(activation_desc(shape.input_shape(), computed,
+                          shape.inputs <= 3 && recipe.activations != Tag::nhwc ? Tag::nchw : recipe.activations)),
+        y(activation_desc(shape.output_shape(), computed, recipe.activations)),
+        filter(filter_desc(shape, computed, false)) {}
+
+  dnnl::convolution_forward::primitive_desc forward(const Desc& bias = {},
+                                                    const dnnl::primitive_attr& attributes = {}) const {
+    return {engine(), dnnl::prop_kind::forward_training, kDirect, x, filter, bias, y, window.strides, window.before,
+            window.after, attributes, kAllowEmpty};
+  }
+
+  WindowDims window;
+  Desc plain_x, plain_y, plain_filter;
+  Desc x, y, filter;
+};
+
+// Nothing unless the recipe's implementation is a real kernel. Only the first recipe, as the last resort, may be a
+// matrix product over unfolded patches.
+dnnl::primitive_desc_base pick(dnnl::primitive_desc desc, const Recipe& recipe) {
+  if (&recipe == kRecipes) return desc;
+  if (!desc || (recipe.second_choice && !desc.next_impl()) || is_unoptimised(desc)) return {};
+  return desc;
+}
+
+using DescribeConvolution = std::function<Primitive(const Descs&, const Recipe&)>;
+
+std::vector<Candidate> candidates(const ConvolutionShape& shape, DType dtype, const DescribeConvolution& convolution,
+                                  const std::function<Primitive(Type)>& product) {
+  // As a convolution, a dense layer would have its many weights reordered every step.
+  if (shape.dense) return {candidate("oneDNN matmul", dtype, product)};
+  std::vector<Candidate> result;
+  for (const Recipe& recipe : kRecipes) {
+    result.push_back(candidate(recipe.name, dtype, [=, &recipe](Type type) {
+      return convolution(Descs(shape, dtype, type, recipe), recipe);
+    }));
+  }
+  if (shape.is_matrix_product()) result.push_back(candidate("oneDNN matmul", dtype, product));
+  return result;
+}
+
+// An operand of a convolution that is a matrix product.
+struct Matrix {
+  int64_t rows;
+  int64_t columns;
+  DType dtype;
+  Tag order = Tag::ab;
+
+  Matrix transposed() const { return {columns, rows, dtype, Tag::ba}; }
+  Desc as(Type type) const { return {{rows, columns}, type, order}; }
+  Desc plain() const { return as(type_of(dtype)); }
+};
+
+struct Matrices {
+  Matrices(const ConvolutionShape& shape, DType dtype)
+      : x{shape.window.output_pixels(), shape.fan_in(), dtype},
+        filter{shape.fan_in(), shape.outputs, DType::kF32},
+        y{shape.window.output_pixels(), shape.outputs, dtype} {}
+  Matrix x, filter, y;
+};
+
+// Output 0 = input 0 times input 1, plus input 2 if there is a bias.
+Primitive product(const Matrix& left, const Matrix& right, const Matrix& result, Type type, bool bias = false,
+                  const dnnl::primitive_attr& attributes = planned_scratch()) {
+  const Desc bias_desc = bias ? Matrix{1, result.columns, DType::kF32}.plain() : Desc();
+  const Desc output = result.as(result.dtype == DType::kF32 ? Type::f32 : type);
+  Primitive primitive{
+      dnnl::matmul::primitive_desc(engine(), left.as(type), right.as(type), bias_desc, output, attributes, kAllowEmpty),
+      {{0, DNNL_ARG_SRC, left.plain()}, {1, DNNL_ARG_WEIGHTS, right.plain()}},
+      {{0, DNNL_ARG_DST, result.plain()}}};
+  if (bias) primitive.inputs.push_back({2, DNNL_ARG_BIAS, bias_desc});
+  return primitive;
+}
+
+dnnl::primitive_attr with_activation(Activation activation) {
+  dnnl::post_ops after;
+  if (activation == Activation::kRelu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
+  if (activation == Activation::kRelu6) after.append_eltwise(dnnl::algorithm::eltwise_clip, 0, Clamp(activation).high);
+  dnnl::primitive_attr attributes = planned_scratch();
+  attributes.set_post_ops(after);
+  return attributes;
+}
+
+}  // namespace
+
+std::vector<Candidate> candidates_for(const Convolution& op, const Region& region) {
+  const DType dtype = region.inputs[0].dtype;
+  const Matrices m(op.shape, dtype);
+  return candidates(
+      op.shape, dtype,
+      [op](const Descs& o, const Recipe& recipe) {
+        const Desc bias = op.bias ? vector_desc(op.shape.outputs) : Desc();
+        Primitive primitive{pick(o.forward(bias, with_activation(op.activation)), recipe),
+                            {{0, DNNL_ARG_SRC, o.plain_x}, {1, DNNL_ARG_WEIGHTS, o.plain_filter}},
+                            {{0, DNNL_ARG_DST, o.plain_y}}};
+        if (op.bias) primitive.inputs.push_back({2, DNNL_ARG_BIAS, bias});
+        return primitive;
+      },
+      [op, m](Type type) { return product(m.x, m.filter, m.y, type, op.bias, with_activation(op.activation)); });
+}
+
+std::vector<Candidate> candidates_for(const ConvolutionGradInput& op, const Region& region) {
+  const DType dtype = region.inputs[0].dtype;
+  const Matrices m(op.shape, dtype);
+  return candidates(
+      op.shape, dtype,
+      [](const Descs& o, const Recipe& recipe) -> Primitive {
+        const auto forward = o.forward();
+        if (!forward) return {};
+        const dnnl::convolution_backward_data::primitive_desc desc(engine(), kDirect, o.x, o.filter, o.y,
+                                                                   o.window.strides, o.window.before, o.window.after,
+                                                                   forward, planned_scratch(), kAllowEmpty);
+        return {pick(desc, recipe),
+                {{0, DNNL_ARG_DIFF_DST, o.plain_y}, {1, DNNL_ARG_WEIGHTS, o.plain_filter}},
+                {{0, DNNL_ARG_DIFF_SRC, o.plain_x}}};
+      },
+      [m](Type type) { return product(m.y, m.filter.transposed(), m.x, type); });
+}
+
+std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const Region& region) {
+  const DType dtype = region.inputs[0].dtype;
+  const Matrices m(op.shape, dtype);
+  return candidates(
+      op.shape, dtype,
+      [dfilter = filter_desc(op.shape, Type::f32, false)](const Descs& o, const Recipe& recipe) -> Primitive {
+        const auto forward = o.forward();
+        if (!forward) return {};
+        const dnnl::convolution_backward_weights::primitive_desc desc(engine(), kDirect, o.x, dfilter, o.y,
+                                                                      o.window.strides, o.window.before, o.window.after,
+                                                                      forward, planned_scratch(), kAllowEmpty);
+        return {pick(desc, recipe),
+                {{0, DNNL_ARG_SRC, o.plain_x}, {1, DNNL_ARG_DIFF_DST, o.plain_y}},
+                {{0, DNNL_ARG_DIFF_WEIGHTS, o.plain_filter}}};
+      },
+      [m](Type type) { return product(m.x.transposed(), m.y, m.filter, type); });
+}
+
+}  // namespace cnnbench::onednn

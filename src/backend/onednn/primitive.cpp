@@ -1,0 +1,141 @@
+#include "backend/onednn/primitive.h"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "backend/cpu/kernels.h"
+#include "backend/onednn/onednn.h"
+#include "graph/memory_plan.h"
+
+namespace cnnbench::onednn {
+namespace {
+
+DType dtype_of(const Desc& desc) {
+  for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
+    if (type_of(dtype) == desc.get_data_type()) return dtype;
+  }
+  throw std::logic_error("oneDNN wants an operand in a type that is not floating-point");
+}
+
+Desc with_type(const Desc& plain, Type type) { return {plain.get_dims(), type, plain.get_strides()}; }
+
+Desc wanted(const dnnl::primitive_desc_base& desc, int id) { return desc.query_md(dnnl::query::exec_arg_md, id); }
+
+Kernel kernel_of(const Primitive& primitive) {
+  const auto bind = [primitive](const Operands& operands) -> Task {
+    std::vector<dnnl::memory> memories;
+    std::vector<dnnl_exec_arg_t> arguments;
+    const auto pass = [&](int id, void* address) {
+      memories.emplace_back(wanted(primitive.desc, id), engine(), address);
+      arguments.push_back({id, memories.back().get()});
+    };
+    for (const Argument& input : primitive.inputs) pass(input.id, operands.inputs[input.operand]);
+    for (const Argument& output : primitive.outputs) pass(output.id, operands.outputs[output.operand]);
+    pass(DNNL_ARG_SCRATCHPAD, operands.scratch);
+
+    return [code = dnnl::primitive(primitive.desc.get()), stream = dnnl::stream(engine()), memories, arguments](Stream&) mutable {
+      dnnl::error::wrap_c_api(dnnl_primitive_execute(code.get(), stream.get(), arguments.size(), arguments.data()),
+                              "could not run a oneDNN primitive");
+      stream.wait();
+    };
+  };
+  return {.name = fmt::format("oneDNN {}", primitive.desc.impl_info_str()),
+          .scratch_bytes = static_cast<int64_t>(primitive.desc.scratchpad_desc().get_size()),
+          .bind = bind};
+}
+
+Kernel reorder(const Desc& from, const Desc& to) {
+  const dnnl::reorder::primitive_desc desc(engine(), from, engine(), to, planned_scratch());
+  return kernel_of({desc, {{0, DNNL_ARG_FROM}}, {{0, DNNL_ARG_TO}}});
+}
+
+Kernel cast(const Desc& from, const Desc& to) {
+  const Shape shape = from.get_dims();
+  return cpu::kernel_for(Cast{}, {Cast{dtype_of(to)}, {{dtype_of(from), shape}}, {{dtype_of(to), shape}}});
+}
+
+// Two conversions, with the tensor between them in scratch space.
+Kernel chain(const Kernel& first, const Desc& between, const Kernel& second) {
+  const int64_t bytes = round_up(between.get_size(), kAlignment);
+  const auto bind = [=](const Operands& operands) -> Task {
+    void* scratch = static_cast<std::byte*>(operands.scratch) + bytes;
+    return [one = first.bind({operands.inputs, {operands.scratch}, scratch}),
+            two = second.bind({{operands.scratch}, operands.outputs, scratch})](Stream& stream) {
+      one(stream);
+      two(stream);
+    };
+  };
+  return {.name = first.name + ", " + second.name,
+          .scratch_bytes = bytes + std::max(first.scratch_bytes, second.scratch_bytes),
+          .bind = bind};
+}
+
+// oneDNN converts 16-bit types quickly only where the CPU has arithmetic for them, so elsewhere our own cast does.
+Kernel conversion(const Desc& plain, const Desc& other, bool to_plain) {
+  const Desc retyped = with_type(plain, other.get_data_type());
+  if (retyped == other) return to_plain ? cast(other, plain) : cast(plain, other);
+  if (has_arithmetic_for(dtype_of(plain))) return to_plain ? reorder(other, plain) : reorder(plain, other);
+  return to_plain ? chain(reorder(other, retyped), retyped, cast(retyped, plain))
+                  : chain(cast(plain, retyped), retyped, reorder(retyped, other));
+}
+
+std::map<int, Layout> layouts(const dnnl::primitive_desc_base& desc, const std::vector<Argument>& arguments, bool outputs) {
+  std::map<int, Layout> result;
+  for (const Argument& argument : arguments) {
+    Desc other = wanted(desc, argument.id);
+    if (other == argument.plain) continue;
+    const std::vector<uint8_t> blob = other.get_blob();
+    result[argument.operand] = {.id = std::string(blob.begin(), blob.end()),
+                                .bytes = static_cast<int64_t>(other.get_size()),
+                                .conversion = std::make_shared<Kernel>(conversion(argument.plain, other, outputs))};
+  }
+  return result;
+}
+
+}  // namespace
+
+const dnnl::engine& engine() {
+  static const dnnl::engine kEngine(dnnl::engine::kind::cpu, 0);
+  return kEngine;
+}
+
+Type type_of(DType dtype) { return dtype == DType::kBF16 ? Type::bf16 : dtype == DType::kF16 ? Type::f16 : Type::f32; }
+
+dnnl::primitive_attr planned_scratch() {
+  dnnl::primitive_attr attributes;
+  attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  return attributes;
+}
+
+Desc activation_desc(const Shape& nhwc, Type type, Tag tag) { return {{nhwc[0], nhwc[3], nhwc[1], nhwc[2]}, type, tag}; }
+
+Desc activation_desc(const TensorType& type) { return activation_desc(type.shape, type_of(type.dtype)); }
+
+Desc vector_desc(int64_t size) { return {{size}, Type::f32, Tag::a}; }
+
+WindowDims::WindowDims(const Window& window) {
+  for (const Slide& slide : {window.rows, window.columns}) {
+    size.push_back(slide.size);
+    strides.push_back(slide.stride);
+    before.push_back(slide.before);
+    after.push_back(std::max<int64_t>(slide.after(), 0));
+  }
+}
+
+Candidate candidate(std::string name, DType dtype, std::function<Primitive(Type)> describe) {
+  const auto make = [dtype, describe = std::move(describe)]() -> std::optional<Kernel> {
+    Primitive primitive;
+    if (dtype != DType::kF32 && has_arithmetic_for(dtype)) primitive = describe(type_of(dtype));
+    if (!primitive.desc || is_unoptimised(primitive.desc)) primitive = describe(Type::f32);
+    if (!primitive.desc) return std::nullopt;
+    Kernel kernel = kernel_of(primitive);
+    kernel.input_layouts = layouts(primitive.desc, primitive.inputs, false);
+    kernel.output_layouts = layouts(primitive.desc, primitive.outputs, true);
+    return kernel;
+  };
+  return {std::move(name), make};
+}
+
+}  // namespace cnnbench::onednn

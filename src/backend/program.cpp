@@ -1,0 +1,155 @@
+#include "backend/program.h"
+
+#include <algorithm>
+#include <stdexcept>
+#include <utility>
+
+#include <fmt/ranges.h>
+
+#include "graph/memory_plan.h"
+
+namespace cnnbench {
+namespace {
+
+Kernel choose_kernel(const Region& region, const Backend& backend, const KernelChoices& choices) {
+  std::vector<Candidate> candidates = backend.candidates(region);
+  if (const auto choice = choices.find(key_of(region)); choice != choices.end()) {
+    std::ranges::stable_partition(candidates, [&](const Candidate& c) { return c.name == choice->second; });
+  }
+  for (const Candidate& candidate : candidates) {
+    if (std::optional<Kernel> kernel = candidate.make()) return std::move(*kernel);
+  }
+  throw std::logic_error("no kernel for " + key_of(region));
+}
+
+// Turns nodes into launches over numbered buffers. A graph's values keep their ids; scratch space and operands in
+// other layouts get the numbers after them.
+class Lowering {
+ public:
+  Lowering(const Graph& graph, StoreMap& store) {
+    for (Value value{0}; value.id < graph.value_count(); ++value.id) {
+      const int buffer = new_buffer(graph.type(value).bytes());
+      if (!graph.is_stored(value)) continue;
+      store.add(graph.name(value), graph.type(value));
+      buffers_[buffer].space = Address::Space::kStore;
+      buffers_[buffer].offset = store.at(graph.name(value)).offset;
+    }
+  }
+
+  // The layout pass is here: conversions go before and after the node's own launch.
+  void add(const Node& node, const Kernel& kernel) {
+    BufferUse use{.overwrites = overwrites_of(node.op)};
+    for (const Value input : node.inputs) use.reads.push_back(input.id);
+    for (const Value output : node.outputs) use.writes.push_back(output.id);
+
+    // Neighbours share conversions, as a convolution's two gradients do for dy. To keep them for longer would keep
+    // a second copy of the activations.
+    const Conversions previous = std::exchange(conversions_, {});
+    for (const auto& [index, layout] : kernel.input_layouts) {
+      const std::pair key{use.reads[index], layout.id};
+      const bool shared = previous.contains(key);
+      use.reads[index] = conversions_[key] = shared ? previous.at(key) : new_buffer(layout.bytes);
+      if (!shared) convert(node, layout, key.first, use.reads[index]);
+    }
+    for (const auto& [index, layout] : kernel.output_layouts) use.writes[index] = new_buffer(layout.bytes);
+
+    const Lane lane = std::holds_alternative<UpdateMovingStatistics>(node.op) ? Lane::kSide : Lane::kMain;
+    append({.layer = node.layer, .op_type = std::string(type_of(node.op)), .flops = flops_of(node.op), .kernel = kernel,
+            .lane = lane},
+           use);
+    for (const auto& [index, layout] : kernel.output_layouts) {
+      convert(node, layout, use.writes[index], node.outputs[index].id);
+    }
+  }
+
+  Program finish() && {
+    std::vector<int64_t> sizes(buffers_.size());
+    std::ranges::transform(buffers_, sizes.begin(), [](const Address& buffer) {
+      return buffer.space == Address::Space::kWorkspace ? buffer.bytes : 0;
+    });
+    const MemoryPlan plan = plan_memory(sizes, uses_);
+    for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i].offset += plan.offsets[i];
+
+    for (size_t i = 0; i < launches_.size(); ++i) {
+      Launch& launch = launches_[i];
+      for (const int buffer : uses_[i].reads) launch.inputs.push_back(buffers_[buffer]);
+      for (const int buffer : uses_[i].writes) launch.outputs.push_back(buffers_[buffer]);
+      launch.scratch = launch.outputs.back();
+      launch.outputs.pop_back();
+    }
+    order_lanes(launches_);
+    return {std::move(launches_), plan.bytes};
+  }
+
+ private:
+  using Conversions = std::map<std::pair<int, std::string>, int>;  // (buffer, layout) -> converted buffer
+
+  int new_buffer(int64_t bytes) {
+    buffers_.push_back({Address::Space::kWorkspace, 0, bytes});
+    return buffers_.size() - 1;
+  }
+
+  void convert(const Node& node, const Layout& layout, int from, int to) {
+    append({.layer = node.layer, .op_type = "Reorder", .kernel = *layout.conversion}, {{from}, {to}});
+  }
+
+  // Scratch space is planned as one more output, which nothing reads.
+  void append(Launch launch, BufferUse use) {
+    use.writes.push_back(new_buffer(launch.kernel.scratch_bytes));
+    uses_.push_back(std::move(use));
+    launches_.push_back(std::move(launch));
+  }
+
+  std::vector<Address> buffers_;
+  std::vector<Launch> launches_;
+  std::vector<BufferUse> uses_;
+  Conversions conversions_;
+};
+
+bool overlap(const Address& a, const Address& b) {
+  return a.space == b.space && std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);
+}
+
+bool writes_what_is_used(const Launch& writer, const Launch& user) {
+  const auto is_written = [&](const Address& used) {
+    return overlap(writer.scratch, used) ||
+           std::ranges::any_of(writer.outputs, [&](const Address& output) { return overlap(output, used); });
+  };
+  return is_written(user.scratch) || std::ranges::any_of(user.inputs, is_written) ||
+         std::ranges::any_of(user.outputs, is_written);
+}
+
+}  // namespace
+
+std::string key_of(const Region& region) {
+  return fmt::format("{}({}) {} -> {}", type_of(region.op), attributes_of(region.op), fmt::join(region.inputs, " "),
+                     fmt::join(region.outputs, " "));
+}
+
+Program compile(const Graph& graph, const Backend& backend, const KernelChoices& choices, StoreMap& store) {
+  Lowering lowering(graph, store);
+  for (const Node& node : graph.nodes()) lowering.add(node, choose_kernel(region_of(graph, node), backend, choices));
+  return std::move(lowering).finish();
+}
+
+void order_lanes(std::vector<Launch>& launches) {
+  // By waiting lane and by other lane: the launches before this index are known to have ended.
+  int ended[kLaneCount][kLaneCount] = {};
+  for (int index = 0; index < std::ssize(launches); ++index) {
+    Launch& launch = launches[index];
+    for (int other = 0; other < kLaneCount; ++other) {
+      if (Lane{other} == launch.lane) continue;
+      int& known = ended[static_cast<int>(launch.lane)][other];
+      for (int earlier = index - 1; earlier >= known; --earlier) {
+        Launch& rival = launches[earlier];
+        if (rival.lane == Lane{other} && (writes_what_is_used(rival, launch) || writes_what_is_used(launch, rival))) {
+          launch.waits.push_back(earlier);
+          rival.signals = true;
+          known = earlier + 1;
+        }
+      }
+    }
+  }
+}
+
+}  // namespace cnnbench

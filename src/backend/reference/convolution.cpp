@@ -1,0 +1,73 @@
+#include "backend/reference/ops.h"
+#include "base/parallel.h"
+
+namespace cnnbench::reference {
+namespace {
+
+// All three passes walk the same products x[xi] * filter[fi + k] -> y[yi + k], where k counts the outputs of a group.
+// This calls visit(xi, fi, yi) for those of picture n whose input channel is in [first, last).
+template <class Visit>
+void for_each_product(const ConvolutionShape& shape, int64_t n, int64_t first, int64_t last, Visit visit) {
+  const int64_t group_inputs = shape.inputs / shape.groups;
+  const int64_t group_outputs = shape.outputs / shape.groups;
+  for_each_tap(shape.window, n, [&](int64_t output_pixel, int64_t input_pixel, int64_t tap) {
+    for (int64_t c = first; c < last; ++c) {
+      const int64_t first_output = c / group_inputs * group_outputs;
+      visit(input_pixel * shape.inputs + c, (tap * group_inputs + c % group_inputs) * shape.outputs + first_output,
+            output_pixel * shape.outputs + first_output);
+    }
+  });
+}
+
+}  // namespace
+
+void run(const Convolution& op, Tensors in, Tensors out) {
+  const ConvolutionShape& shape = op.shape;
+  const int64_t width = shape.outputs / shape.groups;
+  const std::vector<double> x = in[0].values();
+  const std::vector<double> filter = in[1].values();
+  std::vector<double> y(out[0].size());
+  parallel_for_each(shape.window.batch, [&](int64_t n, int) {
+    for_each_product(shape, n, 0, shape.inputs, [&](int64_t xi, int64_t fi, int64_t yi) {
+      for (int64_t k = 0; k < width; ++k) y[yi + k] += x[xi] * filter[fi + k];
+    });
+  });
+  for (int64_t i = 0; i < std::ssize(y); ++i) {
+    out[0].set(i, activate(op.activation, y[i] + (op.bias ? in[2][i % shape.outputs] : 0)));
+  }
+}
+
+void run(const ConvolutionGradInput& op, Tensors in, Tensors out) {
+  const ConvolutionShape& shape = op.shape;
+  const int64_t width = shape.outputs / shape.groups;
+  const std::vector<double> dy = in[0].values();
+  const std::vector<double> filter = in[1].values();
+  std::vector<double> dx(out[0].size());
+  parallel_for_each(shape.window.batch, [&](int64_t n, int) {
+    for_each_product(shape, n, 0, shape.inputs, [&](int64_t xi, int64_t fi, int64_t yi) {
+      double sum = 0;
+#pragma omp simd reduction(+ : sum)
+      for (int64_t k = 0; k < width; ++k) sum += dy[yi + k] * filter[fi + k];
+      dx[xi] += sum;
+    });
+  });
+  out[0].set_all(dx);
+}
+
+void run(const ConvolutionGradFilter& op, Tensors in, Tensors out) {
+  const ConvolutionShape& shape = op.shape;
+  const int64_t width = shape.outputs / shape.groups;
+  const std::vector<double> x = in[0].values();
+  const std::vector<double> dy = in[1].values();
+  std::vector<double> dfilter(out[0].size());
+  parallel_for(shape.inputs, [&](Part channels) {
+    for (int64_t n = 0; n < shape.window.batch; ++n) {
+      for_each_product(shape, n, channels.begin, channels.end, [&](int64_t xi, int64_t fi, int64_t yi) {
+        for (int64_t k = 0; k < width; ++k) dfilter[fi + k] += x[xi] * dy[yi + k];
+      });
+    }
+  });
+  out[0].set_all(dfilter);
+}
+
+}  // namespace cnnbench::reference

@@ -1,0 +1,56 @@
+#include "backend/reference/ops.h"
+
+namespace cnnbench::reference {
+namespace {
+
+template <class Formula>
+void set_each(const Tensor& result, Formula formula) {
+  const int64_t size = result.size();
+  for (int64_t i = 0; i < size; ++i) result.set(i, formula(i));
+}
+
+}  // namespace
+
+// A NaN fails both comparisons and so passes through, as it must if a diverged run is to show in its loss.
+double activate(Activation activation, double x) {
+  const Clamp clamp(activation);
+  return x < clamp.low ? clamp.low : x > clamp.high ? clamp.high : x;
+}
+
+double activation_gradient(Activation activation, double dy, double y) {
+  const Clamp clamp(activation);
+  return y <= clamp.low || y >= clamp.high ? 0 : dy;
+}
+
+void run(const Activate& op, Tensors in, Tensors out) {
+  set_each(out[0], [&](int64_t i) { return activate(op.activation, in[0][i]); });
+}
+
+void run(const ActivateGrad& op, Tensors in, Tensors out) {
+  set_each(out[0], [&](int64_t i) { return activation_gradient(op.activation, in[0][i], in[1][i]); });
+}
+
+void run(const Add& /*op*/, Tensors in, Tensors out) {
+  set_each(out[0], [&](int64_t i) { return in[0][i] + in[1][i]; });
+}
+
+void run(const BiasAdd& /*op*/, Tensors in, Tensors out) {
+  set_each(out[0], [&](int64_t i) { return in[0][i] + in[1][i % in[1].channels()]; });
+}
+
+void run(const BiasGrad& op, Tensors in, Tensors out) {
+  std::vector<double> dx = in[0].values();
+  if (op.activation != Activation::kNone) {
+    for (int64_t i = 0; i < std::ssize(dx); ++i) dx[i] = activation_gradient(op.activation, dx[i], in[1][i]);
+    out[1].set_all(dx);
+  }
+  std::vector<double> dbias(out[0].size());
+  for (size_t i = 0; i < dx.size(); ++i) dbias[i % dbias.size()] += dx[i];
+  out[0].set_all(dbias);
+}
+
+void run(const Cast& /*op*/, Tensors in, Tensors out) {
+  set_each(out[0], [&](int64_t i) { return in[0][i]; });
+}
+
+}  // namespace cnnbench::reference

@@ -1,0 +1,49 @@
+#include "backend/store.h"
+
+#include <stdexcept>
+
+#include "graph/memory_plan.h"
+
+namespace cnnbench {
+
+void StoreMap::add(const std::string& name, const TensorType& type) {
+  const auto [entry, is_new] = entries_.try_emplace(name, Entry{type, bytes_});
+  if (is_new) bytes_ += round_up(type.bytes(), kAlignment);
+  if (entry->second.type != type) throw std::logic_error(name + " is stored as two different types");
+}
+
+void StoreMap::add_view(const std::string& name, const Shape& shape, const std::string& whole, int64_t first) {
+  const Entry& parent = at(whole);
+  const TensorType type{parent.type.dtype, shape};
+  if (first + type.elements() > parent.type.elements()) throw std::logic_error(name + " ends outside " + whole);
+  if (!entries_.try_emplace(name, Entry{type, parent.offset + first * size_of(type.dtype)}).second) {
+    throw std::logic_error(name + " is stored twice");
+  }
+}
+
+const StoreMap::Entry& StoreMap::at(const std::string& name) const {
+  const auto entry = entries_.find(name);
+  if (entry == entries_.end()) throw std::logic_error("nothing is stored as " + name);
+  return entry->second;
+}
+
+Store::Store(Backend& backend, StoreMap map)
+    : backend_(&backend), map_(std::move(map)), buffer_(backend.allocate(map_.bytes())) {}
+
+std::vector<float> Store::read_floats(const std::string& name) const {
+  const TensorType& type = map_.at(name).type;
+  std::vector<std::byte> bytes(type.bytes());
+  read(name, std::span(bytes));
+  std::vector<float> values(type.elements());
+  load_elements(type.dtype, bytes.data(), values);
+  return values;
+}
+
+std::byte* Store::locate(const std::string& name, int64_t first, int64_t bytes) const {
+  const StoreMap::Entry& entry = map_.at(name);
+  const int64_t start = first * size_of(entry.type.dtype);
+  if (start + bytes > entry.type.bytes()) throw std::logic_error("a copy passes the end of " + name);
+  return data() + entry.offset + start;
+}
+
+}  // namespace cnnbench

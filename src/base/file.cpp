@@ -1,0 +1,132 @@
+#include "base/file.h"
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <random>
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+#include "base/random.h"
+
+namespace cnnbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(std::string_view action, const fs::path& path, int error = errno) {
+  throw UserError("cannot {} {}: {}.", action, path.string(), std::strerror(error));
+}
+
+std::optional<fs::path> path_from_environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? std::optional<fs::path>(value) : std::nullopt;
+}
+
+fs::path cache_folder() {
+  if (auto folder = path_from_environment("CNNBENCH_CACHE_DIR")) return *folder;
+  if (auto folder = path_from_environment("XDG_CACHE_HOME")) return *folder / "cnnbench";
+  return path_from_environment("HOME").value_or(".") / ".cache/cnnbench";
+}
+
+}  // namespace
+
+InputFile::InputFile(fs::path path) : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
+  if (descriptor_ < 0) fail("read", path_);
+}
+
+InputFile::~InputFile() { close(descriptor_); }
+
+int64_t InputFile::size() const {
+  struct stat status {};
+  if (fstat(descriptor_, &status) != 0) fail("read", path_);
+  return status.st_size;
+}
+
+int64_t InputFile::read_at(int64_t offset, std::span<char> bytes) const {
+  size_t done = 0;
+  while (done < bytes.size()) {
+    const ssize_t count = pread(descriptor_, &bytes[done], bytes.size() - done, offset + done);
+    if (count == 0) break;
+    if (count < 0 && errno != EINTR) fail("read", path_);
+    if (count > 0) done += count;
+  }
+  return done;
+}
+
+std::string read_file(const fs::path& path) {
+  const InputFile file(path);
+  std::string bytes(file.size(), '\0');
+  bytes.resize(file.read_at(0, bytes));
+  return bytes;
+}
+
+AtomicFile::AtomicFile(const fs::path& path) {
+  std::error_code error;
+  path_ = fs::weakly_canonical(fs::absolute(path), error);  // Through a link, so that the rename leaves it in place.
+  if (!error) fs::create_directories(path_.parent_path(), error);
+  if (error) fail("write", path, error.value());
+  if (fs::exists(path_, error) && !fs::is_regular_file(path_, error)) {
+    throw UserError("cannot write {}: it is not a regular file.", path.string());
+  }
+  temporary_ = path_.parent_path() / fmt::format(".{}.{:08x}.tmp", path_.filename().string(), std::random_device()());
+  descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail("write", path);
+}
+
+AtomicFile::~AtomicFile() {
+  close(descriptor_);
+  unlink(temporary_.c_str());
+}
+
+void AtomicFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail("write", path_);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+void AtomicFile::commit() {
+  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail("write", path_);
+  // Makes the new name last through a power cut. Some file systems cannot sync a folder, and the file is whole anyway.
+  if (const int folder = open(path_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
+    fsync(folder);
+    close(folder);
+  }
+}
+
+void write_file(const fs::path& path, std::string_view bytes) {
+  AtomicFile file(path);
+  file.write(bytes);
+  file.commit();
+}
+
+fs::path cache_path(std::string_view kind, std::string_view key) {
+  return cache_folder() / kind / fmt::format("{:016x}", stable_hash(key));
+}
+
+std::optional<std::string> read_cache(const fs::path& path) {
+  try {
+    return read_file(path);
+  } catch (const UserError&) {
+    return std::nullopt;
+  }
+}
+
+void write_cache(const fs::path& path, std::string_view bytes) {
+  try {
+    write_file(path, bytes);
+  } catch (const UserError& error) {
+    static std::once_flag once;
+    std::call_once(once, [&] {
+      print_notice(fmt::format("{} Runs start faster with CNNBENCH_CACHE_DIR set to a writable folder.", error.what()));
+    });
+  }
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+// Files. Every failure is a UserError with the path and the system's reason.
+namespace cnnbench {
+
+class InputFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+  ~InputFile();
+
+  const std::filesystem::path& path() const { return path_; }
+  int64_t size() const;
+  // Returns how many bytes were read, which is fewer than asked for only at the end of the file.
+  int64_t read_at(int64_t offset, std::span<char> bytes) const;
+
+ private:
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+std::string read_file(const std::filesystem::path& path);
+
+// A file that appears whole or not at all: it is written under another name, synced and renamed by commit().
+// Missing folders are created.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::filesystem::path& path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile();
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path temporary_;
+  int descriptor_;
+};
+
+void write_file(const std::filesystem::path& path, std::string_view bytes);
+
+template <class T>
+std::string_view bytes_of(std::span<T> items) {
+  return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
+}
+
+// Results that are slow to find and safe to lose go under $CNNBENCH_CACHE_DIR, else $XDG_CACHE_HOME/cnnbench, else
+// ~/.cache/cnnbench. `key` holds all that the result depends on.
+std::filesystem::path cache_path(std::string_view kind, std::string_view key);
+std::optional<std::string> read_cache(const std::filesystem::path& path);
+// A cache that cannot be written costs only time, so this gives one notice and no error.
+void write_cache(const std::filesystem::path& path, std::string_view bytes);
+
+}  // namespace cnnbench

@@ -1,0 +1,100 @@
+#include "base/host.h"
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+#include <optional>
+#include <vector>
+
+#include <absl/strings/str_split.h>
+#include <omp.h>
+#include <unistd.h>
+
+namespace cnnbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The rest of the first line of `file` that starts with `key`.
+std::string line_after(const fs::path& file, std::string_view key) {
+  std::ifstream lines(file);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(key)) return line.substr(std::min(line.find_first_not_of(": \t", key.size()), line.size()));
+  }
+  return "";
+}
+
+// Nothing where the file is absent, or says "max" or -1, which are the kernel's ways to say that there is no limit.
+std::optional<int64_t> number_in(const fs::path& file, std::string_view key = "") {
+  const int64_t number = std::strtoll(line_after(file, key).c_str(), nullptr, 10);
+  return number > 0 ? std::optional(number) : std::nullopt;
+}
+
+// This process's cgroups and their ancestors, in both versions of the hierarchy. Any of them may hold a limit.
+std::vector<fs::path> cgroup_folders(const fs::path& root) {
+  std::vector<fs::path> folders;
+  std::ifstream lines(root / "proc/self/cgroup");
+  for (std::string line; std::getline(lines, line);) {
+    const std::vector<std::string> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));  // id:controllers:path
+    if (fields.size() != 3) continue;
+    fs::path folder = root / "sys/fs/cgroup" / fields[1];
+    folders.push_back(folder);
+    for (const fs::path& name : fs::path(fields[2]).relative_path()) folders.push_back(folder /= name);
+  }
+  return folders;
+}
+
+std::optional<double> cpu_quota(const fs::path& cgroup) {
+  if (const auto quota = number_in(cgroup / "cpu.max")) {  // "QUOTA PERIOD"
+    return 1.0 * *quota / number_in(cgroup / "cpu.max", std::to_string(*quota)).value_or(100000);
+  }
+  const auto quota = number_in(cgroup / "cpu.cfs_quota_us");
+  const auto period = number_in(cgroup / "cpu.cfs_period_us");
+  return quota && period ? std::optional(1.0 * *quota / *period) : std::nullopt;
+}
+
+}  // namespace
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::string cpu_name() {
+  const std::string name = line_after("/proc/cpuinfo", "model name");
+  return name.empty() ? "CPU part " + line_after("/proc/cpuinfo", "CPU part") : name;  // Arm gives only a number.
+}
+
+int usable_cores(const fs::path& root) {
+  static const int kOpenMpDefault = omp_get_max_threads();
+  int cores = kOpenMpDefault;
+  for (const fs::path& cgroup : cgroup_folders(root)) {
+    // Rounded down: a throttled thread holds up all the others at each barrier.
+    if (const auto quota = cpu_quota(cgroup)) cores = std::clamp(static_cast<int>(*quota), 1, cores);
+  }
+  return cores;
+}
+
+int64_t available_memory_bytes(const fs::path& root) {
+  int64_t bytes = std::numeric_limits<int64_t>::max();
+  if (const auto kibibytes = number_in(root / "proc/meminfo", "MemAvailable")) bytes = *kibibytes * 1024;
+  for (const fs::path& cgroup : cgroup_folders(root)) {
+    for (const auto& [limit_file, used_key] : {std::pair{"memory.max", "anon "}, {"memory.limit_in_bytes", "total_rss "}}) {
+      if (const auto limit = number_in(cgroup / limit_file)) {
+        bytes = std::min(bytes, *limit - number_in(cgroup / "memory.stat", used_key).value_or(0));
+      }
+    }
+  }
+  if (const auto limit = number_in(root / "proc/self/limits", "Max address space")) {
+    bytes = std::min(bytes, *limit - number_in(root / "proc/self/status", "VmSize").value_or(0) * 1024);
+  }
+  return std::max<int64_t>(bytes, 0);
+}
+
+// getrusage would not do: it carries over the peak of the process that started this one.
+int64_t peak_resident_bytes() { return number_in("/proc/self/status", "VmHWM").value_or(0) * 1024; }
+
+}  // namespace cnnbench

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <limits>
+#include <span>
+#include <string_view>
+#include <vector>
+
+// Every flag, declared once. The table drives parsing, the help, docs/flags.md and the record's "config".
+namespace cnnbench {
+
+struct FlagType {
+  enum class Kind { kBool, kInt, kFloat, kString, kChoice, kList };
+
+  Kind kind;
+  // Of a number.
+  double least = -std::numeric_limits<double>::infinity();
+  double most = std::numeric_limits<double>::infinity();
+  std::string_view choices;  // "a|b|c"
+};
+
+struct Flag {
+  std::string_view name;
+  FlagType type;
+  const char* default_text;  // Null for unset.
+  std::string_view help;
+};
+
+enum class Support {
+  kWorks,
+  kAlias,     // An older name. Its help is the present one.
+  kIdle,      // Parsed and checked, named in a notice, and of no effect.
+  kNoOutput,  // The same, and the notice adds that no file is written.
+  kNotBuilt,  // Anything but the default is an error.
+  kRefused,   // The same, for good. Its help is the reason.
+};
+
+struct FlagGroup {
+  std::string_view title;
+  Support support;
+  std::vector<Flag> flags;
+};
+
+std::span<const FlagGroup> flag_groups();
+
+}  // namespace cnnbench

@@ -1,0 +1,197 @@
+#include "cli/flags.h"
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+
+#include "base/text.h"
+
+namespace cnnbench {
+namespace {
+
+namespace fs = std::filesystem;
+using Kind = FlagType::Kind;
+
+constexpr size_t kMaxNesting = 64;
+
+const Flag* find_flag(std::string_view name) {
+  for (const FlagGroup& group : flag_groups()) {
+    const auto flag = std::ranges::find(group.flags, name, &Flag::name);
+    if (flag != group.flags.end()) return group.support == Support::kAlias ? find_flag(flag->help) : &*flag;
+  }
+  return nullptr;
+}
+
+Setting parse_value(const Flag& flag, std::string_view text) {
+  const FlagType& type = flag.type;
+  const auto bad = [&](std::string_view why) { return FlagSyntaxError("flag --{}={}: {}.", flag.name, text, why); };
+  const auto in_range = [&](auto number) {
+    if (number < type.least) throw bad(fmt::format("must be at least {:.0f}", type.least));
+    if (number > type.most) throw bad(fmt::format("must be at most {:.0f}", type.most));
+    return number;
+  };
+  switch (type.kind) {
+    case Kind::kBool: {
+      const std::string word = absl::AsciiStrToLower(text);
+      if (word == "true" || word == "t" || word == "1") return true;
+      if (word == "false" || word == "f" || word == "0") return false;
+      throw bad("must be true or false");
+    }
+    case Kind::kInt: {
+      int64_t number = 0;
+      if (text.starts_with("0x") ? absl::SimpleHexAtoi(text, &number) : absl::SimpleAtoi(text, &number)) return in_range(number);
+      throw bad("must be a whole number");
+    }
+    case Kind::kFloat: {
+      double number = 0;
+      if (absl::SimpleAtod(text, &number) && std::isfinite(number)) return in_range(number);
+      throw bad("must be a number");
+    }
+    case Kind::kChoice:
+      for (const std::string_view choice : absl::StrSplit(type.choices, '|')) {
+        if (choice == text) return std::string(text);
+      }
+      throw bad("must be one of " + absl::StrReplaceAll(absl::StripSuffix(type.choices, "|"), {{"|", ", "}}));
+    case Kind::kList: {
+      std::vector<std::string> items = absl::StrSplit(text, ',', absl::SkipWhitespace());
+      for (std::string& item : items) absl::StripAsciiWhitespace(&item);
+      return items;
+    }
+    case Kind::kString:
+      break;
+  }
+  return std::string(text);
+}
+
+Setting default_of(const Flag& flag) {
+  return flag.default_text == nullptr ? Setting() : parse_value(flag, flag.default_text);
+}
+
+// "--name=value", "-name=value", "--name" or "-name".
+struct Argument {
+  explicit Argument(std::string_view text) {
+    is_flag = absl::ConsumePrefix(&text, "--") || absl::ConsumePrefix(&text, "-");
+    const size_t equals = text.find('=');
+    name = text.substr(0, equals);
+    if (equals != std::string_view::npos) value = text.substr(equals + 1);
+    is_flag = is_flag && !name.empty();
+  }
+
+  bool is_flag;
+  std::string name;
+  std::optional<std::string> value;
+};
+
+// The value of a flag that needs one: after its "=", or else the next word, which is then consumed.
+std::string take_value(const Argument& argument, std::span<const std::string> words, size_t& index) {
+  if (argument.value) return *argument.value;
+  if (++index == words.size()) throw FlagSyntaxError("Missing value for flag --{}.", argument.name);
+  return words[index];
+}
+
+std::vector<std::string> lines_of_flag_file(const fs::path& path) {
+  std::ifstream file(path);
+  if (!file || fs::is_directory(path)) throw FlagSyntaxError("cannot read the flag file {}.", path.string());
+  std::vector<std::string> lines;
+  for (std::string raw; std::getline(file, raw);) {
+    if (raw.find('\0') != std::string::npos) throw FlagSyntaxError("the flag file {} is not UTF-8 text.", path.string());
+    const std::string_view line = absl::StripAsciiWhitespace(absl::StripPrefix(raw, "\xEF\xBB\xBF"));
+    if (!line.empty() && !line.starts_with('#') && !line.starts_with("//")) lines.emplace_back(line);
+  }
+  return lines;
+}
+
+// `open` holds the files that are being expanded.
+void expand_flag_files(std::span<const std::string> words, std::vector<fs::path>& open, std::vector<std::string>& expanded) {
+  for (size_t index = 0; index < words.size(); ++index) {
+    const Argument argument(words[index]);
+    if (!argument.is_flag || argument.name != "flagfile") {
+      expanded.push_back(words[index]);
+      continue;
+    }
+    const fs::path path = take_value(argument, words, index);
+    const std::vector<std::string> lines = lines_of_flag_file(path);
+    const fs::path identity = fs::absolute(path).lexically_normal();
+    if (std::ranges::find(open, identity) != open.end()) throw FlagSyntaxError("the flag file {} includes itself.", path.string());
+    if (open.size() == kMaxNesting) throw FlagSyntaxError("flag files nest more than {} deep at {}.", kMaxNesting, path.string());
+    open.push_back(identity);
+    expand_flag_files(lines, open, expanded);
+    open.pop_back();
+  }
+}
+
+[[noreturn]] void refuse_unknown(const std::string& name) {
+  if (name.find_first_of(" \t") != std::string::npos) {
+    throw FlagSyntaxError("Unknown command line flag '{}'. In a flag file, write --name=value, one on each line.", name);
+  }
+  std::vector<std::string_view> names{"flagfile", "help"};
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) names.push_back(flag.name);
+  }
+  throw FlagSyntaxError("Unknown command line flag '{}'.{}", name, did_you_mean(name, names, "--"));
+}
+
+}  // namespace
+
+bool Flags::is_changed(std::string_view name) const {
+  const Setting& value = values.at(std::string(name));
+  const Setting fallback = default_of(*find_flag(name));
+  return value != fallback && (value != Setting(std::string()) || fallback != Setting());
+}
+
+Flags parse_flags(std::span<const std::string> arguments) {
+  Flags flags;
+  for (const FlagGroup& group : flag_groups()) {
+    if (group.support == Support::kAlias) continue;
+    for (const Flag& flag : group.flags) flags.values.emplace(flag.name, default_of(flag));
+  }
+  const auto set = [&](const Flag& flag, Setting value) {
+    flags.values[std::string(flag.name)] = std::move(value);
+    flags.given.emplace(flag.name);
+  };
+
+  std::vector<std::string> words;
+  std::vector<fs::path> open_files;
+  expand_flag_files(arguments, open_files, words);
+
+  std::vector<std::string> unknown;
+  std::vector<std::string> positional;
+  for (size_t index = 0; index < words.size(); ++index) {
+    if (words[index] == "--") {
+      positional.insert(positional.end(), words.begin() + index + 1, words.end());
+      break;
+    }
+    const Argument argument(words[index]);
+    const Flag* flag = find_flag(argument.name);
+    const Flag* negated = argument.name.starts_with("no") ? find_flag(argument.name.substr(2)) : nullptr;
+    if (!argument.is_flag) {
+      positional.push_back(words[index]);
+    } else if (flag != nullptr) {
+      const bool is_bare_bool = flag->type.kind == Kind::kBool && !argument.value;
+      set(*flag, is_bare_bool ? Setting(true) : parse_value(*flag, take_value(argument, words, index)));
+    } else if (negated != nullptr && negated->type.kind == Kind::kBool) {
+      if (argument.value) throw FlagSyntaxError("--{} takes no value.", argument.name);
+      set(*negated, false);
+    } else {
+      unknown.push_back(argument.name);
+    }
+  }
+
+  const auto allowed = flags.get<std::vector<std::string>>("undefok");
+  for (const std::string& name : unknown) {
+    if (std::ranges::none_of(allowed, [&](const std::string& ok) { return name == ok || name == "no" + ok; })) refuse_unknown(name);
+  }
+  if (!positional.empty()) {
+    throw FlagSyntaxError("'{}' is neither a flag nor a flag's value. A boolean is written --name, --noname or --name=false.", positional[0]);
+  }
+  return flags;
+}
+
+}  // namespace cnnbench

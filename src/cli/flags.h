@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+
+#include "base/error.h"
+#include "cli/flag_table.h"
+#include "results/record.h"
+
+namespace cnnbench {
+
+// A command line that cannot be parsed. It is reported in Abseil's words, as the original does.
+class FlagSyntaxError : public UserError {
+ public:
+  using UserError::UserError;
+};
+
+// The value of every flag in the table.
+struct Flags {
+  Settings values;
+  std::set<std::string, std::less<>> given;  // On the command line, whatever the value.
+
+  // T is bool, int64_t, double, std::string or std::vector<std::string>, as the table has it.
+  template <class T>
+  std::optional<T> find(std::string_view name) const {
+    const Setting& value = values.at(std::string(name));
+    return std::holds_alternative<std::monostate>(value) ? std::nullopt : std::optional(std::get<T>(value));
+  }
+  // For a flag with a default.
+  template <class T>
+  T get(std::string_view name) const {
+    return std::get<T>(values.at(std::string(name)));
+  }
+
+  // Whether the value differs from the default. An empty string counts as unset.
+  bool is_changed(std::string_view name) const;
+};
+
+// By the rules of Python's Abseil, including --flagfile and --undefok.
+Flags parse_flags(std::span<const std::string> arguments);
+
+}  // namespace cnnbench

@@ -1,0 +1,106 @@
+#include "cli/help.h"
+
+#include <utility>
+
+#include <absl/strings/str_replace.h>
+#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
+#include <fmt/format.h>
+
+#include "cli/flag_table.h"
+
+namespace cnnbench {
+namespace {
+
+using Kind = FlagType::Kind;
+
+constexpr std::string_view kIntroduction = R"(cnnbench trains image classifiers and measures how fast. It takes tf_cnn_benchmarks' flags.
+
+Examples:
+  cnnbench --model=resnet50 --batch_size=8 --num_batches=20
+      A short benchmark on synthetic data.
+  cnnbench --model=resnet50_v1.5 --optimizer=momentum --data_dir=imagenet --result_file=run.json
+      Train on TFRecords, and keep a record of the run.
+  cnnbench --model=resnet152 --batch_size=64 --precision=bf16 --dry_run
+      See what a run would need.
+
+Commands:
+  cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
+  cnnbench models    List the models.
+  cnnbench flags     Print the reference of all flags, as Markdown.
+  cnnbench --version
+)";
+
+// Breaks `text` into lines that start at column `indent`, of which the first is begun by `lead`.
+std::string wrap(std::string lead, std::string_view text, size_t indent) {
+  constexpr size_t kWidth = 100;
+  std::string done;
+  std::string line = std::move(lead);
+  if (line.size() >= indent && !text.empty()) done = std::exchange(line, "") + "\n";
+  for (const std::string_view word : absl::StrSplit(text, ' ', absl::SkipEmpty())) {
+    if (line.size() + 1 + word.size() > kWidth) done += std::exchange(line, "") + "\n";
+    line.resize(std::max(line.size() + 1, indent), ' ');
+    line += word;
+  }
+  return done + line + "\n";
+}
+
+bool has_default(const Flag& flag) { return flag.default_text != nullptr && *flag.default_text != '\0'; }
+
+std::string type_name(const FlagType& type) {
+  if (type.kind == Kind::kChoice) return absl::StrReplaceAll(absl::StripSuffix(type.choices, "|"), {{"|", ", "}});
+  return type.kind == Kind::kBool ? "bool" : type.kind == Kind::kInt ? "int" : type.kind == Kind::kFloat ? "float" : type.kind == Kind::kList ? "list" : "text";
+}
+
+// With the default as the value, where there is one.
+std::string usage(const Flag& flag) {
+  if (flag.type.kind == Kind::kBool) {
+    return fmt::format("--{}{}", has_default(flag) && *flag.default_text == 't' ? "[no]" : "", flag.name);
+  }
+  const bool is_number = flag.type.kind == Kind::kInt || flag.type.kind == Kind::kFloat;
+  return fmt::format("--{}={}", flag.name, has_default(flag) ? flag.default_text : is_number ? "N" : "...");
+}
+
+std::string meaning(const FlagGroup& group, const Flag& flag) {
+  return group.support == Support::kAlias ? fmt::format("The same as --{}.", flag.help) : std::string(flag.help);
+}
+
+}  // namespace
+
+std::string help_text(bool full) {
+  std::string text(kIntroduction);
+  for (const FlagGroup& group : flag_groups()) {
+    if (!full && group.support != Support::kWorks) continue;
+    text += fmt::format("\n{}:\n", group.title);
+    for (const Flag& flag : group.flags) {
+      const std::string choices = flag.type.kind == Kind::kChoice ? "One of " + type_name(flag.type) + ". " : "";
+      text += wrap("  " + usage(flag), choices + meaning(group, flag), 32);
+    }
+  }
+  return text + (full ? "" : "\n--helpfull adds tf_cnn_benchmarks' other flags: idle, refused or not built yet.\n");
+}
+
+std::string flag_reference() {
+  std::string text = R"(# Flags
+
+`cnnbench flags` prints this page. [Differences from tf_cnn_benchmarks](differences.md) covers the flags that mean
+something else here.
+
+- A value follows `=` or is the next word. One dash does as well as two. The last of a repeated flag wins.
+- A boolean is `--name`, `--noname` or `--name=` with `true`, `t`, `1`, `false`, `f` or `0` in any case.
+- `--flagfile=FILE` reads one `--name=value` a line, skips lines that start with `#` or `//`, and may nest 64 deep.
+- A flag of no effect is checked, and named in one notice on stderr.
+- A flag that is refused or not built yet ends the run with status 1, unless it has its default value.
+)";
+  for (const FlagGroup& group : flag_groups()) {
+    const bool explained = !group.flags[0].help.empty();
+    text += fmt::format("\n## {}\n\n| Flag | Type | Default |{}\n|---|---|---|{}\n", group.title, explained ? " Meaning |" : "", explained ? "---|" : "");
+    for (const Flag& flag : group.flags) {
+      text += fmt::format("| `--{}` | {} | {} |{}\n", flag.name, type_name(flag.type),
+                          has_default(flag) ? fmt::format("`{}`", flag.default_text) : "", explained ? " " + meaning(group, flag) + " |" : "");
+    }
+  }
+  return text;
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,62 @@
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <vector>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "cli/help.h"
+
+namespace cnnbench {
+namespace {
+
+struct Command {
+  std::string_view name;
+  void (*run)(Arguments);
+};
+
+constexpr Command kCommands[] = {
+    {"models", models_command},
+    {"flags", [](Arguments) { fmt::print("{}", flag_reference()); }},
+    {"help", [](Arguments) { fmt::print("{}", help_text(false)); }},
+};
+
+void dispatch(Arguments arguments) {
+  const auto has = [&](std::string_view flag) {
+    return std::ranges::any_of(arguments, [&](std::string_view word) { return word == flag || word == flag.substr(1); });
+  };
+  if (has("--helpfull")) return fmt::print("{}", help_text(true));
+  if (has("--help") || has("--helpshort") || has("--h")) return fmt::print("{}", help_text(false));
+  if (has("--version")) return fmt::print("cnnbench {}\n", CNNBENCH_VERSION);
+  if (arguments.empty() || arguments[0].starts_with('-')) return run_command(arguments);
+
+  std::vector<std::string_view> names;
+  for (const Command& command : kCommands) {
+    if (command.name == arguments[0]) return command.run(arguments.subspan(1));
+    names.push_back(command.name);
+  }
+  throw UserError("there is no command '{}'.{} 'cnnbench --help' lists them.", arguments[0], did_you_mean(arguments[0], names));
+}
+
+}  // namespace
+}  // namespace cnnbench
+
+int main(int argc, char** argv) {
+  using namespace cnnbench;
+  try {
+    dispatch(std::vector<std::string>(argv + 1, argv + argc));
+    return 0;
+  } catch (const FlagSyntaxError& error) {
+    std::fprintf(stderr, "FATAL Flags parsing error: %s\n", error.what());
+  } catch (const UserError& error) {
+    std::fprintf(stderr, "cnnbench: error: %s\n", error.what());
+  } catch (const std::filesystem::filesystem_error& error) {
+    std::fprintf(stderr, "cnnbench: error: %s: %s.\n", error.path1().c_str(), error.code().message().c_str());
+  } catch (const std::bad_alloc&) {
+    std::fputs("cnnbench: error: OOM when allocating tensors or buffers. Try a smaller --batch_size.\n", stderr);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "cnnbench: internal error: %s\n", error.what());
+  }
+  return 1;
+}

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <span>
+
+#include "base/random.h"
+#include "data/picture.h"
+#include "data/source.h"
+
+namespace cnnbench {
+
+// The training crop of tf_cnn_benchmarks: 5% to 100% of the picture, 0.75 to 1.33 times as wide as high, and covering
+// at least a tenth of one of `boxes`. No boxes means one around the whole picture.
+Rectangle distorted_crop(Size picture, std::span<const Box> boxes, Random& random);
+
+}  // namespace cnnbench

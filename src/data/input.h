@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+
+#include "base/random.h"
+
+namespace cnnbench {
+
+// Valid until the next one is asked for.
+struct Batch {
+  std::span<const float> images;  // N, H, W, 3. Empty if they are the same as in the batch before.
+  std::span<const int32_t> labels;
+};
+
+// A stream of batches.
+class Input {
+ public:
+  virtual ~Input() = default;
+  virtual Batch next() = 0;
+  // How many different examples were left out so far because their pictures could not be decoded.
+  virtual int64_t skipped_examples() const { return 0; }
+};
+
+struct SyntheticOptions {
+  int64_t batch;
+  int64_t image_size;
+  int64_t classes;
+  int64_t first_position = 0;  // The number of examples that were consumed before.
+};
+
+// As in tf_cnn_benchmarks: one batch of noise, not normalised, and new labels every step so that it cannot be learnt.
+std::unique_ptr<Input> make_synthetic_input(const SyntheticOptions& options, Random random);
+
+}  // namespace cnnbench

@@ -1,0 +1,101 @@
+#include "data/loader.h"
+
+#include "base/error.h"
+#include "base/parallel.h"
+
+namespace cnnbench {
+namespace {
+
+constexpr size_t kMaxRedraws = 100;
+
+}  // namespace
+
+Loader::Loader(const Source& source, const LoaderOptions& options, Random random)
+    : source_(&source),
+      options_(options),
+      random_(random),
+      preprocessors_(options.private_threads > 0 ? options.private_threads : thread_count(), Preprocessor(options.preprocessing)),
+      images_(options.private_threads > 0 ? kSlots : 1),
+      labels_(options.batch) {
+  for (Slot& slot : slots_) slot.items.resize(options.batch);
+  for (std::vector<float>& images : images_) images.resize(options.batch * options.preprocessing.values_per_image());
+  reader_ = std::thread(&Loader::read_ahead, this);
+}
+
+Loader::~Loader() {
+  stopping_ = true;
+  empty_slots_.release();
+  reader_.join();
+}
+
+int64_t Loader::planned_bytes(const LoaderOptions& options) {
+  constexpr int64_t kTypicalPicture = 200'000;
+  const int64_t image_bytes = options.preprocessing.values_per_image() * sizeof(float);
+  return options.batch * (kSlots * kTypicalPicture + (options.private_threads > 0 ? kSlots : 1) * image_bytes);
+}
+
+void Loader::read_ahead() {
+  if (options_.private_threads > 0) set_thread_count(options_.private_threads);
+  Order order(source_->size(), random_ / "order");
+  for (int64_t count = 0;; ++count) {
+    empty_slots_.acquire();
+    if (stopping_) return;
+    Slot& slot = slots_[count % kSlots];
+    slot.first_position = options_.first_position + count * options_.batch;
+    try {
+      for (int64_t i = 0; i < options_.batch; ++i) {
+        Item& item = slot.items[i];
+        item.index = order.at(slot.first_position + i);
+        source_->read(item.index, item.example);
+      }
+      if (options_.private_threads > 0) decode(count % kSlots);
+    } catch (...) {
+      slot.error = std::current_exception();
+    }
+    full_slots_.release();
+  }
+}
+
+void Loader::decode(int slot) {
+  const int64_t size = options_.preprocessing.values_per_image();
+  parallel_for_each(options_.batch, [&](int64_t i, int thread) {
+    decode_item(slots_[slot].items[i], slots_[slot].first_position + i, preprocessors_[thread],
+                std::span(images_of(slot)).subspan(i * size, size));
+  });
+}
+
+void Loader::decode_item(Item& item, int64_t position, Preprocessor& preprocessor, std::span<float> image) const {
+  item.rejects.clear();
+  while (true) {
+    try {
+      return preprocessor.for_training(item.example, position, random_ / "augment" / position, image);
+    } catch (const BadPicture& error) {
+      item.rejects.emplace_back(item.index, error.what());
+    }
+    if (item.rejects.size() == kMaxRedraws) {
+      throw UserError("{} pictures in a row cannot be decoded, such as the one in {}: {}.", kMaxRedraws,
+                      source_->locate(item.index), item.rejects.back().second);
+    }
+    item.index = (random_ / "redraw" / position / item.rejects.size()).below(source_->size());
+    source_->read(item.index, item.example);
+  }
+}
+
+Batch Loader::next() {
+  if (batches_taken_ > 0) empty_slots_.release();
+  full_slots_.acquire();
+  const int slot = batches_taken_++ % kSlots;
+  if (slots_[slot].error) std::rethrow_exception(slots_[slot].error);
+  if (options_.private_threads == 0) decode(slot);
+
+  for (int64_t i = 0; i < options_.batch; ++i) {
+    const Item& item = slots_[slot].items[i];
+    labels_[i] = item.example.label;
+    for (const auto& [index, why] : item.rejects) {
+      if (skipped_.insert(index).second) print_notice(fmt::format("skipping the picture in {}: {}.", source_->locate(index), why));
+    }
+  }
+  return {images_of(slot), labels_};
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,57 @@
+#include <cstring>
+
+#include <png.h>
+
+#include "data/picture.h"
+
+// libpng's callbacks throw through its C frames, which Linux's unwind tables allow.
+namespace cnnbench {
+namespace {
+
+struct Reader {
+  Reader()
+      : png(png_create_read_struct(
+            PNG_LIBPNG_VER_STRING, nullptr, [](png_structp, const char* message) { throw BadPicture(message); },
+            [](png_structp, const char*) {})),
+        info(png_create_info_struct(png)) {}
+  Reader(const Reader&) = delete;
+  Reader& operator=(const Reader&) = delete;
+  ~Reader() { png_destroy_read_struct(&png, &info, nullptr); }
+
+  png_structp png;
+  png_infop info;
+};
+
+void take_bytes(png_structp png, png_bytep to, size_t count) {
+  auto& rest = *static_cast<std::string_view*>(png_get_io_ptr(png));
+  if (count > rest.size()) throw BadPicture("it is cut off");
+  std::memcpy(to, rest.data(), count);
+  rest.remove_prefix(count);
+}
+
+}  // namespace
+
+Pixels decode_png(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer) {
+  const Reader reader;
+  png_structp png = reader.png;
+  png_set_read_fn(png, &bytes, take_bytes);
+  png_read_info(png, reader.info);
+  const Size size{png_get_image_height(png, reader.info), png_get_image_width(png, reader.info)};
+  const Rectangle crop = choose_crop(size);
+
+  png_set_expand(png);
+  png_set_strip_16(png);
+  png_set_strip_alpha(png);
+  png_set_gray_to_rgb(png);
+  const int passes = png_set_interlace_handling(png);
+  png_read_update_info(png, reader.info);
+
+  const int64_t row_bytes = 3 * size.width;
+  if (std::ssize(buffer) < size.height * row_bytes) buffer.resize(size.height * row_bytes);
+  for (int pass = 0; pass < passes; ++pass) {
+    for (int64_t y = 0; y < size.height; ++y) png_read_row(png, &buffer[y * row_bytes], nullptr);
+  }
+  return Pixels{buffer.data(), size, row_bytes}.crop(crop);
+}
+
+}  // namespace cnnbench

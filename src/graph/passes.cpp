@@ -1,0 +1,91 @@
+#include "graph/passes.h"
+
+#include <algorithm>
+#include <optional>
+#include <ranges>
+#include <set>
+
+namespace cnnbench {
+namespace {
+
+// The node that does the work of `producer` and then of `consumer`, whose input number `link` is the producer's first
+// output. Nothing if there is no such op.
+std::optional<Node> merge(const Node& producer, const Node& consumer, size_t link) {
+  Node merged = producer;
+  merged.outputs[0] = consumer.outputs[0];
+  auto* convolution = std::get_if<Convolution>(&merged.op);
+  auto* norm = std::get_if<BatchNorm>(&merged.op);
+
+  if (const auto* activate = std::get_if<Activate>(&consumer.op)) {
+    Activation* slot = convolution ? &convolution->activation : norm ? &norm->activation : nullptr;
+    if (slot == nullptr || *slot != Activation::kNone) return std::nullopt;
+    *slot = activate->activation;
+    return merged;
+  }
+  if (std::holds_alternative<BiasAdd>(consumer.op) && link == 0 && convolution && !convolution->bias &&
+      convolution->activation == Activation::kNone) {
+    convolution->bias = true;
+    merged.inputs.push_back(consumer.inputs[1]);
+    return merged;
+  }
+  if (std::holds_alternative<Add>(consumer.op) && norm && !norm->residual && norm->activation == Activation::kNone) {
+    norm->residual = true;
+    merged.inputs.push_back(consumer.inputs[1 - link]);
+    return merged;
+  }
+  if (const auto* grad = std::get_if<BatchNormGrad>(&consumer.op);
+      grad && grad->residual && !grad->summed && link == 0 && std::holds_alternative<Add>(producer.op)) {
+    merged = consumer;
+    std::get<BatchNormGrad>(merged.op).summed = true;
+    merged.inputs[0] = producer.inputs[0];
+    merged.inputs.push_back(producer.inputs[1]);
+    return merged;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void fuse(Graph& graph) {
+  std::vector<int> readers(graph.value_count());
+  for (const Node& node : graph.nodes()) {
+    for (const Value input : node.inputs) ++readers[input.id];
+  }
+
+  std::vector<Node> done;
+  // A merged node runs where its consumer did, so nothing before that may need the producer's other outputs.
+  const auto can_move = [&](std::vector<Node>::iterator producer) {
+    return std::none_of(producer, done.end(), [&](const Node& later) {
+      return std::ranges::find_first_of(later.inputs, producer->outputs) != later.inputs.end();
+    });
+  };
+  for (Node& node : graph.nodes()) {
+    for (size_t link = 0; link < node.inputs.size(); ++link) {
+      const Value between = node.inputs[link];
+      if (readers[between.id] != 1 || graph.is_stored(between)) continue;
+      const auto producer = std::ranges::find(done, between, [](const Node& n) { return n.outputs[0]; });
+      if (producer == done.end()) continue;
+      if (std::optional<Node> merged = merge(*producer, node, link); merged && can_move(producer)) {
+        done.erase(producer);
+        node = std::move(*merged);
+        break;
+      }
+    }
+    done.push_back(std::move(node));
+  }
+  graph.nodes() = std::move(done);
+}
+
+void remove_dead_nodes(Graph& graph) {
+  std::set<Value> needed;
+  std::vector<Node> kept;
+  for (Node& node : graph.nodes() | std::views::reverse) {
+    if (std::ranges::none_of(node.outputs, [&](Value v) { return graph.is_stored(v) || needed.contains(v); })) continue;
+    needed.insert(node.inputs.begin(), node.inputs.end());
+    kept.push_back(std::move(node));
+  }
+  std::ranges::reverse(kept);
+  graph.nodes() = std::move(kept);
+}
+
+}  // namespace cnnbench

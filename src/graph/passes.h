@@ -1,0 +1,15 @@
+#pragma once
+
+#include "graph/graph.h"
+
+namespace cnnbench {
+
+// Merges chains of ops that can share their passes over memory. Run it before add_gradients: a fused op's gradient
+// rule then gives the fused backward pass, and the tensors between the ops never exist in either direction. Run it
+// again afterwards for the sums that add_gradients makes. Stored values and the ends of chains keep their ids.
+void fuse(Graph& graph);
+
+// Drops the nodes that no stored value depends on.
+void remove_dead_nodes(Graph& graph);
+
+}  // namespace cnnbench

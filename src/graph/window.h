@@ -1,0 +1,69 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "base/tensor_type.h"
+
+namespace cnnbench {
+
+enum class Padding {
+  kValid,      // None.
+  kSame,       // As little as gives ceil(input / stride) outputs; an odd cell goes after.
+  kSymmetric,  // (size - 1) / 2 before, whatever the input: SAME_RESNET in tf_cnn_benchmarks, and PyTorch's habit.
+};
+
+// How a window slides along one axis.
+struct Slide {
+  int64_t input;
+  int64_t output;
+  int64_t size;
+  int64_t stride;
+  int64_t before;  // Padding.
+
+  // The padding after the input that the last position reaches. Negative where it stops short of the end.
+  int64_t after() const { return start(output - 1) + size - input; }
+  // The first input cell under the window at an output position. Negative within the padding.
+  int64_t start(int64_t position) const { return position * stride - before; }
+
+  struct Range {
+    int64_t begin;
+    int64_t end;
+    int64_t size() const { return end - begin; }
+  };
+  // The real input cells under the window at an output position.
+  Range inputs_of(int64_t position) const {
+    return {std::max<int64_t>(start(position), 0), std::min(start(position) + size, input)};
+  }
+  // The output positions whose windows cover an input cell.
+  Range outputs_of(int64_t cell) const {
+    const int64_t first = divide_up(std::max<int64_t>(cell + before - size + 1, 0), stride);
+    return {first, std::min((cell + before) / stride + 1, output)};
+  }
+};
+
+struct Extent {
+  Extent(int64_t side) : height(side), width(side) {}
+  Extent(int64_t rows, int64_t columns) : height(rows), width(columns) {}
+  int64_t height;
+  int64_t width;
+};
+
+// A window that slides over each picture of an N, H, W, C tensor.
+struct Window {
+  Window(const TensorType& input, Extent size, int64_t stride, Padding padding);
+
+  Shape input_shape(int64_t channels) const { return {batch, rows.input, columns.input, channels}; }
+  Shape output_shape(int64_t channels) const { return {batch, rows.output, columns.output, channels}; }
+  int64_t taps() const { return rows.size * columns.size; }
+  int64_t output_pixels() const { return batch * rows.output * columns.output; }
+
+  int64_t batch;
+  Slide rows;
+  Slide columns;
+};
+
+std::string format_as(const Window& window);
+
+}  // namespace cnnbench

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/network.h"
+
+// The vocabulary that models are written in. Input channels are inferred.
+namespace cnnbench {
+
+// A network under construction.
+struct Draft {
+  Network network;
+  // Added after the forward pass, so that they do not stand between ops that fuse.
+  std::vector<Node> statistics_updates;
+};
+
+// A place in a network's tree of layer names: `net / "conv2" / "block1"`.
+class Scope {
+ public:
+  explicit Scope(Draft& draft) : draft_(&draft) {}
+
+  Scope operator/(std::string_view name) const;
+
+  const std::string& path() const { return path_; }
+  Draft& draft() const { return *draft_; }
+  Graph& graph() const { return draft_->network.graph; }
+  int64_t channels(Value x) const { return graph().type(x).channels(); }
+
+  Value apply(Op op, Values inputs) const { return graph().apply(path_, std::move(op), std::move(inputs)); }
+  Value parameter(std::string_view name, const Shape& shape, Parameter::Role role, Parameter::Start start) const;
+
+ private:
+  Draft* draft_;
+  std::string path_;
+};
+
+struct ConvOptions {
+  int64_t channels;
+  Extent kernel;
+  int64_t stride = 1;
+  Padding padding = Padding::kSame;
+};
+
+struct NormOptions {
+  double decay = 0.9;
+  float epsilon = 1e-5F;
+};
+
+struct PoolOptions {
+  int64_t kernel;
+  int64_t stride;
+  Padding padding = Padding::kValid;
+};
+
+// With no bias and no activation.
+Value conv(const Scope& layer, Value x, const ConvOptions& options);
+Value batch_norm(const Scope& layer, Value x, const NormOptions& options = {});
+Value relu(const Scope& layer, Value x);
+Value conv_bn(const Scope& layer, Value x, const ConvOptions& options);
+Value conv_bn_relu(const Scope& layer, Value x, const ConvOptions& options);
+
+Value max_pool(const Scope& layer, Value x, const PoolOptions& options);
+Value global_average_pool(const Scope& layer, Value x);
+
+// Dense layers flatten their input in H, W, C order, and have a bias.
+Value dense_relu(const Scope& layer, Value x, int64_t channels);
+Value logits(const Scope& layer, Value x, int64_t classes);
+
+}  // namespace cnnbench

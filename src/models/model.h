@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "models/layers.h"
+
+namespace cnnbench {
+
+// The learning rate that a model gets when no flag gives one.
+enum class DefaultSchedule { kConstant, kResNet };
+
+struct Model {
+  std::string name;
+  std::string_view data_name;  // "imagenet" or "cifar10". Each has its own table of names.
+  int64_t image_size;
+  int64_t default_batch;
+  DefaultSchedule schedule;
+  // Everything before the final dense layer, which all models share.
+  std::function<Value(const Scope& net, Value images)> features;
+
+  // The original has one output more than its data sets have classes.
+  int64_t default_classes() const { return data_name == "cifar10" ? 11 : 1001; }
+};
+
+const std::vector<Model>& all_models();
+
+// Throws a UserError that says what the user may have meant.
+const Model& find_model(std::string_view name, std::string_view data_name);
+
+struct NetworkOptions {
+  int64_t batch;
+  int64_t image_size;
+  int64_t classes;
+  DType dtype = DType::kF32;  // Of the activations.
+};
+
+Network build_network(const Model& model, const NetworkOptions& options);
+
+struct NetworkSize {
+  int64_t trained_parameters = 0;
+  int64_t multiply_adds = 0;  // In the convolutions and dense layers of the forward pass, for the whole batch.
+};
+
+NetworkSize measure(const Network& network);
+
+// The families, one in each file.
+std::vector<Model> plain_models();
+std::vector<Model> resnet_models();
+
+}  // namespace cnnbench

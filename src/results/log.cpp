@@ -1,0 +1,65 @@
+#include "results/log.h"
+
+#include <cmath>
+#include <cstdio>
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace cnnbench {
+
+void log_line(std::string_view line) {
+  fmt::print("{}\n", line);
+  std::fflush(stdout);
+}
+
+void log_field(std::string_view label, std::string_view value) {
+  log_line(fmt::format("{:<12} {}", label.empty() ? "" : fmt::format("{}:", label), value));
+}
+
+void log_header(const LogHeader& header) {
+  log_field("cnnbench", CNNBENCH_VERSION);
+  log_field("Model", header.model);
+  log_field("Dataset", header.dataset);
+  log_field("Mode", header.mode);
+  log_field("SingleSess", "False");
+  log_field("Batch size", fmt::format("{} global", header.batch));
+  log_field("", fmt::format("{} per device", header.batch));
+  log_field("Num batches", std::to_string(header.steps));
+  log_field("Num epochs", fmt::format("{:.2f}", header.epochs));
+  log_field("Devices", fmt::format("['/{}:0']", header.device));
+  log_field("NUMA bind", header.numa_bind ? "True" : "False");
+  log_field("Data format", header.data_format);
+  if (header.rewriter_config) log_field("RewriterConfig", *header.rewriter_config);
+  log_field("Optimizer", header.optimizer);
+  log_field("Variables", header.variable_update);
+  if (header.variable_update == "replicated") log_field("AllReduce", header.all_reduce_spec.value_or("None"));
+  log_line(std::string(10, '='));
+}
+
+std::string step_titles(std::string_view loss_title, bool with_accuracy) {
+  return fmt::format("Step\tImg/sec\t{}{}", loss_title, with_accuracy ? "\ttop_1_accuracy\ttop_5_accuracy" : "");
+}
+
+std::string step_line(int64_t step, const Throughput& throughput, double loss, std::optional<Accuracy> accuracy) {
+  std::string line = fmt::format("{}\timages/sec: {:.1f} +/- {:.1f} (jitter = {:.1f})\t{:.3f}", step,
+                                 throughput.images_per_sec(), throughput.uncertainty(), throughput.jitter(),
+                                 std::isnan(loss) ? std::abs(loss) : loss);  // Never "-nan".
+  if (accuracy) line += fmt::format("\t{:.3f}\t{:.3f}", accuracy->top_1, accuracy->top_5);
+  return line;
+}
+
+void log_closing(const RunRecord& record) {
+  if (record.skipped_examples > 0) {
+    log_field("Skipped", fmt::format("{} examples whose pictures cannot be decoded", record.skipped_examples));
+  }
+  log_field("Peak memory", format_bytes(record.peak_bytes));
+  const auto& [fraction, bottleneck] = record.efficiency;
+  log_field("Verdict", fmt::format("limited by {}{}", bottleneck,
+                                   fraction ? fmt::format(", at {:.0f}% of the measured arithmetic peak", 100 * *fraction) : ""));
+  const std::string rule(64, '-');
+  log_line(fmt::format("{}\ntotal images/sec: {:.2f}\n{}", rule, record.images_per_sec, rule));
+}
+
+}  // namespace cnnbench

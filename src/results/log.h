@@ -1,0 +1,50 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "results/record.h"
+#include "results/throughput.h"
+
+// The log on stdout, in tf_cnn_benchmarks' format. Other people's scripts read it, which takes three rules:
+//   1. "total images" appears once, at the start of a line that ends with the number.
+//   2. Nothing follows the closing rule, on stdout or stderr.
+//   3. Only step lines start with a digit and hold "images/sec".
+namespace cnnbench {
+
+// Writes a line in one call and flushes it, so that the lines of several processes do not mix.
+void log_line(std::string_view line);
+// "Label:       value", aligned with the header.
+void log_field(std::string_view label, std::string_view value);
+
+struct LogHeader {
+  std::string model;
+  std::string dataset;
+  std::string mode;
+  int64_t batch;
+  int64_t steps;
+  double epochs;
+  std::string device;
+  bool numa_bind;
+  std::string data_format;
+  std::optional<std::string> rewriter_config;
+  std::string optimizer;
+  std::string variable_update;
+  std::optional<std::string> all_reduce_spec;
+};
+
+void log_header(const LogHeader& header);
+
+struct Accuracy {
+  double top_1;
+  double top_5;
+};
+
+std::string step_titles(std::string_view loss_title, bool with_accuracy);
+std::string step_line(int64_t step, const Throughput& throughput, double loss, std::optional<Accuracy> accuracy);
+
+// What held the run back, and then the closing block.
+void log_closing(const RunRecord& record);
+
+}  // namespace cnnbench

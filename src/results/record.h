@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace cnnbench {
+
+// The value of a flag, or a fact about the system. monostate means unset.
+using Setting = std::variant<std::monostate, bool, int64_t, double, std::string, std::vector<std::string>>;
+using Settings = std::map<std::string, Setting, std::less<>>;
+
+struct StepRecord {
+  int64_t step;  // The global step, counted from 1.
+  double seconds;
+  double input_wait_seconds;
+  double loss;
+  double learning_rate;
+};
+
+struct Efficiency {
+  std::optional<double> fraction_of_peak;
+  std::string bottleneck;  // "compute", "memory" or "input".
+};
+
+// All that is known of one run. docs/output.md gives the meaning of each field, which no release may change.
+struct RunRecord {
+  Settings config;
+  Settings system;
+  int64_t global_batch = 0;
+  double images_per_sec = 0;
+  double first_step_seconds = 0;
+  int64_t skipped_examples = 0;
+  bool non_finite_loss = false;
+  std::vector<StepRecord> steps;  // The timed ones.
+  int64_t planned_bytes = 0;
+  int64_t peak_bytes = 0;
+  Efficiency efficiency;
+};
+
+std::string to_json(const RunRecord& record);
+
+}  // namespace cnnbench

@@ -1,0 +1,84 @@
+#include "train/plan.h"
+
+#include <optional>
+
+#include "base/error.h"
+#include "base/text.h"
+
+namespace cnnbench {
+namespace {
+
+Plan plan_for_batch(Config config, const Backend& backend, int64_t batch) {
+  config.network.batch = batch;
+  return make_plan(config, backend, {});
+}
+
+// Memory is close to linear in the batch, which makes for good guesses.
+class MemoryModel {
+ public:
+  MemoryModel(const Config& config, const Backend& backend) : config_(&config), backend_(&backend) {
+    const int64_t small = bytes(kSmallBatch);
+    per_example_ = std::max<int64_t>((bytes(2 * kSmallBatch) - small) / kSmallBatch, 1);
+    fixed_ = small - kSmallBatch * per_example_;
+  }
+
+  int64_t estimate(int64_t batch) const { return fixed_ + batch * per_example_; }
+
+  // Searches [0, too_large).
+  int64_t largest_batch_within(int64_t available, int64_t too_large) const {
+    int64_t fits = 0;
+    int64_t guess = (available - fixed_) / per_example_;
+    while (fits + 1 < too_large) {
+      guess = std::clamp(guess, fits + 1, too_large - 1);
+      const int64_t spare = available - bytes(guess);
+      (spare >= 0 ? fits : too_large) = guess;
+      guess += spare / per_example_;
+    }
+    return fits;
+  }
+
+ private:
+  static constexpr int64_t kSmallBatch = 32;
+
+  int64_t bytes(int64_t batch) const { return plan_for_batch(*config_, *backend_, batch).total_bytes(); }
+
+  const Config* config_;
+  const Backend* backend_;
+  int64_t per_example_;
+  int64_t fixed_;
+};
+
+}  // namespace
+
+LoaderOptions loader_options(const Config& config) {
+  return {.batch = config.network.batch, .preprocessing = config.preprocessing, .private_threads = config.decoding_threads};
+}
+
+Plan make_plan(const Config& config, const Backend& backend, const KernelChoices& choices) {
+  StepGraph step = training_step(build_network(*config.model, config.network), config.optimizer, backend.wants_fusion());
+  Program program = compile(step.graph, backend, choices, step.store);
+  const int64_t input_bytes =
+      config.data_dir.empty() ? step.store.at(kImages).type.bytes() : Loader::planned_bytes(loader_options(config));
+  return {std::move(step), std::move(program), input_bytes};
+}
+
+Plan plan_within(const Config& config, const Backend& backend, int64_t available) {
+  const int64_t batch = config.network.batch;
+  // Libraries overflow on absurd shapes, so a batch whose pictures alone do not fit is only estimated.
+  const int64_t image_bytes = config.network.image_size * config.network.image_size * 3 * sizeof(float);
+  std::optional<int64_t> needed;
+  if (batch <= available / image_bytes) {
+    Plan plan = make_plan(config, backend, {});
+    if (plan.total_bytes() <= available) return plan;
+    needed = plan.total_bytes();
+  }
+
+  const MemoryModel memory(config, backend);
+  const int64_t largest = memory.largest_batch_within(available, batch);
+  // The first words are TensorFlow's, which scripts look for when they search for the largest batch.
+  throw UserError("OOM when allocating tensors: {} at batch size {} needs {}, but only {} is available. {}",
+                  config.model->name, batch, format_bytes(needed.value_or(memory.estimate(batch))), format_bytes(available),
+                  largest > 0 ? fmt::format("The largest that fits is --batch_size={}.", largest) : "No batch size fits.");
+}
+
+}  // namespace cnnbench
