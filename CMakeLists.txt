@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.29)
 project(cnnbench VERSION 0.1.0 LANGUAGES CXX)
 
 option(CNNBENCH_SANITIZE "Build only the core and its tests, under ASan and UBSan" OFF)

@@ -6,3 +6,4 @@ dependencies:
   - pytorch-cpu=2.13
   - torchvision
   - gperftools
+  - google-crc32c

@@ -1,0 +1,40 @@
+find_package(GTest CONFIG REQUIRED)
+find_package(rapidcheck CONFIG REQUIRED)
+include(GoogleTest)
+
+add_library(test_support STATIC support/files.cpp support/graphs.cpp support/main.cpp)
+target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(test_support PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_link_libraries(test_support PUBLIC cnnbench_backend GTest::gmock rapidcheck nlohmann_json::nlohmann_json)
+
+# Property tests are seeded. The prebuilt protobuf is not instrumented, which ASan would take for container overflows.
+set(environment "RC_PARAMS=seed=1" "ASAN_OPTIONS=detect_container_overflow=0")
+
+function(add_tests name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
+  add_executable(${name} ${arg_SOURCES})
+  target_link_libraries(${name} PRIVATE test_support ${arg_USES})
+  set_target_properties(${name} PROPERTIES TEST_LAUNCHER "${CMAKE_COMMAND};-E;env;${environment}")
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
+endfunction()
+
+add_tests(core_tests
+  SOURCES base/base_test.cpp base/file_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
+          backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp
+          data/loader_test.cpp data/picture_test.cpp data/preprocess_test.cpp data/source_test.cpp
+  USES cnnbench_data)
+
+if(NOT CNNBENCH_SANITIZE)
+  # oneDNN fixes its instruction set once in a process. Each of these is an upper limit.
+  foreach(isa SSE41 AVX2 AVX512_CORE AVX512_CORE_BF16)
+    add_test(NAME Kernels.WithOneDnnUpTo${isa} COMMAND core_tests --gtest_filter=*KernelsMatchTheReference*)
+    set_tests_properties(Kernels.WithOneDnnUpTo${isa} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${isa})
+  endforeach()
+
+  add_tests(product_tests
+    SOURCES support/process.cpp models/model_test.cpp results/results_test.cpp train/plan_test.cpp
+            train/schedule_test.cpp cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp
+    USES cnnbench_cli)
+  target_compile_definitions(product_tests PRIVATE PROGRAM="$<TARGET_FILE:cnnbench>" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_dependencies(product_tests cnnbench)
+endif()

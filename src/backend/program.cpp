@@ -54,7 +54,10 @@ class Lowering {
     for (const auto& [index, layout] : kernel.output_layouts) use.writes[index] = new_buffer(layout.bytes);
 
     const Lane lane = std::holds_alternative<UpdateMovingStatistics>(node.op) ? Lane::kSide : Lane::kMain;
-    append({.layer = node.layer, .op_type = std::string(type_of(node.op)), .flops = flops_of(node.op), .kernel = kernel,
+    append({.layer = node.layer,
+            .op_type = std::string(type_of(node.op)),
+            .flops = flops_of(node.op),
+            .kernel = kernel,
             .lane = lane},
            use);
     for (const auto& [index, layout] : kernel.output_layouts) {

@@ -95,7 +95,8 @@ struct Entrant {
 std::string race(std::vector<Entrant>& entrants) {
   const Stopwatch stopwatch;
   const auto best = [&]() -> const Entrant& { return *std::ranges::min_element(entrants, {}, &Entrant::seconds); };
-  for (int round = 1; round < kLeastRounds || (round < kMostRounds && stopwatch.seconds() < kSecondsForRounds); ++round) {
+  for (int round = 1; round < kLeastRounds || (round < kMostRounds && stopwatch.seconds() < kSecondsForRounds);
+       ++round) {
     const double limit = kHopeless * best().seconds;
     // A first run also pays for cold code, which is all there is to a small one.
     const bool is_telling = round > 1 || limit > kSecondsForRounds / kMostRounds;
@@ -124,7 +125,8 @@ std::string fastest(const Region& region, Backend& backend, const std::vector<st
   std::vector<Entrant> entrants;
   for (size_t k = 0; k < names.size(); ++k) {
     // What a candidate fails to write must not pass as the right value that the one before it left there.
-    for (size_t i = 0; k > 0 && i < region.outputs.size(); ++i) fill(store, output_name("actual", i), [] { return NAN; });
+    for (size_t i = 0; k > 0 && i < region.outputs.size(); ++i)
+      fill(store, output_name("actual", i), [] { return NAN; });
     Entrant entrant{names[k], Executor(backend, std::move(programs[k]), store, workspace)};
     entrant.time();
     bool right = true;

@@ -42,7 +42,7 @@ InputFile::InputFile(fs::path path) : path_(std::move(path)), descriptor_(open(p
 InputFile::~InputFile() { close(descriptor_); }
 
 int64_t InputFile::size() const {
-  struct stat status {};
+  struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail("read", path_);
   return status.st_size;
 }

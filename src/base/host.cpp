@@ -82,7 +82,8 @@ int64_t available_memory_bytes(const fs::path& root) {
   int64_t bytes = std::numeric_limits<int64_t>::max();
   if (const auto kibibytes = number_in(root / "proc/meminfo", "MemAvailable")) bytes = *kibibytes * 1024;
   for (const fs::path& cgroup : cgroup_folders(root)) {
-    for (const auto& [limit_file, used_key] : {std::pair{"memory.max", "anon "}, {"memory.limit_in_bytes", "total_rss "}}) {
+    for (const auto& [limit_file, used_key] :
+         {std::pair{"memory.max", "anon "}, {"memory.limit_in_bytes", "total_rss "}}) {
       if (const auto limit = number_in(cgroup / limit_file)) {
         bytes = std::min(bytes, *limit - number_in(cgroup / "memory.stat", used_key).value_or(0));
       }

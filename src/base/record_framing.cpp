@@ -2,7 +2,6 @@
 
 #include <array>
 #include <bit>
-#include <cstring>
 
 #include <absl/crc/crc32c.h>
 
@@ -16,8 +15,8 @@ static_assert(std::endian::native == std::endian::little, "file formats are read
 
 template <class T>
 T decode(std::string_view bytes) {
-  T value;
-  std::memcpy(&value, bytes.data(), sizeof(T));
+  T value = 0;
+  bytes.copy(reinterpret_cast<char*>(&value), sizeof(T));
   return value;
 }
 

@@ -29,14 +29,18 @@ void check_support(const Flags& flags) {
 }
 
 void exclude_each_other(const Flags& flags, std::string_view first, std::string_view second) {
-  if (flags.is_changed(first) && flags.is_changed(second)) throw UserError("give --{} or --{}, not both.", first, second);
+  if (flags.is_changed(first) && flags.is_changed(second))
+    throw UserError("give --{} or --{}, not both.", first, second);
 }
 
 // algorithm[#shards], then any number of :limit:algorithm[#shards].
 void check_all_reduce_spec(const std::string& spec) {
-  constexpr std::string_view kAlgorithms[] = {"nccl", "xring", "pscpu", "psgpu", "nccl/xring", "nccl/rechd", "nccl/pscpu", "pscpu/pscpu", "collective"};
+  constexpr std::string_view kAlgorithms[] = {"nccl",       "xring",      "pscpu",       "psgpu",     "nccl/xring",
+                                              "nccl/rechd", "nccl/pscpu", "pscpu/pscpu", "collective"};
   const std::vector<std::string_view> fields = absl::StrSplit(spec, ':');
-  const auto is_count = [](std::string_view text) { return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit); };
+  const auto is_count = [](std::string_view text) {
+    return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
+  };
   bool valid = fields.size() % 2 == 1;
   for (size_t i = 0; i < fields.size() && valid; ++i) {
     const std::string_view field = fields[i];
@@ -49,7 +53,9 @@ void check_all_reduce_spec(const std::string& spec) {
     }
   }
   if (!valid) {
-    throw UserError("--all_reduce_spec={} is malformed. It looks like nccl or pscpu:32k:xring#2, and the algorithms are {}.", spec, fmt::join(kAlgorithms, ", "));
+    throw UserError(
+        "--all_reduce_spec={} is malformed. It looks like nccl or pscpu:32k:xring#2, and the algorithms are {}.", spec,
+        fmt::join(kAlgorithms, ", "));
   }
 }
 
@@ -58,14 +64,17 @@ void configure_device(const Flags& flags, Config& config) {
     throw UserError("--device=gpu: this version has no GPU back end. Leave the flag out to run on the CPU.");
   }
   const auto mode = flags.get<std::string>("variable_update");
-  if (mode != "parameter_server" && mode != "replicated" && mode != "independent") not_built("--variable_update=" + mode);
+  if (mode != "parameter_server" && mode != "replicated" && mode != "independent")
+    not_built("--variable_update=" + mode);
   if (flags.is_changed("all_reduce_spec")) check_all_reduce_spec(flags.get<std::string>("all_reduce_spec"));
 
   config.precision_name = flags.get<std::string>("precision");
   if (config.precision_name == "fp16") not_built("--precision=fp16");
   config.network.dtype = config.precision_name == "bf16" ? DType::kBF16 : DType::kF32;
   config.kernels_name = flags.get<std::string>("kernels");
-  config.kernels = config.kernels_name == "tuned" ? KernelSet::kTuned : config.kernels_name == "library" ? KernelSet::kLibrary : KernelSet::kReference;
+  config.kernels = config.kernels_name == "tuned"     ? KernelSet::kTuned
+                   : config.kernels_name == "library" ? KernelSet::kLibrary
+                                                      : KernelSet::kReference;
 
   const int cores = usable_cores();
   const int compute = flags.find<int64_t>("num_intra_threads").value_or(0);
@@ -79,7 +88,8 @@ void configure_model(const Flags& flags, Config& config) {
   if (data_name == "coco" || data_name == "librispeech") {
     throw UserError("--data_name={} is not offered: cnnbench runs image classifiers only.", data_name);
   }
-  if (data_name != "imagenet" && data_name != "cifar10") throw UserError("--data_name={}: must be imagenet or cifar10.", data_name);
+  if (data_name != "imagenet" && data_name != "cifar10")
+    throw UserError("--data_name={}: must be imagenet or cifar10.", data_name);
   if (data_name == "cifar10" && !config.data_dir.empty()) not_built("--data_dir with --data_name=cifar10");
 
   config.model = &find_model(flags.get<std::string>("model"), data_name);
@@ -124,7 +134,8 @@ void parse_piecewise(const std::string& text, RateOptions& options) {
   if (fields.size() % 2 == 0) throw bad("it must start and end with a rate");
   const auto rate_at = [&](size_t index) {
     double rate = 0;
-    if (!absl::SimpleAtod(fields[index], &rate) || !std::isfinite(rate) || rate < 0) throw bad("'" + fields[index] + "' is not a rate");
+    if (!absl::SimpleAtod(fields[index], &rate) || !std::isfinite(rate) || rate < 0)
+      throw bad("'" + fields[index] + "' is not a rate");
     return rate;
   };
   options.initial = rate_at(0);
@@ -144,12 +155,14 @@ RateOptions rate_options(const Flags& flags) {
                       .warmup_epochs = flags.get<double>("num_learning_rate_warmup_epochs"),
                       .resnet_base = flags.get<double>("resnet_base_lr")};
   constexpr std::string_view kPiecewise = "piecewise_learning_rate_schedule";
-  for (const char* other : {"init_learning_rate", "num_epochs_per_decay", "learning_rate_decay_factor", "minimum_learning_rate"}) {
+  for (const char* other :
+       {"init_learning_rate", "num_epochs_per_decay", "learning_rate_decay_factor", "minimum_learning_rate"}) {
     exclude_each_other(flags, kPiecewise, other);
   }
   const bool decays = options.epochs_per_decay > 0 || options.decay_factor > 0 || options.minimum > 0;
   if (decays && !(options.initial && options.epochs_per_decay > 0 && options.decay_factor > 0)) {
-    throw UserError("a decaying rate needs all of --init_learning_rate, --num_epochs_per_decay and --learning_rate_decay_factor.");
+    throw UserError(
+        "a decaying rate needs all of --init_learning_rate, --num_epochs_per_decay and --learning_rate_decay_factor.");
   }
   if (flags.is_changed(kPiecewise)) parse_piecewise(flags.get<std::string>(kPiecewise), options);
   return options;
@@ -162,7 +175,8 @@ void configure_length(const Flags& flags, Config& config) {
   config.timed_steps = steps > 0 ? steps : 100;
   if (epochs > 0) config.epochs = epochs;
   const int64_t threshold = flags.find<int64_t>("autotune_threshold").value_or(1);
-  config.warmup_steps = flags.find<int64_t>("num_warmup_batches").value_or(std::max<int64_t>(10, 5 * threshold * threshold));
+  config.warmup_steps =
+      flags.find<int64_t>("num_warmup_batches").value_or(std::max<int64_t>(10, 5 * threshold * threshold));
 }
 
 void configure_output(const Flags& flags, Config& config) {
@@ -172,17 +186,18 @@ void configure_output(const Flags& flags, Config& config) {
   config.print_accuracy = flags.get<bool>("print_training_accuracy");
   config.report_l2_loss = flags.get<std::string>("loss_type_to_report") == "total_loss";
   config.result_file = flags.find<std::string>("result_file").value_or("");
-  config.header = {.model = config.model->name,
-                   .dataset = fmt::format("{}{}", config.model->data_name, config.data_dir.empty() ? " (synthetic)" : ""),
-                   .mode = "training",
-                   .batch = config.network.batch,
-                   .device = "cpu",
-                   .numa_bind = flags.get<bool>("use_numa_affinity"),
-                   .data_format = flags.get<std::string>("data_format"),
-                   .rewriter_config = flags.find<std::string>("rewriter_config"),
-                   .optimizer = flags.get<std::string>("optimizer"),
-                   .variable_update = flags.get<std::string>("variable_update"),
-                   .all_reduce_spec = flags.find<std::string>("all_reduce_spec")};
+  config.header = {
+      .model = config.model->name,
+      .dataset = fmt::format("{}{}", config.model->data_name, config.data_dir.empty() ? " (synthetic)" : ""),
+      .mode = "training",
+      .batch = config.network.batch,
+      .device = "cpu",
+      .numa_bind = flags.get<bool>("use_numa_affinity"),
+      .data_format = flags.get<std::string>("data_format"),
+      .rewriter_config = flags.find<std::string>("rewriter_config"),
+      .optimizer = flags.get<std::string>("optimizer"),
+      .variable_update = flags.get<std::string>("variable_update"),
+      .all_reduce_spec = flags.find<std::string>("all_reduce_spec")};
 
   config.flags = flags.values;
   config.flags["device"] = config.header.device;
@@ -216,7 +231,8 @@ std::optional<std::string> idle_flags_notice(const Flags& flags) {
     if (group.support != Support::kIdle && group.support != Support::kNoOutput) continue;
     for (const Flag& flag : group.flags) {
       if (!flags.given.contains(flag.name)) continue;
-      idle.push_back(fmt::format("--{}{}", flag.name, group.support == Support::kNoOutput ? " (nothing is produced)" : ""));
+      idle.push_back(
+          fmt::format("--{}{}", flag.name, group.support == Support::kNoOutput ? " (nothing is produced)" : ""));
     }
   }
   if (idle.empty()) return std::nullopt;

@@ -46,7 +46,8 @@ Setting parse_value(const Flag& flag, std::string_view text) {
     }
     case Kind::kInt: {
       int64_t number = 0;
-      if (text.starts_with("0x") ? absl::SimpleHexAtoi(text, &number) : absl::SimpleAtoi(text, &number)) return in_range(number);
+      if (text.starts_with("0x") ? absl::SimpleHexAtoi(text, &number) : absl::SimpleAtoi(text, &number))
+        return in_range(number);
       throw bad("must be a whole number");
     }
     case Kind::kFloat: {
@@ -101,7 +102,8 @@ std::vector<std::string> lines_of_flag_file(const fs::path& path) {
   if (!file || fs::is_directory(path)) throw FlagSyntaxError("cannot read the flag file {}.", path.string());
   std::vector<std::string> lines;
   for (std::string raw; std::getline(file, raw);) {
-    if (raw.find('\0') != std::string::npos) throw FlagSyntaxError("the flag file {} is not UTF-8 text.", path.string());
+    if (raw.find('\0') != std::string::npos)
+      throw FlagSyntaxError("the flag file {} is not UTF-8 text.", path.string());
     const std::string_view line = absl::StripAsciiWhitespace(absl::StripPrefix(raw, "\xEF\xBB\xBF"));
     if (!line.empty() && !line.starts_with('#') && !line.starts_with("//")) lines.emplace_back(line);
   }
@@ -109,7 +111,8 @@ std::vector<std::string> lines_of_flag_file(const fs::path& path) {
 }
 
 // `open` holds the files that are being expanded.
-void expand_flag_files(std::span<const std::string> words, std::vector<fs::path>& open, std::vector<std::string>& expanded) {
+void expand_flag_files(std::span<const std::string> words, std::vector<fs::path>& open,
+                       std::vector<std::string>& expanded) {
   for (size_t index = 0; index < words.size(); ++index) {
     const Argument argument(words[index]);
     if (!argument.is_flag || argument.name != "flagfile") {
@@ -119,8 +122,10 @@ void expand_flag_files(std::span<const std::string> words, std::vector<fs::path>
     const fs::path path = take_value(argument, words, index);
     const std::vector<std::string> lines = lines_of_flag_file(path);
     const fs::path identity = fs::absolute(path).lexically_normal();
-    if (std::ranges::find(open, identity) != open.end()) throw FlagSyntaxError("the flag file {} includes itself.", path.string());
-    if (open.size() == kMaxNesting) throw FlagSyntaxError("flag files nest more than {} deep at {}.", kMaxNesting, path.string());
+    if (std::ranges::find(open, identity) != open.end())
+      throw FlagSyntaxError("the flag file {} includes itself.", path.string());
+    if (open.size() == kMaxNesting)
+      throw FlagSyntaxError("flag files nest more than {} deep at {}.", kMaxNesting, path.string());
     open.push_back(identity);
     expand_flag_files(lines, open, expanded);
     open.pop_back();
@@ -129,7 +134,8 @@ void expand_flag_files(std::span<const std::string> words, std::vector<fs::path>
 
 [[noreturn]] void refuse_unknown(const std::string& name) {
   if (name.find_first_of(" \t") != std::string::npos) {
-    throw FlagSyntaxError("Unknown command line flag '{}'. In a flag file, write --name=value, one on each line.", name);
+    throw FlagSyntaxError("Unknown command line flag '{}'. In a flag file, write --name=value, one on each line.",
+                          name);
   }
   std::vector<std::string_view> names{"flagfile", "help"};
   for (const FlagGroup& group : flag_groups()) {
@@ -186,10 +192,13 @@ Flags parse_flags(std::span<const std::string> arguments) {
 
   const auto allowed = flags.get<std::vector<std::string>>("undefok");
   for (const std::string& name : unknown) {
-    if (std::ranges::none_of(allowed, [&](const std::string& ok) { return name == ok || name == "no" + ok; })) refuse_unknown(name);
+    if (std::ranges::none_of(allowed, [&](const std::string& ok) { return name == ok || name == "no" + ok; }))
+      refuse_unknown(name);
   }
   if (!positional.empty()) {
-    throw FlagSyntaxError("'{}' is neither a flag nor a flag's value. A boolean is written --name, --noname or --name=false.", positional[0]);
+    throw FlagSyntaxError(
+        "'{}' is neither a flag nor a flag's value. A boolean is written --name, --noname or --name=false.",
+        positional[0]);
   }
   return flags;
 }

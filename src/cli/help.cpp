@@ -14,7 +14,8 @@ namespace {
 
 using Kind = FlagType::Kind;
 
-constexpr std::string_view kIntroduction = R"(cnnbench trains image classifiers and measures how fast. It takes tf_cnn_benchmarks' flags.
+constexpr std::string_view kIntroduction =
+    R"(cnnbench trains image classifiers and measures how fast. It takes tf_cnn_benchmarks' flags.
 
 Examples:
   cnnbench --model=resnet50 --batch_size=8 --num_batches=20
@@ -49,7 +50,11 @@ bool has_default(const Flag& flag) { return flag.default_text != nullptr && *fla
 
 std::string type_name(const FlagType& type) {
   if (type.kind == Kind::kChoice) return absl::StrReplaceAll(absl::StripSuffix(type.choices, "|"), {{"|", ", "}});
-  return type.kind == Kind::kBool ? "bool" : type.kind == Kind::kInt ? "int" : type.kind == Kind::kFloat ? "float" : type.kind == Kind::kList ? "list" : "text";
+  return type.kind == Kind::kBool    ? "bool"
+         : type.kind == Kind::kInt   ? "int"
+         : type.kind == Kind::kFloat ? "float"
+         : type.kind == Kind::kList  ? "list"
+                                     : "text";
 }
 
 // With the default as the value, where there is one.
@@ -94,10 +99,12 @@ something else here.
 )";
   for (const FlagGroup& group : flag_groups()) {
     const bool explained = !group.flags[0].help.empty();
-    text += fmt::format("\n## {}\n\n| Flag | Type | Default |{}\n|---|---|---|{}\n", group.title, explained ? " Meaning |" : "", explained ? "---|" : "");
+    text += fmt::format("\n## {}\n\n| Flag | Type | Default |{}\n|---|---|---|{}\n", group.title,
+                        explained ? " Meaning |" : "", explained ? "---|" : "");
     for (const Flag& flag : group.flags) {
       text += fmt::format("| `--{}` | {} | {} |{}\n", flag.name, type_name(flag.type),
-                          has_default(flag) ? fmt::format("`{}`", flag.default_text) : "", explained ? " " + meaning(group, flag) + " |" : "");
+                          has_default(flag) ? fmt::format("`{}`", flag.default_text) : "",
+                          explained ? " " + meaning(group, flag) + " |" : "");
     }
   }
   return text;

@@ -24,7 +24,8 @@ constexpr Command kCommands[] = {
 
 void dispatch(Arguments arguments) {
   const auto has = [&](std::string_view flag) {
-    return std::ranges::any_of(arguments, [&](std::string_view word) { return word == flag || word == flag.substr(1); });
+    return std::ranges::any_of(arguments,
+                               [&](std::string_view word) { return word == flag || word == flag.substr(1); });
   };
   if (has("--helpfull")) return fmt::print("{}", help_text(true));
   if (has("--help") || has("--helpshort") || has("--h")) return fmt::print("{}", help_text(false));
@@ -36,7 +37,8 @@ void dispatch(Arguments arguments) {
     if (command.name == arguments[0]) return command.run(arguments.subspan(1));
     names.push_back(command.name);
   }
-  throw UserError("there is no command '{}'.{} 'cnnbench --help' lists them.", arguments[0], did_you_mean(arguments[0], names));
+  throw UserError("there is no command '{}'.{} 'cnnbench --help' lists them.", arguments[0],
+                  did_you_mean(arguments[0], names));
 }
 
 }  // namespace

@@ -12,7 +12,8 @@ void models_command(Arguments arguments) {
     for (const Model& model : all_models()) {
       if (model.data_name != data_name) continue;
       const NetworkSize size = measure(build_network(model, {1, model.image_size, model.default_classes()}));
-      fmt::print(kRow, model.name, data_name, model.image_size, model.default_batch, size.trained_parameters, size.multiply_adds);
+      fmt::print(kRow, model.name, data_name, model.image_size, model.default_batch, size.trained_parameters,
+                 size.multiply_adds);
     }
   }
 }

@@ -14,8 +14,9 @@ std::unique_ptr<Source> open_source(const fs::path& folder, Split split, int64_t
   }
   std::vector<fs::path> shards = find_shards(folder, split);
   if (shards.empty()) {
-    throw UserError("{} holds no TFRecord shards with names like {}-00000-of-01024. Leave --data_dir out for synthetic data.",
-                    folder.string(), split == Split::kTraining ? "train" : "validation");
+    throw UserError(
+        "{} holds no TFRecord shards with names like {}-00000-of-01024. Leave --data_dir out for synthetic data.",
+        folder.string(), split == Split::kTraining ? "train" : "validation");
   }
   auto source = std::make_unique<RecordSource>(std::move(shards), classes);
   Example first;

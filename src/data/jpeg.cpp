@@ -3,8 +3,9 @@
 #include <cstdio>
 #include <memory>
 
-#include <jerror.h>
 #include <jpeglib.h>
+// After jpeglib.h, whose version decides the numbers of the messages.
+#include <jerror.h>
 
 #include "data/picture.h"
 
@@ -27,11 +28,13 @@ void check_warning(j_common_ptr info, int level) {
   if (level >= 0) return;
   const int code = info->err->msg_code;
   const bool lacks_scans = code == JWRN_JPEG_EOF && reinterpret_cast<j_decompress_ptr>(info)->progressive_mode != 0;
-  if (code == JWRN_HIT_MARKER || code == JWRN_MUST_RESYNC || lacks_scans) throw BadPicture("it is cut off or has a gap");
+  if (code == JWRN_HIT_MARKER || code == JWRN_MUST_RESYNC || lacks_scans)
+    throw BadPicture("it is cut off or has a gap");
 }
 
 void limit_scans(j_common_ptr info) {
-  if (reinterpret_cast<j_decompress_ptr>(info)->input_scan_number > kMaxScans) throw BadPicture("it has too many scans");
+  if (reinterpret_cast<j_decompress_ptr>(info)->input_scan_number > kMaxScans)
+    throw BadPicture("it has too many scans");
 }
 
 // In place. Adobe's programs, which write nearly all CMYK files, store ink inverted.
@@ -53,7 +56,8 @@ Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<u
   errors.error_exit = throw_error;
   errors.emit_message = check_warning;
   jpeg_create_decompress(&info);
-  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> release(&info, jpeg_destroy_decompress);
+  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> release(&info,
+                                                                                            jpeg_destroy_decompress);
   info.progress = &progress;
   jpeg_mem_src(&info, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
   jpeg_read_header(&info, TRUE);

@@ -14,7 +14,8 @@ Loader::Loader(const Source& source, const LoaderOptions& options, Random random
     : source_(&source),
       options_(options),
       random_(random),
-      preprocessors_(options.private_threads > 0 ? options.private_threads : thread_count(), Preprocessor(options.preprocessing)),
+      preprocessors_(options.private_threads > 0 ? options.private_threads : thread_count(),
+                     Preprocessor(options.preprocessing)),
       images_(options.private_threads > 0 ? kSlots : 1),
       labels_(options.batch) {
   for (Slot& slot : slots_) slot.items.resize(options.batch);
@@ -92,7 +93,8 @@ Batch Loader::next() {
     const Item& item = slots_[slot].items[i];
     labels_[i] = item.example.label;
     for (const auto& [index, why] : item.rejects) {
-      if (skipped_.insert(index).second) print_notice(fmt::format("skipping the picture in {}: {}.", source_->locate(index), why));
+      if (skipped_.insert(index).second)
+        print_notice(fmt::format("skipping the picture in {}: {}.", source_->locate(index), why));
     }
   }
   return {images_of(slot), labels_};

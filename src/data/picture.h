@@ -30,7 +30,9 @@ struct Pixels {
   int64_t row_bytes;
 
   const uint8_t* row(int64_t y) const { return data + y * row_bytes; }
-  Pixels crop(const Rectangle& area) const { return {row(area.top) + 3 * area.left, {area.height, area.width}, row_bytes}; }
+  Pixels crop(const Rectangle& area) const {
+    return {row(area.top) + 3 * area.left, {area.height, area.width}, row_bytes};
+  }
 };
 
 // A picture that cannot be used. The run goes on without it.

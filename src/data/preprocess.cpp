@@ -17,7 +17,8 @@ void normalize(std::span<float> rgb, const Normalization& normalization) {
 
 void Preprocessor::for_training(const Example& example, int64_t position, Random random, std::span<float> image) {
   const std::span<const Box> boxes = settings_.use_boxes ? std::span(example.boxes) : std::span<const Box>();
-  const Pixels crop = decode_picture(example.picture, [&](Size size) { return distorted_crop(size, boxes, random); }, decoded_);
+  const Pixels crop =
+      decode_picture(example.picture, [&](Size size) { return distorted_crop(size, boxes, random); }, decoded_);
   const bool mirror = random.below(2) == 1;
   const ResizeMethod method = settings_.resize.value_or(static_cast<ResizeMethod>(position % 4));
   resizer_.resize(crop, mirror, method, {settings_.image_size, settings_.image_size}, image);

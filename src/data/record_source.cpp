@@ -76,7 +76,8 @@ void RecordSource::read(int64_t index, Example& example) const {
   const auto [shard, offset] = place_of(index);
   thread_local std::string buffer;
   // Opened for each record, which costs microseconds: ImageNet has as many shards as a process may have open files.
-  const std::string_view payload = read_record(InputFile(files_[shard]), offset, ends_[index], shards_[shard].native(), buffer);
+  const std::string_view payload =
+      read_record(InputFile(files_[shard]), offset, ends_[index], shards_[shard].native(), buffer);
   try {
     parse_tf_example(payload, classes_, example);
   } catch (const UserError& error) {

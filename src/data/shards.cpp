@@ -64,8 +64,9 @@ void notice_gaps(const fs::path& folder, const std::vector<ShardName>& names) {
   if (std::ssize(numbers) >= total) return;
   int first = numbers.contains(total) ? 1 : 0;  // Some writers count from 1.
   while (numbers.contains(first)) ++first;
-  print_notice(fmt::format("{} has {} of its {} shards; the first that is missing is {}-{:0{}}-of-{}{}.", folder.string(),
-                           numbers.size(), total, model.prefix, first, model.number.size(), model.total, model.extension));
+  print_notice(fmt::format("{} has {} of its {} shards; the first that is missing is {}-{:0{}}-of-{}{}.",
+                           folder.string(), numbers.size(), total, model.prefix, first, model.number.size(),
+                           model.total, model.extension));
 }
 
 std::vector<fs::path> shards_in(const fs::path& folder, std::string_view split) {
@@ -78,9 +79,11 @@ std::vector<fs::path> shards_in(const fs::path& folder, std::string_view split) 
     const bool is_sidecar = !name->extension.empty() && !name->extension.starts_with(".tfrec") &&
                             content_of(entry.path()) == Content::kOther;
     if (is_sidecar && name->extension != ".gz") continue;
-    const auto [twin, is_new] = by_stem.try_emplace(name->prefix + "-" + name->number + "-" + name->total, entry.path());
+    const auto [twin, is_new] =
+        by_stem.try_emplace(name->prefix + "-" + name->number + "-" + name->total, entry.path());
     if (!is_new) {
-      throw UserError("{} and {} are two copies of one shard. Move one away.", twin->second.string(), entry.path().string());
+      throw UserError("{} and {} are two copies of one shard. Move one away.", twin->second.string(),
+                      entry.path().string());
     }
     names.push_back(*name);
   }

@@ -65,7 +65,8 @@ void parse_tf_example(std::string_view payload, int64_t classes, Example& exampl
   const FeatureNames names = names_in(message);
   const int64_t label = feature(message, names.label).int64_list().value(0);
   if (label < 0 || label >= classes) {
-    throw UserError("has the label {}, but the model's {} classes are 0 to {} (see --num_classes)", label, classes, classes - 1);
+    throw UserError("has the label {}, but the model's {} classes are 0 to {} (see --num_classes)", label, classes,
+                    classes - 1);
   }
   example.label = static_cast<int32_t>(label);
   example.picture = feature(message, names.picture).bytes_list().value(0);

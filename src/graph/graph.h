@@ -26,7 +26,9 @@ class Graph {
 
   // Appends a node and returns its outputs. Throws std::logic_error if the inputs break the op's shape rule.
   Values add(const std::string& layer, Op op, Values inputs);
-  Value apply(const std::string& layer, Op op, Values inputs) { return add(layer, std::move(op), std::move(inputs))[0]; }
+  Value apply(const std::string& layer, Op op, Values inputs) {
+    return add(layer, std::move(op), std::move(inputs))[0];
+  }
 
   // By value, as adding a node would move what a reference points to.
   TensorType type(Value value) const { return tensors_[value.id].type; }

@@ -13,7 +13,8 @@ Slide slide(const TensorType& type, int axis, int64_t size, int64_t stride, Padd
     return {input, (input - size) / stride + 1, size, stride, 0};
   }
   const int64_t output = divide_up(input, stride);
-  const int64_t total = padding == Padding::kSame ? std::max<int64_t>((output - 1) * stride + size - input, 0) : size - 1;
+  const int64_t total =
+      padding == Padding::kSame ? std::max<int64_t>((output - 1) * stride + size - input, 0) : size - 1;
   return {input, output, size, stride, total / 2};
 }
 

@@ -8,7 +8,8 @@ namespace cnnbench {
 const std::vector<Model>& all_models() {
   static const std::vector<Model> kModels = [] {
     std::vector<Model> models;
-    for (const auto& family : {plain_models(), resnet_models()}) models.insert(models.end(), family.begin(), family.end());
+    for (const auto& family : {plain_models(), resnet_models()})
+      models.insert(models.end(), family.begin(), family.end());
     return models;
   }();
   return kModels;
@@ -23,7 +24,8 @@ const Model& find_model(std::string_view name, std::string_view data_name) {
   }
   for (const Model& model : all_models()) {
     if (model.name == name) {
-      throw UserError("{} is a model for {}, not {}. Add --data_name={}.", name, model.data_name, data_name, model.data_name);
+      throw UserError("{} is a model for {}, not {}. Add --data_name={}.", name, model.data_name, data_name,
+                      model.data_name);
     }
   }
   if (name == "ssd300" || name == "ncf" || name == "deepspeech2") {

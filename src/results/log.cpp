@@ -56,8 +56,9 @@ void log_closing(const RunRecord& record) {
   }
   log_field("Peak memory", format_bytes(record.peak_bytes));
   const auto& [fraction, bottleneck] = record.efficiency;
-  log_field("Verdict", fmt::format("limited by {}{}", bottleneck,
-                                   fraction ? fmt::format(", at {:.0f}% of the measured arithmetic peak", 100 * *fraction) : ""));
+  log_field("Verdict",
+            fmt::format("limited by {}{}", bottleneck,
+                        fraction ? fmt::format(", at {:.0f}% of the measured arithmetic peak", 100 * *fraction) : ""));
   const std::string rule(64, '-');
   log_line(fmt::format("{}\ntotal images/sec: {:.2f}\n{}", rule, record.images_per_sec, rule));
 }

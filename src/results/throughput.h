@@ -10,7 +10,8 @@ namespace cnnbench {
 class Throughput {
  public:
   // `newest_weight` makes the mean time an exponentially weighted one.
-  Throughput(int64_t batch, std::optional<double> newest_weight) : batch_(batch), keep_(1 - newest_weight.value_or(0)) {}
+  Throughput(int64_t batch, std::optional<double> newest_weight)
+      : batch_(batch), keep_(1 - newest_weight.value_or(0)) {}
 
   void add_step(double seconds);
 

@@ -9,7 +9,12 @@ namespace cnnbench {
 
 Loop::Loop(const Config& config, const Schedule& schedule, Trainer& trainer, Input& input, RunRecord& record,
            const Stopwatch& since_start)
-    : config_(&config), schedule_(&schedule), trainer_(&trainer), input_(&input), record_(&record), since_start_(&since_start) {}
+    : config_(&config),
+      schedule_(&schedule),
+      trainer_(&trainer),
+      input_(&input),
+      record_(&record),
+      since_start_(&since_start) {}
 
 Loop::Step Loop::take_step() {
   const Stopwatch stopwatch;
@@ -24,8 +29,10 @@ Loop::Step Loop::take_step() {
   const double loss = result.base_loss + (config_->report_l2_loss ? result.l2_loss : 0);
   if (!std::isfinite(loss) && !record_->non_finite_loss) {
     record_->non_finite_loss = true;
-    print_notice(fmt::format("the loss is not finite at global step {}. The speed still counts, but nothing is being "
-                             "learnt; try a lower --init_learning_rate.", global_step_));
+    print_notice(
+        fmt::format("the loss is not finite at global step {}. The speed still counts, but nothing is being "
+                    "learnt; try a lower --init_learning_rate.",
+                    global_step_));
   }
   return {{global_step_, seconds, input_wait, loss, rate}, result.accuracy};
 }
@@ -43,7 +50,8 @@ void Loop::run() {
     record_->steps.push_back(step);
     throughput.add_step(step.seconds);
     if (timed == 1 || timed % config_->display_every == 0) {
-      log_line(step_line(timed, throughput, step.loss, config_->print_accuracy ? std::optional(accuracy) : std::nullopt));
+      log_line(
+          step_line(timed, throughput, step.loss, config_->print_accuracy ? std::optional(accuracy) : std::nullopt));
     }
   }
   record_->images_per_sec = config_->timed_steps * record_->global_batch / stopwatch.seconds();

@@ -51,11 +51,13 @@ class MemoryModel {
 }  // namespace
 
 LoaderOptions loader_options(const Config& config) {
-  return {.batch = config.network.batch, .preprocessing = config.preprocessing, .private_threads = config.decoding_threads};
+  return {
+      .batch = config.network.batch, .preprocessing = config.preprocessing, .private_threads = config.decoding_threads};
 }
 
 Plan make_plan(const Config& config, const Backend& backend, const KernelChoices& choices) {
-  StepGraph step = training_step(build_network(*config.model, config.network), config.optimizer, backend.wants_fusion());
+  StepGraph step =
+      training_step(build_network(*config.model, config.network), config.optimizer, backend.wants_fusion());
   Program program = compile(step.graph, backend, choices, step.store);
   const int64_t input_bytes =
       config.data_dir.empty() ? step.store.at(kImages).type.bytes() : Loader::planned_bytes(loader_options(config));
@@ -76,9 +78,10 @@ Plan plan_within(const Config& config, const Backend& backend, int64_t available
   const MemoryModel memory(config, backend);
   const int64_t largest = memory.largest_batch_within(available, batch);
   // The first words are TensorFlow's, which scripts look for when they search for the largest batch.
-  throw UserError("OOM when allocating tensors: {} at batch size {} needs {}, but only {} is available. {}",
-                  config.model->name, batch, format_bytes(needed.value_or(memory.estimate(batch))), format_bytes(available),
-                  largest > 0 ? fmt::format("The largest that fits is --batch_size={}.", largest) : "No batch size fits.");
+  throw UserError(
+      "OOM when allocating tensors: {} at batch size {} needs {}, but only {} is available. {}", config.model->name,
+      batch, format_bytes(needed.value_or(memory.estimate(batch))), format_bytes(available),
+      largest > 0 ? fmt::format("The largest that fits is --batch_size={}.", largest) : "No batch size fits.");
 }
 
 }  // namespace cnnbench

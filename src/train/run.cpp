@@ -33,19 +33,24 @@ void resolve_length(Config& config, int64_t epoch_size) {
 
 void log_setup(const Config& config, const Backend& backend) {
   const bool native = backend.has_arithmetic_for(config.network.dtype) && config.precision_name != "tf32";
-  log_field("Precision", native ? config.precision_name
-                                : fmt::format("{0} asked for; this CPU has no {0} arithmetic, so it computes in fp32{1}",
-                                              config.precision_name, size_of(config.network.dtype) == 2 ? " and stores 16 bits" : ""));
+  log_field("Precision",
+            native
+                ? config.precision_name
+                : fmt::format("{0} asked for; this CPU has no {0} arithmetic, so it computes in fp32{1}",
+                              config.precision_name, size_of(config.network.dtype) == 2 ? " and stores 16 bits" : ""));
   log_field("Kernels", fmt::format("{}, {}, {} thread{}", config.kernels_name, backend.facts()["instruction_set"],
                                    config.threads, config.threads == 1 ? "" : "s"));
 }
 
 void log_memory(const Plan& plan, int64_t available) {
-  log_field("Memory", fmt::format("{} planned, {} available", format_bytes(plan.total_bytes()), format_bytes(available)));
+  log_field("Memory",
+            fmt::format("{} planned, {} available", format_bytes(plan.total_bytes()), format_bytes(available)));
 }
 
 void log_plan(const Config& config, const Plan& plan) {
-  const auto part = [](int64_t bytes, std::string_view what) { log_field("", fmt::format("{:>10}  {}", format_bytes(bytes), what)); };
+  const auto part = [](int64_t bytes, std::string_view what) {
+    log_field("", fmt::format("{:>10}  {}", format_bytes(bytes), what));
+  };
   part(plan.program.workspace_bytes, "activations and scratch space");
   part(plan.step.store.bytes(), "weights, gradients, optimizer state and the batch");
   part(plan.input_bytes, "input buffers");
@@ -68,7 +73,8 @@ Plan tuned_plan(const Config& config, Backend& backend, Plan plan, int64_t avail
   const Stopwatch stopwatch;
   KernelChoices choices = cached_choices(backend);
   if (const int tuned = tune(plan.step.graph, backend, choices); tuned > 0) {
-    log_field("Tuning", fmt::format("chose {} kernels in {:.1f} s, and saved them for later runs", tuned, stopwatch.seconds()));
+    log_field("Tuning",
+              fmt::format("chose {} kernels in {:.1f} s, and saved them for later runs", tuned, stopwatch.seconds()));
   }
   Plan faster = make_plan(config, backend, choices);
   if (faster.total_bytes() <= available) return faster;
@@ -103,7 +109,8 @@ void run(Config config) {
   if (!config.result_file.empty() && !config.dry_run) AtomicFile{config.result_file};  // Fail now, not hours from now.
   const std::unique_ptr<Source> source =
       config.data_dir.empty() ? nullptr : open_source(config.data_dir, Split::kTraining, config.network.classes);
-  const Schedule schedule{config.rate, config.model->schedule, epoch_size_of(config, source.get()), config.network.batch};
+  const Schedule schedule{config.rate, config.model->schedule, epoch_size_of(config, source.get()),
+                          config.network.batch};
   resolve_length(config, schedule.epoch_size);
 
   log_header(config.header);

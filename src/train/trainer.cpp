@@ -43,7 +43,9 @@ StepResult Trainer::step(double learning_rate, std::vector<double>* launch_secon
   store_.read(kScores, std::span<float>(scores));
   store_.read(kL2Loss, std::span(&l2_loss, 1));
   const double batch = store_.map().at(kLabels).type.elements();
-  return {scores[SoftmaxLoss::kLoss] / batch, l2_loss, {scores[SoftmaxLoss::kTop1] / batch, scores[SoftmaxLoss::kTop5] / batch}};
+  return {scores[SoftmaxLoss::kLoss] / batch,
+          l2_loss,
+          {scores[SoftmaxLoss::kTop1] / batch, scores[SoftmaxLoss::kTop5] / batch}};
 }
 
 }  // namespace cnnbench

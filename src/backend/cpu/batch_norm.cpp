@@ -117,11 +117,13 @@ HWY_EXPORT(batch_norm);
 HWY_EXPORT(batch_norm_grad);
 
 Kernel kernel_for(const BatchNorm& /*op*/, const Region& region) {
-  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(batch_norm), ChannelScratch::bytes(region.inputs[0].channels()));
+  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(batch_norm),
+                     ChannelScratch::bytes(region.inputs[0].channels()));
 }
 
 Kernel kernel_for(const BatchNormGrad& /*op*/, const Region& region) {
-  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(batch_norm_grad), ChannelScratch::bytes(region.inputs[0].channels()));
+  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(batch_norm_grad),
+                     ChannelScratch::bytes(region.inputs[0].channels()));
 }
 
 }  // namespace cnnbench::cpu

@@ -16,7 +16,8 @@ class ChannelScratch {
   ChannelScratch(int64_t channels, void* memory) : width_(round_up(channels, 32)), memory_(memory) {}
 
   static int64_t bytes(int64_t channels) {
-    return ChannelScratch(channels, nullptr).width_ * (kSharedArrays + kFloatsPerThread * thread_count()) * sizeof(float);
+    return ChannelScratch(channels, nullptr).width_ * (kSharedArrays + kFloatsPerThread * thread_count()) *
+           sizeof(float);
   }
 
   int64_t width() const { return width_; }

@@ -107,7 +107,8 @@ Kernel kernel_for(const BiasAdd& /*op*/, const Region& region) {
 }
 
 Kernel kernel_for(const BiasGrad& /*op*/, const Region& region) {
-  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(bias_grad), ChannelScratch::bytes(region.inputs[0].channels()));
+  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(bias_grad),
+                     ChannelScratch::bytes(region.inputs[0].channels()));
 }
 
 Kernel kernel_for(const Cast& /*op*/, const Region& region) {

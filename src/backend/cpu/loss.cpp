@@ -35,9 +35,8 @@ Scores score_example(const T* logits, int64_t classes, int32_t label, float grad
   });
   const float largest = hn::ReduceMax(kFloats, maxima);
 
-  const auto exponential = [=](int64_t c, auto lanes) CNNBENCH_INLINE {
-    return hn::CallExp(kFloats, logits_at(c, lanes) - splat(largest));
-  };
+  const auto exponential = [=](int64_t c, auto lanes)
+                               CNNBENCH_INLINE { return hn::CallExp(kFloats, logits_at(c, lanes) - splat(largest)); };
   Vec sums = splat(0);
   for_each_vector(0, classes, [&](int64_t c, auto lanes) CNNBENCH_INLINE { sums += exponential(c, lanes); });
   // Highway's Exp is not defined for NaN, which must reach the loss and the gradient.
@@ -80,7 +79,8 @@ namespace cnnbench::cpu {
 HWY_EXPORT(softmax_loss);
 
 Kernel kernel_for(const SoftmaxLoss& /*op*/, const Region& region) {
-  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(softmax_loss), region.inputs[0].rows() * SoftmaxLoss::kScoreCount * sizeof(float));
+  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(softmax_loss),
+                     region.inputs[0].rows() * SoftmaxLoss::kScoreCount * sizeof(float));
 }
 
 }  // namespace cnnbench::cpu

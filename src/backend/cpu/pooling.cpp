@@ -66,18 +66,19 @@ void max_pool(const Region& region, const Operands& io) {
     const T* x = io.input<T>(0);
     T* y = io.output<T>(0);
     auto* winners = io.output<uint8_t>(1);
-    for_each_patch<Pass::kForward>(window, region.inputs[0].channels(), [=](int64_t i, const Patch& patch, auto lanes) CNNBENCH_INLINE {
-      Vec best = splat(-Clamp::kInfinity);
-      Vec winner = tap_of(window, patch.row, patch.column, patch.rows.begin, patch.columns.begin);
-      patch.for_each_cell([&](int64_t cell, int64_t h, int64_t w) CNNBENCH_INLINE {
-        const Vec value = load(x + cell, lanes);
-        const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
-        best = hn::IfThenElse(wins, value, best);
-        winner = hn::IfThenElse(wins, tap_of(window, patch.row, patch.column, h, w), winner);
-      });
-      store(best, y + i, lanes);
-      store(winner, winners + i, lanes);
-    });
+    for_each_patch<Pass::kForward>(
+        window, region.inputs[0].channels(), [=](int64_t i, const Patch& patch, auto lanes) CNNBENCH_INLINE {
+          Vec best = splat(-Clamp::kInfinity);
+          Vec winner = tap_of(window, patch.row, patch.column, patch.rows.begin, patch.columns.begin);
+          patch.for_each_cell([&](int64_t cell, int64_t h, int64_t w) CNNBENCH_INLINE {
+            const Vec value = load(x + cell, lanes);
+            const auto wins = hn::Or(hn::Gt(value, best), hn::IsNaN(value));
+            best = hn::IfThenElse(wins, value, best);
+            winner = hn::IfThenElse(wins, tap_of(window, patch.row, patch.column, h, w), winner);
+          });
+          store(best, y + i, lanes);
+          store(winner, winners + i, lanes);
+        });
   });
 }
 
@@ -87,14 +88,15 @@ void max_pool_grad(const Region& region, const Operands& io) {
     const T* dy = io.input<T>(0);
     const auto* winners = io.input<uint8_t>(1);
     T* dx = io.output<T>(0);
-    for_each_patch<Pass::kBackward>(window, region.inputs[0].channels(), [=](int64_t i, const Patch& patch, auto lanes) CNNBENCH_INLINE {
-      Vec sum = splat(0);
-      patch.for_each_cell([&](int64_t cell, int64_t oh, int64_t ow) CNNBENCH_INLINE {
-        const auto won = hn::Eq(load(winners + cell, lanes), tap_of(window, oh, ow, patch.row, patch.column));
-        sum += hn::IfThenElseZero(won, load(dy + cell, lanes));
-      });
-      store(sum, dx + i, lanes);
-    });
+    for_each_patch<Pass::kBackward>(
+        window, region.inputs[0].channels(), [=](int64_t i, const Patch& patch, auto lanes) CNNBENCH_INLINE {
+          Vec sum = splat(0);
+          patch.for_each_cell([&](int64_t cell, int64_t oh, int64_t ow) CNNBENCH_INLINE {
+            const auto won = hn::Eq(load(winners + cell, lanes), tap_of(window, oh, ow, patch.row, patch.column));
+            sum += hn::IfThenElseZero(won, load(dy + cell, lanes));
+          });
+          store(sum, dx + i, lanes);
+        });
   });
 }
 
@@ -102,11 +104,13 @@ void average_pool(const Region& region, const Operands& io) {
   with_stored_type(region.inputs[0].dtype, [&]<class T>(T) HWY_ATTR {
     const T* x = io.input<T>(0);
     T* y = io.output<T>(0);
-    for_each_patch<Pass::kForward>(region.as<AveragePool>().window, region.inputs[0].channels(), [=](int64_t i, const Patch& patch, auto lanes) CNNBENCH_INLINE {
-      Vec sum = splat(0);
-      patch.for_each_cell([&](int64_t cell, int64_t, int64_t) CNNBENCH_INLINE { sum += load(x + cell, lanes); });
-      store(sum / splat(patch.rows.size() * patch.columns.size()), y + i, lanes);
-    });
+    for_each_patch<Pass::kForward>(
+        region.as<AveragePool>().window, region.inputs[0].channels(),
+        [=](int64_t i, const Patch& patch, auto lanes) CNNBENCH_INLINE {
+          Vec sum = splat(0);
+          patch.for_each_cell([&](int64_t cell, int64_t, int64_t) CNNBENCH_INLINE { sum += load(x + cell, lanes); });
+          store(sum / splat(patch.rows.size() * patch.columns.size()), y + i, lanes);
+        });
   });
 }
 
@@ -115,13 +119,15 @@ void average_pool_grad(const Region& region, const Operands& io) {
   with_stored_type(region.inputs[0].dtype, [&]<class T>(T) HWY_ATTR {
     const T* dy = io.input<T>(0);
     T* dx = io.output<T>(0);
-    for_each_patch<Pass::kBackward>(window, region.inputs[0].channels(), [=](int64_t i, const Patch& patch, auto lanes) CNNBENCH_INLINE {
-      Vec sum = splat(0);
-      patch.for_each_cell([&](int64_t cell, int64_t oh, int64_t ow) CNNBENCH_INLINE {
-        sum += load(dy + cell, lanes) / splat(window.rows.inputs_of(oh).size() * window.columns.inputs_of(ow).size());
-      });
-      store(sum, dx + i, lanes);
-    });
+    for_each_patch<Pass::kBackward>(
+        window, region.inputs[0].channels(), [=](int64_t i, const Patch& patch, auto lanes) CNNBENCH_INLINE {
+          Vec sum = splat(0);
+          patch.for_each_cell([&](int64_t cell, int64_t oh, int64_t ow) CNNBENCH_INLINE {
+            sum +=
+                load(dy + cell, lanes) / splat(window.rows.inputs_of(oh).size() * window.columns.inputs_of(ow).size());
+          });
+          store(sum, dx + i, lanes);
+        });
   });
 }
 

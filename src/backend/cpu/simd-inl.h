@@ -82,8 +82,9 @@ HWY_INLINE void for_each_vector(int64_t begin, int64_t end, Body body) {
 template <class Body>
 void parallel_for_each_vector(int64_t size, Body body) {
   constexpr int64_t kGrain = 64;
-  parallel_for(divide_up(size, kGrain),
-               [&](Part part) HWY_ATTR { for_each_vector(part.begin * kGrain, std::min(part.end * kGrain, size), body); });
+  parallel_for(divide_up(size, kGrain), [&](Part part) HWY_ATTR {
+    for_each_vector(part.begin * kGrain, std::min(part.end * kGrain, size), body);
+  });
 }
 
 // Calls body(element index, channel, lanes) for each vector of each row of a tensor, on all threads.

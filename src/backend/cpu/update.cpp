@@ -46,7 +46,8 @@ void apply_gradients(const Region& region, const Operands& io) {
   auto* new_slots = io.output<float>(1);
   switch (optimizer.rule) {
     case Optimizer::Rule::kSgd:
-      return update_weights(region, io, [=](int64_t, auto, Vec w, Vec g) CNNBENCH_INLINE { return w - splat(rate) * g; });
+      return update_weights(region, io,
+                            [=](int64_t, auto, Vec w, Vec g) CNNBENCH_INLINE { return w - splat(rate) * g; });
     case Optimizer::Rule::kMomentum:
       return update_weights(region, io, [=](int64_t i, auto lanes, Vec w, Vec g) CNNBENCH_INLINE {
         const Vec momentum = splat(optimizer.momentum);

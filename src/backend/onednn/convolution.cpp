@@ -43,8 +43,18 @@ struct Descs {
 
   dnnl::convolution_forward::primitive_desc forward(const Desc& bias = {},
                                                     const dnnl::primitive_attr& attributes = {}) const {
-    return {engine(), dnnl::prop_kind::forward_training, kDirect, x, filter, bias, y, window.strides, window.before,
-            window.after, attributes, kAllowEmpty};
+    return {engine(),
+            dnnl::prop_kind::forward_training,
+            kDirect,
+            x,
+            filter,
+            bias,
+            y,
+            window.strides,
+            window.before,
+            window.after,
+            attributes,
+            kAllowEmpty};
   }
 
   WindowDims window;

@@ -19,8 +19,15 @@ std::vector<Candidate> only(const Region& region, std::function<Primitive(Type)>
 
 dnnl::eltwise_forward::primitive_desc eltwise(Activation activation, const Desc& x) {
   const bool relu = activation == Activation::kRelu;
-  return {engine(), kTraining, relu ? algorithm::eltwise_relu_use_dst_for_bwd : algorithm::eltwise_clip_v2_use_dst_for_bwd,
-          x, x, 0, relu ? 0 : Clamp(activation).high, planned_scratch(), kAllowEmpty};
+  return {engine(),
+          kTraining,
+          relu ? algorithm::eltwise_relu_use_dst_for_bwd : algorithm::eltwise_clip_v2_use_dst_for_bwd,
+          x,
+          x,
+          0,
+          relu ? 0 : Clamp(activation).high,
+          planned_scratch(),
+          kAllowEmpty};
 }
 
 std::vector<Candidate> candidates_for(const Activate& op, const Region& region) {
@@ -47,7 +54,8 @@ std::vector<Candidate> addition(const Region& region, const TensorType& second) 
   return only(region, [x = region.inputs[0], second](Type type) -> Primitive {
     const Desc desc = activation_desc(x.shape, type);
     const Desc other = activation_desc(second.shape, second.dtype == DType::kF32 ? Type::f32 : type);
-    return {dnnl::binary::primitive_desc(engine(), algorithm::binary_add, desc, other, desc, planned_scratch(), kAllowEmpty),
+    return {dnnl::binary::primitive_desc(engine(), algorithm::binary_add, desc, other, desc, planned_scratch(),
+                                         kAllowEmpty),
             {{0, DNNL_ARG_SRC_0, activation_desc(x)}, {1, DNNL_ARG_SRC_1, activation_desc(second)}},
             {{0, DNNL_ARG_DST, activation_desc(x)}}};
   });
@@ -106,15 +114,17 @@ std::vector<Candidate> pooling(const Region& region, const Window& window, algor
     const Desc source = activation_desc(x.shape, type);
     const Desc result = activation_desc(y.shape, type);
     const Dims undilated{0, 0};
-    const dnnl::pooling_forward::primitive_desc forward(engine(), kTraining, kind, source, result, dims.strides, dims.size,
-                                                        undilated, dims.before, dims.after, planned_scratch(), kAllowEmpty);
+    const dnnl::pooling_forward::primitive_desc forward(engine(), kTraining, kind, source, result, dims.strides,
+                                                        dims.size, undilated, dims.before, dims.after,
+                                                        planned_scratch(), kAllowEmpty);
     if (!forward || std::cmp_greater(forward.workspace_desc().get_size(), y.elements())) return {};
     Primitive primitive{forward, {{0, DNNL_ARG_SRC, activation_desc(x)}}, {{0, DNNL_ARG_DST, activation_desc(y)}}};
     if (backward) {
-      primitive = {dnnl::pooling_backward::primitive_desc(engine(), kind, source, result, dims.strides, dims.size, undilated,
-                                                          dims.before, dims.after, forward, planned_scratch(), kAllowEmpty),
-                   {{0, DNNL_ARG_DIFF_DST, activation_desc(y)}},
-                   {{0, DNNL_ARG_DIFF_SRC, activation_desc(x)}}};
+      primitive = {
+          dnnl::pooling_backward::primitive_desc(engine(), kind, source, result, dims.strides, dims.size, undilated,
+                                                 dims.before, dims.after, forward, planned_scratch(), kAllowEmpty),
+          {{0, DNNL_ARG_DIFF_DST, activation_desc(y)}},
+          {{0, DNNL_ARG_DIFF_SRC, activation_desc(x)}}};
     }
     if (kind == algorithm::pooling_max) {
       (backward ? primitive.inputs : primitive.outputs).push_back({1, DNNL_ARG_WORKSPACE, forward.workspace_desc()});

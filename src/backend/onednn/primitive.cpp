@@ -35,7 +35,8 @@ Kernel kernel_of(const Primitive& primitive) {
     for (const Argument& output : primitive.outputs) pass(output.id, operands.outputs[output.operand]);
     pass(DNNL_ARG_SCRATCHPAD, operands.scratch);
 
-    return [code = dnnl::primitive(primitive.desc.get()), stream = dnnl::stream(engine()), memories, arguments](Stream&) mutable {
+    return [code = dnnl::primitive(primitive.desc.get()), stream = dnnl::stream(engine()), memories,
+            arguments](Stream&) mutable {
       dnnl::error::wrap_c_api(dnnl_primitive_execute(code.get(), stream.get(), arguments.size(), arguments.data()),
                               "could not run a oneDNN primitive");
       stream.wait();
@@ -81,7 +82,8 @@ Kernel conversion(const Desc& plain, const Desc& other, bool to_plain) {
                   : chain(cast(plain, retyped), retyped, reorder(retyped, other));
 }
 
-std::map<int, Layout> layouts(const dnnl::primitive_desc_base& desc, const std::vector<Argument>& arguments, bool outputs) {
+std::map<int, Layout> layouts(const dnnl::primitive_desc_base& desc, const std::vector<Argument>& arguments,
+                              bool outputs) {
   std::map<int, Layout> result;
   for (const Argument& argument : arguments) {
     Desc other = wanted(desc, argument.id);
@@ -109,7 +111,9 @@ dnnl::primitive_attr planned_scratch() {
   return attributes;
 }
 
-Desc activation_desc(const Shape& nhwc, Type type, Tag tag) { return {{nhwc[0], nhwc[3], nhwc[1], nhwc[2]}, type, tag}; }
+Desc activation_desc(const Shape& nhwc, Type type, Tag tag) {
+  return {{nhwc[0], nhwc[3], nhwc[1], nhwc[2]}, type, tag};
+}
 
 Desc activation_desc(const TensorType& type) { return activation_desc(type.shape, type_of(type.dtype)); }
 

@@ -49,7 +49,8 @@ std::string Convolution::attributes() const {
 
 Types ConvolutionGradInput::infer(const Types& inputs) const {
   require_count(inputs, 2);
-  require(inputs[0].shape == shape.output_shape() && inputs[1].shape == shape.filter_shape(), "needs dy and the filter");
+  require(inputs[0].shape == shape.output_shape() && inputs[1].shape == shape.filter_shape(),
+          "needs dy and the filter");
   return {{inputs[0].dtype, shape.input_shape()}};
 }
 

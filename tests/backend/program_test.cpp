@@ -1,0 +1,130 @@
+#include <algorithm>
+#include <thread>
+
+#include <rapidcheck.h>
+
+#include "backend/reference/reference.h"
+#include "backend/tuner.h"
+#include "support/files.h"
+#include "support/graphs.h"
+
+namespace cnnbench {
+namespace {
+
+TEST(Lanes, EveryConflictIsOrderedByEvents) {
+  EXPECT_TRUE(rc::check([] {
+    const auto address = [] {
+      return Address{Address::Space::kWorkspace, *rc::gen::resize(100, rc::gen::inRange(0, 12)), 1};
+    };
+    std::vector<Launch> launches(*rc::gen::inRange(1, 40));
+    for (Launch& launch : launches) {
+      launch = {.inputs = {address()},
+                .outputs = {address()},
+                .scratch = address(),
+                .lane = *rc::gen::element(Lane::kMain, Lane::kSide)};
+    }
+    order_lanes(launches);
+
+    const auto writes = [](const Launch& launch, const Address& used) {
+      return launch.outputs[0].offset == used.offset || launch.scratch.offset == used.offset;
+    };
+    std::vector<std::vector<bool>> follows(launches.size(), std::vector<bool>(launches.size()));
+    for (int later = 0; later < std::ssize(launches); ++later) {
+      const Launch& b = launches[later];
+      for (int earlier = later - 1; earlier >= 0; --earlier) {
+        const Launch& a = launches[earlier];
+        const bool waits = std::ranges::count(b.waits, earlier) > 0;
+        RC_ASSERT(!waits || a.signals);
+        if (waits || a.lane == b.lane) {
+          follows[later][earlier] = true;
+          for (int i = 0; i < earlier; ++i) follows[later][i] = follows[later][i] || follows[earlier][i];
+        }
+        const bool conflict =
+            writes(a, b.inputs[0]) || writes(a, b.outputs[0]) || writes(a, b.scratch) || writes(b, a.inputs[0]);
+        RC_ASSERT(!conflict || follows[later][earlier]);
+        RC_ASSERT(conflict || !waits);
+      }
+    }
+  }));
+}
+
+TEST(Layouts, TheTwoGradientsOfAConvolutionShareOneCopyOfDy) {
+  const auto backend = make_cpu_backend(KernelSet::kTuned);
+  if (backend->has_arithmetic_for(DType::kF16)) GTEST_SKIP() << "this CPU needs no copy";
+  Graph graph;
+  const Value x = graph.load("x", {DType::kF16, {2, 1, 1, 8}});
+  const Value filter = graph.load("filter", {DType::kF32, {8, 4}});
+  const Value y =
+      graph.apply("dense", Convolution{{{graph.type(x), 1, 1, Padding::kValid}, 8, 4, 1, true}}, {x, filter});
+  add_gradients(graph, y, graph.load("dy", graph.type(y)), {x, filter});
+  StoreMap store;
+  const Program program = compile(graph, *backend, {}, store);
+  const auto reads = [&](const char* name) {
+    return std::ranges::count_if(program.launches, [&](const Launch& launch) {
+      return launch.inputs[0].space == Address::Space::kStore && launch.inputs[0].offset == store.at(name).offset;
+    });
+  };
+  EXPECT_EQ(reads("dy"), 1);
+  EXPECT_EQ(reads("x"), 2) << "a copy kept from the forward pass would double the memory";
+}
+
+// The CPU, with candidates whose speed and honesty are known.
+class RiggedBackend : public Backend {
+ public:
+  std::vector<Candidate> candidates(const Region& region) const override {
+    const auto rigged = [region](const char* name, int milliseconds, bool computes, float error) {
+      const auto bind = [=](const Operands& operands) -> Task {
+        return [=, task = reference::kernel_for(region).bind(operands)](Stream& stream) {
+          std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
+          if (computes) task(stream);
+          operands.output<float>(0)[region.outputs[0].elements() - 1] += error;
+        };
+      };
+      return Candidate{name, [=] { return Kernel{.name = name, .bind = bind}; }};
+    };
+    return {{"unsuited", [] { return std::nullopt; }},
+            rigged("slow", 500, true, 0),
+            rigged("quick", 5, true, 0),
+            rigged("idle", 0, false, 0),
+            rigged("wrong at the end", 0, true, 0.1F)};
+  }
+
+  std::map<std::string, std::string> facts() const override { return {{"device", device}}; }
+  bool has_arithmetic_for(DType /*dtype*/) const override { return true; }
+  std::optional<double> measure_peak_flops(DType /*dtype*/) const override { return std::nullopt; }
+  bool wants_fusion() const override { return false; }
+  int64_t available_bytes() const override { return cpu_->available_bytes(); }
+  Buffer allocate(int64_t bytes) override { return cpu_->allocate(bytes); }
+  void upload(void* to, const void* from, int64_t bytes) override { cpu_->upload(to, from, bytes); }
+  void download(void* to, const void* from, int64_t bytes) override { cpu_->download(to, from, bytes); }
+  Stream& stream(Lane lane) override { return cpu_->stream(lane); }
+
+  std::string device = "rigged";
+
+ private:
+  std::unique_ptr<Backend> cpu_ = make_cpu_backend(KernelSet::kReference);
+};
+
+TEST(Tuner, TakesTheFastestCandidateThatIsRightAndRemembersIt) {
+  Graph graph;
+  const Value x = graph.load("x", {DType::kF32, {70'000}});
+  graph.apply("second", Add{}, {x, graph.apply("first", Add{}, {x, x})});
+  RiggedBackend backend;
+  StoreMap store;
+  EXPECT_EQ(compile(graph, backend, {}, store).launches[0].kernel.name, "slow");
+
+  KernelChoices choices;
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(tune(graph, backend, choices), 1) << "equal regions are tuned once";
+  EXPECT_THAT(testing::internal::GetCapturedStderr(),
+              testing::AllOf(HasSubstr("'idle'"), HasSubstr("'wrong at the end'")));
+  EXPECT_EQ(compile(graph, backend, choices, store).launches[1].kernel.name, "quick");
+
+  EXPECT_EQ(cached_choices(backend), choices);
+  EXPECT_EQ(tune(graph, backend, choices), 0);
+  backend.device = "another";
+  EXPECT_THAT(cached_choices(backend), testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace cnnbench

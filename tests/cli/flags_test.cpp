@@ -1,0 +1,141 @@
+#include "cli/flags.h"
+
+#include <absl/strings/str_split.h>
+
+#include "base/file.h"
+#include "cli/configure.h"
+#include "cli/help.h"
+#include "support/files.h"
+
+namespace cnnbench {
+namespace {
+
+using testing::Not;
+
+Flags parse(const std::string& line) {
+  return parse_flags(std::vector<std::string>(absl::StrSplit(line, ' ', absl::SkipEmpty())));
+}
+
+std::string refusal(const std::string& line) {
+  return refusal_of([&] { configure(parse(line)); });
+}
+
+TEST(Flags, FollowAbseilsSyntax) {
+  for (const char* line :
+       {"--batch_size=10", "--batch_size 10", "-batch_size=010", "-batch_size 0xA", "--batch_size=3 --batch_size=10"}) {
+    EXPECT_EQ(parse(line).get<int64_t>("batch_size"), 10) << line;
+  }
+  for (const char* line :
+       {"--distortions", "--distortions=True", "--distortions=t", "--nodistortions --distortions=1"}) {
+    EXPECT_TRUE(parse(line).get<bool>("distortions")) << line;
+  }
+  EXPECT_FALSE(parse("--nodistort_color_in_yiq").get<bool>("distort_color_in_yiq"));
+  EXPECT_EQ(parse("--model --distortions").get<std::string>("model"), "--distortions");
+  EXPECT_EQ(parse("--learning_rate=1e-4").find<double>("init_learning_rate"), 1e-4);
+  EXPECT_NO_THROW(parse("--mine=1 --noyours --undefok=mine,yours --"));
+}
+
+TEST(Flags, EachFaultHasAMessageThatNamesIt) {
+  const std::pair<const char*, const char*> kFaults[] = {
+      {"--batch-size=8", "Did you mean --batch_size?"},
+      {"--batch_size", "Missing value for flag --batch_size"},
+      {"--batch_size=1e2", "whole number"},
+      {"--batch_size=1.0", "whole number"},
+      {"--distortions=yes", "true or false"},
+      {"--distortions=", "true or false"},
+      {"--distortions False", "'False' is neither a flag"},
+      {"--nodistortions=true", "takes no value"},
+      {"--nomodel", "Unknown command line flag 'nomodel'"},
+      {"-- --model=trivial", "neither a flag"},
+      {"--data_format=nchw", "one of NHWC, NCHW"},
+      {"--display_every=0", "at least 1"},
+      {"--weight_decay=nan", "must be a number"},
+      {"--flagfile=/no/such/file", "/no/such/file"},
+      {"--model=resnet5O", "Did you mean resnet50?"},
+      {"--model=resnet50 --data_name=cifar10", "Add --data_name=imagenet"},
+      {"--model=ssd300", "image classifiers only"},
+      {"--data_name=coco", "image classifiers only"},
+      {"--trt_mode=FP16", "TensorRT"},
+      {"--device=GPU", "no GPU back end"},
+      {"--variable_update=horovod", "not built yet"},
+      {"--num_batches=1 --num_epochs=1", "not both"},
+      {"--minimum_learning_rate=0.1", "needs all of"},
+      {"--piecewise_learning_rate_schedule=0.1 --init_learning_rate=1", "not both"},
+      {"--piecewise_learning_rate_schedule=0.1;30", "start and end with a rate"},
+      {"--piecewise_learning_rate_schedule=0.1;2.5;0.01", "'2.5' is not a whole number"},
+      {"--all_reduce_spec=nccl:32k", "malformed"},
+      {"--all_reduce_spec=ring", "malformed"},
+      {"--data_dir=x --resize_method=crop", "must be nearest"},
+  };
+  for (const auto& [line, message] : kFaults) EXPECT_THAT(refusal(line), HasSubstr(message)) << line;
+  EXPECT_NO_THROW(
+      configure(parse("--all_reduce_spec=pscpu:32k:xring#2 --resize_method=crop --data_dir= --train_dir=")));
+}
+
+TEST(Flags, AFlagFileWorksAsEditorsSaveIt) {
+  const TemporaryFolder folder;
+  const std::string outer = "--flagfile=" + (folder / "outer").string();
+  const std::string inner = "--flagfile=" + (folder / "inner").string();
+  write_file(folder / "inner", "--batch_size=3\n--model=first");
+  write_file(folder / "outer",
+             "\xEF\xBB\xBF  --data_dir=my data \r\n\r\n# note\r\n// note\r\n" + inner + "\r\n--model=second\r\n");
+  const Flags flags = parse("--batch_size=1 " + outer);
+  EXPECT_EQ(flags.get<std::string>("data_dir"), "my data");
+  EXPECT_EQ(flags.get<std::string>("model"), "second");
+  EXPECT_EQ(flags.get<int64_t>("batch_size"), 3);
+
+  write_file(folder / "inner", outer);
+  EXPECT_THAT(refusal(outer), HasSubstr("includes itself"));
+  write_file(folder / "inner", "--batch_size 3");
+  EXPECT_THAT(refusal(inner), HasSubstr("write --name=value"));
+}
+
+// Any valid value but the default.
+std::string another_value(const Flag& flag) {
+  const std::string fallback = flag.default_text == nullptr ? "" : flag.default_text;
+  if (flag.type.kind == FlagType::Kind::kBool) return fallback == "true" ? "false" : "true";
+  for (const std::string_view choice : absl::StrSplit(flag.type.choices, '|', absl::SkipEmpty())) {
+    if (choice != fallback) return std::string(choice);
+  }
+  return fallback.starts_with("1") ? "2" : "1";
+}
+
+TEST(Flags, NoneIsSilentlyIgnored) {
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      const std::string name = fmt::format("--{}", flag.name);
+      const std::string changed = name + "=" + another_value(flag);
+      if (group.support == Support::kNotBuilt || group.support == Support::kRefused) {
+        EXPECT_THAT(refusal(changed), HasSubstr(name + " is not"));
+      } else if (group.support == Support::kIdle || group.support == Support::kNoOutput) {
+        EXPECT_NO_THROW(configure(parse(changed))) << changed;
+        EXPECT_THAT(idle_flags_notice(parse(changed)), testing::Optional(HasSubstr(name)));
+      }
+      if (flag.default_text != nullptr) {
+        EXPECT_NO_THROW(configure(parse(name + "=" + flag.default_text))) << name;
+      }
+    }
+  }
+  EXPECT_EQ(idle_flags_notice(parse("--model=resnet50")), std::nullopt);
+}
+
+TEST(Flags, ResolveToTheOriginalsDefaults) {
+  const Config config = configure(parse("--model=resnet50 --batch_size=-1 --num_batches=0"));
+  EXPECT_EQ(config.network.batch, 64);
+  EXPECT_EQ(config.timed_steps, 100);
+  EXPECT_EQ(config.warmup_steps, 10);
+  EXPECT_EQ(configure(parse("--autotune_threshold=2")).warmup_steps, 20);
+}
+
+TEST(Help, IsShortUnlessAskedToBeFull) {
+  EXPECT_THAT(help_text(false), testing::AllOf(HasSubstr("--batch_size"), Not(HasSubstr("--xla"))));
+  EXPECT_LT(help_text(false).find("Examples:"), help_text(false).find("--batch_size"));
+  EXPECT_THAT(help_text(true), HasSubstr("--xla"));
+}
+
+TEST(Help, TheReferencePageIsCurrent) {
+  EXPECT_EQ(read_file(SOURCE_DIR "/docs/flags.md"), flag_reference()) << "run ./cnnbench flags > docs/flags.md";
+}
+
+}  // namespace
+}  // namespace cnnbench

@@ -1,0 +1,114 @@
+#include "data/preprocess.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <rapidcheck.h>
+
+#include "base/file.h"
+#include "data/crop.h"
+#include "support/files.h"
+
+namespace cnnbench {
+namespace {
+
+auto near(const std::vector<float>& expected, float tolerance = 2e-3F) {
+  return testing::Pointwise(testing::FloatNear(tolerance), expected);
+}
+
+// Resizes a line of grey pixels that lies along either axis.
+std::vector<float> resize_line(ResizeMethod method, int64_t length, bool upright, bool mirror = false) {
+  std::vector<uint8_t> rgb;
+  for (const uint8_t grey : {0, 10, 40, 90, 160}) rgb.insert(rgb.end(), 3, grey);
+  std::vector<float> output(3 * length);
+  const Pixels source = upright ? Pixels{rgb.data(), {5, 1}, 3} : Pixels{rgb.data(), {1, 5}, 15};
+  Resizer().resize(source, mirror, method, upright ? Size{length, 1} : Size{1, length}, output);
+  std::vector<float> blue(length);
+  for (int64_t i = 0; i < length; ++i) blue[i] = output[3 * i + 2];
+  return blue;
+}
+
+TEST(Resize, MatchesTensorFlow1) {
+  using enum ResizeMethod;
+  for (const bool upright : {false, true}) {
+    EXPECT_THAT(resize_line(kNearest, 3, upright), near({0, 10, 90}));
+    EXPECT_THAT(resize_line(kNearest, 8, upright), near({0, 0, 10, 10, 40, 90, 90, 160}));
+    EXPECT_THAT(resize_line(kBilinear, 3, upright), near({0, 30, 113.333}));
+    EXPECT_THAT(resize_line(kBilinear, 8, upright), near({0, 6.25, 17.5, 36.25, 65, 98.75, 142.5, 160}));
+    EXPECT_THAT(resize_line(kBicubic, 3, upright), near({0, 25.565, 117.568}));
+    EXPECT_THAT(resize_line(kBicubic, 8, upright), near({0, 3.101, 16.094, 33.379, 61.25, 100.903, 145.898, 167.69}));
+    EXPECT_THAT(resize_line(kArea, 3, upright), near({4, 44, 132}));
+    EXPECT_THAT(resize_line(kArea, 8, upright), near({0, 4, 10, 34, 50, 90, 132, 160}));
+  }
+  EXPECT_THAT(resize_line(kBilinear, 3, false, true), near({160, 56.667, 6.667})) << "mirrored before it is resized";
+}
+
+TEST(Crop, AreasAreDistributedAsInTensorFlow) {
+  Random random(1);
+  std::vector<double> areas(6000);
+  for (double& area : areas) {
+    const Rectangle crop = distorted_crop({375, 500}, {}, random);
+    area = crop.height * crop.width / (375.0 * 500);
+    EXPECT_NEAR(1.0 * crop.width / crop.height, 1.04, 0.295);
+  }
+  std::ranges::sort(areas);
+  EXPECT_GE(areas.front(), 0.1);
+  EXPECT_LT(areas.front(), 0.102);
+  EXPECT_GT(areas.back(), 0.97);
+  EXPECT_NEAR(std::accumulate(areas.begin(), areas.end(), 0.0) / areas.size(), 0.39, 0.015);
+  EXPECT_NEAR(areas[areas.size() / 2], 0.36, 0.02);
+}
+
+TEST(Crop, CoversATenthOfABox) {
+  Random random(1);
+  const std::array boxes{Box{0.9F, 0.9F, 1, 1}, Box{0.1F, 0.1F, 0.1F, 0.1F}};
+  for (int i = 0; i < 200; ++i) {
+    const Rectangle crop = distorted_crop({1000, 1000}, boxes, random);
+    const int64_t rows = crop.top + crop.height - 899;
+    EXPECT_GT(rows, 0);
+    EXPECT_GE(rows * (crop.left + crop.width - 899), 1000);
+  }
+}
+
+TEST(Crop, LiesWithinAnyPicture) {
+  EXPECT_TRUE(rc::check([](uint64_t seed) {
+    const Size size{*rc::gen::inRange(1, 300), *rc::gen::inRange(1, 300)};
+    Random random(seed);
+    const Rectangle crop = distorted_crop(size, {}, random);
+    RC_ASSERT(crop.top >= 0 && crop.height >= 1 && crop.top + crop.height <= size.height);
+    RC_ASSERT(crop.left >= 0 && crop.width >= 1 && crop.left + crop.width <= size.width);
+  }));
+}
+
+std::vector<float> jittered(std::vector<float> rgb, const Jitter& jitter, Chroma chroma) {
+  jitter_colours(rgb, jitter, chroma);
+  return rgb;
+}
+
+TEST(Colour, EachJitterFollowsItsDefinition) {
+  using enum Chroma;
+  const std::vector<float> two{200, 100, 50, 0, 20, 250};
+  EXPECT_THAT(jittered(two, {}, kYiq), near(two));
+  EXPECT_THAT(jittered(two, {.brightness = 10}, kHsv), near({210, 110, 60, 10, 30, 255}));
+  EXPECT_THAT(jittered(two, {.contrast = 0.5}, kHsv), near({150, 80, 100, 50, 40, 200}));
+  EXPECT_THAT(jittered({200, 100, 50}, {.saturation = 0.5}, kHsv), near({200, 150, 125}));
+  EXPECT_THAT(jittered({200, 100, 50}, {.saturation = 1.5}, kHsv), near({200, 66.667, 0}));
+  EXPECT_THAT(jittered({200, 100, 50}, {.hue = 1 / 3.0F}, kHsv), near({50, 200, 100}));
+  EXPECT_THAT(jittered({200, 100, 50}, {.saturation = 0}, kYiq), near({124.2, 124.2, 124.2}));
+  EXPECT_THAT(jittered({200, 100, 50}, {.hue = 1}, kYiq), near({48.4, 148.4, 198.4}, 0.01F))
+      << "half a turn mirrors about Y";
+  EXPECT_NE(jittered(two, {.contrast = 0.5, .saturation = 1.5, .contrast_first = true}, kHsv),
+            jittered(two, {.contrast = 0.5, .saturation = 1.5}, kHsv));
+}
+
+TEST(Preprocessor, NormalizesEachChannel) {
+  const Example example{read_file(fixture("images/tiny_1x1.JPEG"))};  // 168, 104, 60
+  std::vector<float> image(3);
+  Preprocessor({.image_size = 1}).for_training(example, 0, Random(1), image);
+  EXPECT_THAT(image, near({168 / 127.5 - 1, 104 / 127.5 - 1, 60 / 127.5 - 1}));
+  Preprocessor({.image_size = 1, .normalization = kSubtractMeans}).for_training(example, 0, Random(1), image);
+  EXPECT_THAT(image, near({168 - 123.68, 104 - 116.78, 60 - 103.94}));
+}
+
+}  // namespace
+}  // namespace cnnbench

@@ -1,0 +1,138 @@
+#include <fstream>
+
+#include <absl/strings/str_split.h>
+
+#include "base/file.h"
+#include "base/record_framing.h"
+#include "data/data_set.h"
+#include "data/picture.h"
+#include "data/tf_example.h"
+#include "support/files.h"
+
+namespace cnnbench {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::string_literals;
+
+struct Totals {
+  int64_t usable = 0;
+  int64_t label_sum = 0;
+  std::string skipped;
+};
+
+Totals read_all(const fs::path& folder, Split split = Split::kTraining) {
+  const auto source = open_source(folder, split, 1001);
+  Totals totals;
+  Example example;
+  std::vector<uint8_t> buffer;
+  for (int64_t index = 0; index < source->size(); ++index) {
+    source->read(index, example);
+    try {
+      decode_picture(example.picture, [](Size) { return Rectangle{0, 0, 1, 1}; }, buffer);
+      ++totals.usable;
+      totals.label_sum += example.label;
+    } catch (const BadPicture&) {
+      totals.skipped += source->locate(index);
+    }
+  }
+  return totals;
+}
+
+TEST(Records, EveryFolderHasItsExpectedOutcome) {
+  for (const Row& row : read_table("tfrecords/expected.tsv")) {
+    SCOPED_TRACE(row.at("case") + " " + row.at("split"));
+    Totals totals;
+    testing::internal::CaptureStderr();
+    const std::string refusal = refusal_of([&] {
+      totals = read_all(fixture("tfrecords/" + row.at("case")),
+                        row.at("split") == "train" ? Split::kTraining : Split::kValidation);
+    });
+    const std::string warnings = testing::internal::GetCapturedStderr() + totals.skipped;
+
+    const bool refused = row.at("outcome") == "refuse";
+    if (!refused) {
+      EXPECT_EQ(totals.usable, std::stoi(row.at("records"))) << refusal;
+      EXPECT_EQ(totals.label_sum, std::stoi(row.at("label_sum")));
+    }
+    if (row.at("outcome") == "run") {
+      EXPECT_EQ(warnings, "");
+      continue;
+    }
+    for (const std::string_view part : absl::StrSplit(row.at("message_contains"), ';'))
+      EXPECT_THAT(refused ? refusal : warnings, HasSubstr(part));
+    if (row.at("bad_record_offset") != "-") {
+      EXPECT_THAT(refusal, HasSubstr("offset " + row.at("bad_record_offset")));
+    }
+  }
+}
+
+class CopiedRecords : public testing::Test {
+ protected:
+  CopiedRecords() { fs::copy(fixture("tfrecords/clean"), folder.path()); }
+
+  TemporaryFolder folder;
+  fs::path shard = folder / "train-00001-of-00004";
+};
+
+TEST_F(CopiedRecords, AreFoundInATrainFolderAndWithExtensions) {
+  fs::create_directory(folder / "train");
+  for (int i = 0; i < 4; ++i) {
+    const std::string name = fmt::format("train-0000{}-of-00004", i);
+    fs::rename(folder / name, folder / ("train/" + name + ".tfrecord"));
+  }
+  EXPECT_EQ(read_all(folder.path()).usable, 24);
+}
+
+TEST_F(CopiedRecords, AreIndexedAgainWhenAShardChanges) {
+  EXPECT_EQ(read_all(folder.path()).usable, 24);
+  EXPECT_EQ(read_all(folder.path()).usable, 24);
+  write_file(shard, read_file(shard) + read_file(shard));
+  EXPECT_EQ(read_all(folder.path()).usable, 30);
+}
+
+TEST_F(CopiedRecords, SurviveADamagedIndex) {
+  read_all(folder.path());
+  for (const auto& index : fs::directory_iterator(cache_path("index", "").parent_path())) {
+    std::fstream(index.path()).seekp(60).put('x');
+  }
+  EXPECT_EQ(read_all(folder.path()).label_sum, 9396);
+}
+
+TEST_F(CopiedRecords, RefuseAShardThatIsSomethingElse) {
+  write_file(shard, "<html>403 Forbidden</html>");
+  EXPECT_THAT(refusal_of([&] { read_all(folder.path()); }), HasSubstr("train-00001-of-00004 is damaged"));
+}
+
+TEST_F(CopiedRecords, RefuseACutOffGzipShardAndASecondCopy) {
+  const std::string gzip = read_file(fixture("tfrecords/gzip/train-00001-of-00004"));
+  write_file(shard, gzip.substr(0, gzip.size() - 4));
+  EXPECT_THAT(refusal_of([&] { read_all(folder.path()); }), HasSubstr("cut off"));
+  write_file(shard, gzip + gzip);
+  EXPECT_EQ(read_all(folder.path()).usable, 30);
+  write_file(shard.string() + ".gz", gzip);
+  EXPECT_THAT(refusal_of([&] { read_all(folder.path()); }), HasSubstr("two copies of one shard"));
+}
+
+TEST(TfExample, ReadsPackedAndUnpackedNumbers) {
+  const std::string picture = "\x0a\x18\x0a\x16\x0a\x0dimage/encoded\x12\x05\x0a\x03\x0a\x01x"s;
+  for (const std::string& label : {"\x0a\x1d\x0a\x1b\x0a\x11image/class/label\x12\x06\x1a\x04\x0a\x02\xe7\x04"s,
+                                   "\x0a\x1c\x0a\x1a\x0a\x11image/class/label\x12\x05\x1a\x03\x08\xe7\x04"s}) {
+    Example example;
+    parse_tf_example(picture + label, 1001, example);
+    EXPECT_EQ(example.label, 615);
+    EXPECT_EQ(example.picture, "x");
+  }
+}
+
+TEST(TfExample, KeepsBoxesAndRefusesOnesInPixels) {
+  Example example;
+  parse_tf_example(serialize_tf_example({"x", 1, {{0.1F, 0.2F, 0.3F, 0.4F}}}), 2, example);
+  EXPECT_THAT(example.boxes, testing::ElementsAre(testing::FieldsAre(0.1F, 0.2F, 0.3F, 0.4F)));
+  EXPECT_THAT(refusal_of([&] { parse_tf_example(serialize_tf_example({"x", 1, {{0, 0, 375, 1}}}), 2, example); }),
+              HasSubstr("375 in image/object/bbox/ymax"));
+  EXPECT_THAT(refusal_of([&] { parse_tf_example("\xff\xff", 2, example); }), HasSubstr("not a tf.Example"));
+}
+
+}  // namespace
+}  // namespace cnnbench
