@@ -17,6 +17,7 @@ dependencies:
   - libpng=1.6
   - zlib=1.3
   - fmt=12
+  - indicators=2.3
   - nlohmann_json=3.12
   # Tests and lint. clang-tidy takes its built-in headers from clangxx and compiler-rt.
   - gtest=1.17

@@ -16,7 +16,10 @@ locked() {
   shift
   mkdir -p "$toolchain" || fail "cannot write to $root, where the toolchain and the build go."
   (
-    flock 9
+    if ! flock --nonblock 9; then
+      echo "cnnbench: waiting for another process to finish its set-up" >&2
+      flock 9 || fail "cannot lock $toolchain/$name.lock."
+    fi
     "$@" 9>&- </dev/null
   ) 9>"$toolchain/$name.lock"
 }
@@ -34,9 +37,19 @@ download_micromamba() {
   mv "$file.part" "$file"
 }
 
+# An environment cannot be moved, so its stamp has its place as well as its packages.
+stamp_of() {
+  echo "# $1"
+  cat "$2"
+}
+
+environment_is_fresh() {
+  stamp_of "$1" "$2" | cmp -s - "$1/created-from.yml"
+}
+
 create_environment() {
   local prefix=$1 spec=$2 manager
-  cmp -s "$spec" "$prefix/created-from.yml" && return
+  environment_is_fresh "$prefix" "$spec" && return
   if ! manager=$(type -P micromamba || type -P mamba || type -P conda); then
     manager=$toolchain/micromamba
     [[ -x $manager ]] || download_micromamba
@@ -45,24 +58,32 @@ create_environment() {
   rm -rf "$prefix"
   CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$manager" env create --quiet --prefix "$prefix" --file "$spec" >&2 ||
     fail "cannot install the packages of $spec. This step needs access to conda-forge."
-  cp "$spec" "$prefix/created-from.yml"
+  stamp_of "$prefix" "$spec" >"$prefix/created-from.yml"
 }
 
 # ensure_environment NAME SPEC: makes $toolchain/NAME match the conda file SPEC.
 ensure_environment() {
-  locked "$1" create_environment "$toolchain/$1" "$2"
+  environment_is_fresh "$toolchain/$1" "$2" || locked "$1" create_environment "$toolchain/$1" "$2"
+}
+
+is_configured() {
+  [[ $root/build/$1/build.ninja -nt $toolchain/main/created-from.yml ]]
+}
+
+is_built() {
+  is_configured "$1" && [[ $("$toolchain/main/bin/ninja" -C "$root/build/$1" -n "${@:2}" 2>&1) == *"no work to do"* ]]
 }
 
 build_tree() {
+  is_built "$@" && return
   local preset=$1 tree=$root/build/$1
   shift
   export PATH=$toolchain/main/bin:$PATH
   unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS # Another active environment's flags point at its libraries.
-  if [[ ! $tree/build.ninja -nt $toolchain/main/created-from.yml ]]; then
+  if ! is_configured "$preset"; then
     rm -rf "$tree"
     cmake -S "$root" --preset "$preset" --log-level=WARNING >/dev/null || fail "cmake cannot configure the build."
   fi
-  [[ $(ninja -C "$tree" -n "$@") != *"no work to do"* ]] || return 0
   echo "cnnbench: building in $tree" >&2
   local quiet=()
   [[ -t 2 ]] || quiet=(--quiet)
@@ -71,5 +92,6 @@ build_tree() {
 
 # ensure_built PRESET TARGET...: brings the targets up to date in build/PRESET.
 ensure_built() {
-  ensure_environment main "$root/environment.yml" && locked build build_tree "$@"
+  ensure_environment main "$root/environment.yml"
+  is_built "$@" || locked build build_tree "$@"
 }

@@ -1,23 +1,25 @@
 include(${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
 
 add_layer(base
-  SOURCES error.cpp file.cpp host.cpp parallel.cpp random.cpp record_framing.cpp tensor_type.cpp text.cpp
+  SOURCES error.cpp file.cpp host.cpp parallel.cpp progress.cpp random.cpp record_framing.cpp signals.cpp
+          tensor_type.cpp text.cpp
   USES absl::function_ref absl::strings fmt::fmt OpenMP::OpenMP_CXX
-  PRIVATELY_USES absl::crc32c hwy::hwy)
+  PRIVATELY_USES absl::crc32c hwy::hwy indicators::indicators)
 target_compile_definitions(cnnbench_base PUBLIC CNNBENCH_VERSION="${PROJECT_VERSION}")
 
 add_layer(graph
   SOURCES graph.cpp memory_plan.cpp op.cpp passes.cpp window.cpp
-          ops/batch_norm.cpp ops/convolution.cpp ops/elementwise.cpp ops/loss.cpp ops/pooling.cpp ops/update.cpp
+          ops/batch_norm.cpp ops/channels.cpp ops/convolution.cpp ops/elementwise.cpp ops/loss.cpp ops/pooling.cpp
+          ops/update.cpp
   USES cnnbench_base)
 
 add_layer(backend
   SOURCES executor.cpp program.cpp store.cpp tuner.cpp
-          cpu/batch_norm.cpp cpu/ceiling.cpp cpu/cpu_backend.cpp cpu/elementwise.cpp cpu/loss.cpp cpu/pooling.cpp
-          cpu/update.cpp
+          cpu/batch_norm.cpp cpu/ceiling.cpp cpu/channels.cpp cpu/cpu_backend.cpp cpu/elementwise.cpp cpu/loss.cpp
+          cpu/pooling.cpp cpu/update.cpp
           onednn/convolution.cpp onednn/onednn.cpp onednn/primitive.cpp
-          reference/batch_norm.cpp reference/convolution.cpp reference/elementwise.cpp reference/pooling.cpp
-          reference/reference.cpp reference/training.cpp
+          reference/batch_norm.cpp reference/channels.cpp reference/convolution.cpp reference/elementwise.cpp
+          reference/pooling.cpp reference/reference.cpp reference/training.cpp
   USES cnnbench_graph hwy::hwy
   PRIVATELY_USES DNNL::dnnl)
 # Leaves SSE2, AVX2 and AVX-512 on x86, and NEON on Arm. The other targets add build time and nothing that the kernels
@@ -26,27 +28,34 @@ target_compile_definitions(cnnbench_backend PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 
 add_layer(models
-  SOURCES layers.cpp model.cpp plain.cpp resnet.cpp
+  SOURCES cifar_resnet.cpp densenet.cpp inception.cpp layers.cpp mobilenet.cpp model.cpp plain.cpp resnet.cpp
   USES cnnbench_graph)
 
 add_proto(example data/example.proto)
 add_layer(data
-  SOURCES colour.cpp crop.cpp data_set.cpp jpeg.cpp loader.cpp order.cpp picture.cpp png.cpp preprocess.cpp
-          record_source.cpp resize.cpp shards.cpp synthetic.cpp tf_example.cpp
+  SOURCES cached_source.cpp cifar.cpp class_folders.cpp colour.cpp crop.cpp data_set.cpp jpeg.cpp loader.cpp order.cpp
+          pickle.cpp picture.cpp png.cpp preprocess.cpp record_source.cpp resize.cpp shards.cpp source.cpp
+          synthetic.cpp tf_example.cpp
   USES cnnbench_base
   PRIVATELY_USES example_proto JPEG::JPEG PNG::PNG ZLIB::ZLIB)
 
+add_proto(event results/event.proto)
 add_layer(results
-  SOURCES log.cpp record.cpp throughput.cpp
+  SOURCES benchmark_log.cpp log.cpp record.cpp tensorboard.cpp throughput.cpp
   USES cnnbench_base
-  PRIVATELY_USES nlohmann_json::nlohmann_json)
+  PRIVATELY_USES event_proto nlohmann_json::nlohmann_json PNG::PNG)
 
+add_proto(onnx train/onnx.proto)
 add_layer(train
-  SOURCES efficiency.cpp loop.cpp plan.cpp run.cpp schedule.cpp step_graph.cpp trainer.cpp
-  USES cnnbench_backend cnnbench_data cnnbench_models cnnbench_results)
+  SOURCES checkpoint.cpp efficiency.cpp evaluator.cpp export.cpp init_weights.cpp inputs.cpp loop.cpp monitor.cpp
+          plan.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp setup_log.cpp step_graph.cpp torch_order.cpp
+          train_dir.cpp trainer.cpp
+  USES cnnbench_backend cnnbench_data cnnbench_models cnnbench_results
+  PRIVATELY_USES absl::crc32c nlohmann_json::nlohmann_json onnx_proto)
 
 add_layer(cli
-  SOURCES configure.cpp flag_table.cpp flags.cpp help.cpp models_command.cpp run_command.cpp
+  SOURCES configure.cpp configure_data.cpp configure_evaluation.cpp configure_training.cpp export_command.cpp
+          flag_table.cpp flags.cpp help.cpp models_command.cpp run_command.cpp
   USES cnnbench_train)
 
 if(NOT CNNBENCH_SANITIZE)

@@ -21,7 +21,8 @@ endfunction()
 add_tests(core_tests
   SOURCES base/base_test.cpp base/file_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
           backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp
-          data/loader_test.cpp data/picture_test.cpp data/preprocess_test.cpp data/source_test.cpp
+          data/cifar_test.cpp data/class_folders_test.cpp data/loader_test.cpp data/picture_test.cpp
+          data/preprocess_test.cpp data/source_test.cpp
   USES cnnbench_data)
 
 if(NOT CNNBENCH_SANITIZE)
@@ -33,7 +34,8 @@ if(NOT CNNBENCH_SANITIZE)
 
   add_tests(product_tests
     SOURCES support/process.cpp models/model_test.cpp results/results_test.cpp train/plan_test.cpp
-            train/schedule_test.cpp cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp
+            train/safetensors_test.cpp train/schedule_test.cpp cli/checkpoint_test.cpp cli/evaluation_test.cpp
+            cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp
     USES cnnbench_cli)
   target_compile_definitions(product_tests PRIVATE PROGRAM="$<TARGET_FILE:cnnbench>" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   add_dependencies(product_tests cnnbench)

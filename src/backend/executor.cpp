@@ -25,14 +25,18 @@ void Executor::launch(int index) {
   if (launch.signals) stream.signal(index);
 }
 
-void Executor::run() {
-  for (int index = 0; index < std::ssize(tasks_); ++index) launch(index);
+void Executor::prepare() { run_range(0, program_.prologue); }
+
+void Executor::run() { run_range(program_.prologue, tasks_.size()); }
+
+void Executor::run_range(int begin, int end) {
+  for (int index = begin; index < end; ++index) launch(index);
   for (int lane = 0; lane < kLaneCount; ++lane) backend_->stream(Lane{lane}).synchronize();
 }
 
 std::vector<double> Executor::run_timed() {
   std::vector<double> seconds(tasks_.size());
-  for (int index = 0; index < std::ssize(tasks_); ++index) {
+  for (int index = program_.prologue; index < std::ssize(tasks_); ++index) {
     const Stopwatch stopwatch;
     launch(index);
     backend_->stream(program_.launches[index].lane).synchronize();

@@ -14,13 +14,17 @@ class Executor {
 
   const Program& program() const { return program_; }
 
-  // Both return once the results are in the store.
+  // Runs the prologue. Call it again when the constants have changed or another Program has used the workspace.
+  void prepare();
+
+  // Both run the launches after the prologue, and return once the results are in the store.
   void run();
   // Runs one launch at a time, and returns the seconds that each took.
   std::vector<double> run_timed();
 
  private:
   void launch(int index);
+  void run_range(int begin, int end);
 
   Backend* backend_;
   Program program_;

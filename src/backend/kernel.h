@@ -16,6 +16,7 @@ struct Region {
   Op op;
   Types inputs;
   Types outputs;
+  std::vector<int> constants;  // The inputs whose conversion to another layout costs a step nothing.
 
   template <class O>
   const O& as() const {
@@ -24,7 +25,11 @@ struct Region {
 };
 
 inline Region region_of(const Graph& graph, const Node& node) {
-  return {node.op, graph.types(node.inputs), graph.types(node.outputs)};
+  Region region{node.op, graph.types(node.inputs), graph.types(node.outputs)};
+  for (int i = 0; i < std::ssize(node.inputs); ++i) {
+    if (graph.is_constant(node.inputs[i])) region.constants.push_back(i);
+  }
+  return region;
 }
 
 // The device addresses that a kernel works on, in the order of its op's inputs and outputs.

@@ -1,6 +1,8 @@
 #include "backend/program.h"
 
 #include <algorithm>
+#include <iterator>
+#include <set>
 #include <stdexcept>
 #include <utility>
 
@@ -29,6 +31,7 @@ class Lowering {
   Lowering(const Graph& graph, StoreMap& store) {
     for (Value value{0}; value.id < graph.value_count(); ++value.id) {
       const int buffer = new_buffer(graph.type(value).bytes());
+      if (graph.is_constant(value)) constants_.insert(buffer);
       if (!graph.is_stored(value)) continue;
       store.add(graph.name(value), graph.type(value));
       buffers_[buffer].space = Address::Space::kStore;
@@ -70,6 +73,12 @@ class Lowering {
     std::ranges::transform(buffers_, sizes.begin(), [](const Address& buffer) {
       return buffer.space == Address::Space::kWorkspace ? buffer.bytes : 0;
     });
+    BufferUse kept;  // What a step reads of the prologue's results must outlast the step.
+    for (const BufferUse& use : std::span(uses_).subspan(prologue_)) {
+      std::ranges::copy_if(use.reads, std::back_inserter(kept.reads),
+                           [&](int buffer) { return constants_.contains(buffer); });
+    }
+    uses_.push_back(std::move(kept));
     const MemoryPlan plan = plan_memory(sizes, uses_);
     for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i].offset += plan.offsets[i];
 
@@ -81,7 +90,7 @@ class Lowering {
       launch.outputs.pop_back();
     }
     order_lanes(launches_);
-    return {std::move(launches_), plan.bytes};
+    return {std::move(launches_), plan.bytes, prologue_};
   }
 
  private:
@@ -98,15 +107,20 @@ class Lowering {
 
   // Scratch space is planned as one more output, which nothing reads.
   void append(Launch launch, BufferUse use) {
+    const bool constant = std::ranges::all_of(use.reads, [&](int buffer) { return constants_.contains(buffer); });
+    if (constant) constants_.insert(use.writes.begin(), use.writes.end());
     use.writes.push_back(new_buffer(launch.kernel.scratch_bytes));
-    uses_.push_back(std::move(use));
-    launches_.push_back(std::move(launch));
+    const size_t place = constant ? prologue_++ : launches_.size();
+    uses_.insert(uses_.begin() + place, std::move(use));
+    launches_.insert(launches_.begin() + place, std::move(launch));
   }
 
   std::vector<Address> buffers_;
   std::vector<Launch> launches_;
   std::vector<BufferUse> uses_;
   Conversions conversions_;
+  std::set<int> constants_;
+  int prologue_ = 0;
 };
 
 bool overlap(const Address& a, const Address& b) {
@@ -125,8 +139,9 @@ bool writes_what_is_used(const Launch& writer, const Launch& user) {
 }  // namespace
 
 std::string key_of(const Region& region) {
-  return fmt::format("{}({}) {} -> {}", type_of(region.op), attributes_of(region.op), fmt::join(region.inputs, " "),
-                     fmt::join(region.outputs, " "));
+  return fmt::format("{}({}) {} -> {}{}", type_of(region.op), attributes_of(region.op), fmt::join(region.inputs, " "),
+                     fmt::join(region.outputs, " "),
+                     region.constants.empty() ? "" : fmt::format(" constants {}", region.constants));
 }
 
 Program compile(const Graph& graph, const Backend& backend, const KernelChoices& choices, StoreMap& store) {

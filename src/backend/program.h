@@ -35,6 +35,7 @@ struct Launch {
 struct Program {
   std::vector<Launch> launches;
   int64_t workspace_bytes = 0;
+  int prologue = 0;  // This many launches come first and depend only on constants, so they need not run every step.
 };
 
 // The name of the candidate to use, by key_of(region). Other regions get their back end's default.

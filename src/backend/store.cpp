@@ -30,6 +30,16 @@ const StoreMap::Entry& StoreMap::at(const std::string& name) const {
 Store::Store(Backend& backend, StoreMap map)
     : backend_(&backend), map_(std::move(map)), buffer_(backend.allocate(map_.bytes())) {}
 
+void Store::for_each_chunk(const std::string& name, absl::FunctionRef<void(std::span<const float>)> visit) const {
+  const int64_t size = map_.at(name).type.elements();
+  std::vector<float> values;
+  for (int64_t first = 0; first < size; first += kChunk) {
+    values.resize(std::min(kChunk, size - first));
+    read(name, std::span(values), first);
+    visit(values);
+  }
+}
+
 std::vector<float> Store::read_floats(const std::string& name) const {
   const TensorType& type = map_.at(name).type;
   std::vector<std::byte> bytes(type.bytes());

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include <absl/functional/function_ref.h>
+
 #include "backend/backend.h"
 
 namespace cnnbench {
@@ -48,6 +50,22 @@ class Store {
   void read(const std::string& name, std::span<T> values, int64_t first = 0) const {
     backend_->download(values.data(), locate(name, first, values.size_bytes()), values.size_bytes());
   }
+
+  template <class T>
+  void set(const std::string& name, T value) {
+    write(name, std::span(&value, 1));
+  }
+  template <class T>
+  T get(const std::string& name) const {
+    T value{};
+    read(name, std::span(&value, 1));
+    return value;
+  }
+
+  // The elements to move at a time. A whole dense layer on the host would add to the peak memory.
+  static constexpr int64_t kChunk = 1 << 18;
+  // Of an fp32 tensor.
+  void for_each_chunk(const std::string& name, absl::FunctionRef<void(std::span<const float>)> visit) const;
 
   // A whole tensor of any type, converted.
   std::vector<float> read_floats(const std::string& name) const;

@@ -33,7 +33,10 @@ std::string output_name(std::string_view owner, size_t index) { return fmt::form
 Graph graph_of(const Region& region, std::string_view owner) {
   Graph graph;
   Values inputs;
-  for (const TensorType& type : region.inputs) inputs.push_back(graph.load(input_name(inputs.size()), type));
+  inputs.reserve(region.inputs.size());
+  for (int i = 0; i < std::ssize(region.inputs); ++i) {
+    inputs.push_back(graph.load(input_name(i), region.inputs[i], std::ranges::count(region.constants, i) > 0));
+  }
   const Values outputs = graph.add("tuner", region.op, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) graph.store(outputs[i], output_name(owner, i));
   return graph;
@@ -85,6 +88,7 @@ struct Entrant {
   double seconds = std::numeric_limits<double>::infinity();
 
   void time() {
+    executor.prepare();
     const Stopwatch stopwatch;
     executor.run();
     seconds = std::min(seconds, stopwatch.seconds());

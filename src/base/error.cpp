@@ -2,8 +2,13 @@
 
 #include <cstdio>
 
+#include "base/progress.h"
+
 namespace cnnbench {
 
-void print_notice(std::string_view message) { fmt::print(stderr, "cnnbench: {}\n", message); }
+void print_notice(std::string_view message) {
+  Progress::erase();
+  fmt::print(stderr, "cnnbench: {}\n", message);
+}
 
 }  // namespace cnnbench

@@ -7,6 +7,7 @@
 #include <random>
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -20,6 +21,14 @@ namespace fs = std::filesystem;
 
 [[noreturn]] void fail(std::string_view action, const fs::path& path, int error = errno) {
   throw UserError("cannot {} {}: {}.", action, path.string(), std::strerror(error));
+}
+
+void write_all(int descriptor, std::string_view bytes, const fs::path& path) {
+  while (!bytes.empty()) {
+    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail("write", path);
+    if (count > 0) bytes.remove_prefix(count);
+  }
 }
 
 std::optional<fs::path> path_from_environment(const char* name) {
@@ -83,11 +92,12 @@ AtomicFile::~AtomicFile() {
   unlink(temporary_.c_str());
 }
 
-void AtomicFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail("write", path_);
-    if (count > 0) bytes.remove_prefix(count);
+void AtomicFile::write(std::string_view bytes) { write_all(descriptor_, bytes, path_); }
+
+void AtomicFile::remove_unfinished(const fs::path& folder, std::string_view prefix) {
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with(fmt::format(".{}", prefix)) && name.ends_with(".tmp")) fs::remove(entry.path());
   }
 }
 
@@ -99,6 +109,21 @@ void AtomicFile::commit() {
     close(folder);
   }
 }
+
+AppendFile::AppendFile(fs::path path) : path_(std::move(path)) {
+  std::error_code error;
+  fs::create_directories(fs::absolute(path_).parent_path(), error);
+  if (error) fail("write", path_, error.value());
+  descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (descriptor_ < 0) fail("write", path_);
+}
+
+AppendFile::~AppendFile() { close(descriptor_); }
+
+void AppendFile::append(std::string_view bytes) { write_all(descriptor_, bytes, path_); }
+
+// Some cluster file systems have no locks. Better no protection there than no training.
+bool AppendFile::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
 void write_file(const fs::path& path, std::string_view bytes) {
   AtomicFile file(path);

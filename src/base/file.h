@@ -41,9 +41,31 @@ class AtomicFile {
   void write(std::string_view bytes);
   void commit();
 
+  // For a file that is written at the end of a long run.
+  static void require_writable(const std::filesystem::path& path) { const AtomicFile trial(path); }
+  // Deletes what killed processes left of the files in `folder` whose names start with `prefix`.
+  static void remove_unfinished(const std::filesystem::path& folder, std::string_view prefix);
+
  private:
   std::filesystem::path path_;
   std::filesystem::path temporary_;
+  int descriptor_;
+};
+
+// Missing folders are created.
+class AppendFile {
+ public:
+  explicit AppendFile(std::filesystem::path path);
+  AppendFile(const AppendFile&) = delete;
+  AppendFile& operator=(const AppendFile&) = delete;
+  ~AppendFile();
+
+  void append(std::string_view bytes);
+  // False if another process holds the lock. It lasts until the file is closed, however the process ends.
+  bool try_lock();
+
+ private:
+  std::filesystem::path path_;
   int descriptor_;
 };
 

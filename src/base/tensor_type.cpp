@@ -25,6 +25,8 @@ auto with_type(DType dtype, Function function) {
       return function(double{});
     case DType::kI32:
       return function(int32_t{});
+    case DType::kI64:
+      return function(int64_t{});
     case DType::kU8:
       return function(uint8_t{});
   }
@@ -34,7 +36,7 @@ auto with_type(DType dtype, Function function) {
 }  // namespace
 
 std::string_view name_of(DType dtype) {
-  constexpr std::array kNames{"f32", "bf16", "f16", "f64", "i32", "u8"};
+  constexpr std::array kNames{"f32", "bf16", "f16", "f64", "i32", "i64", "u8"};
   return kNames[static_cast<size_t>(dtype)];
 }
 

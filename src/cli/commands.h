@@ -10,5 +10,6 @@ using Arguments = std::span<const std::string>;
 
 void run_command(Arguments arguments);
 void models_command(Arguments arguments);
+void export_command(Arguments arguments);
 
 }  // namespace cnnbench

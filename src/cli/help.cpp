@@ -22,12 +22,16 @@ Examples:
       A short benchmark on synthetic data.
   cnnbench --model=resnet50_v1.5 --optimizer=momentum --data_dir=imagenet --result_file=run.json
       Train on TFRecords, and keep a record of the run.
+  cnnbench --model=resnet18_torch --init_weights=model.safetensors --data_dir=pets --train_dir=run
+      Fine-tune on a folder of classes. The same command resumes.
   cnnbench --model=resnet152 --batch_size=64 --precision=bf16 --dry_run
       See what a run would need.
 
 Commands:
   cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
   cnnbench models    List the models.
+  cnnbench export --train_dir=FOLDER --out=FILE.onnx
+                     Write the newest checkpoint as an ONNX model.
   cnnbench flags     Print the reference of all flags, as Markdown.
   cnnbench --version
 )";

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <vector>
 
+#include "base/signals.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
@@ -18,6 +19,7 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"models", models_command},
+    {"export", export_command},
     {"flags", [](Arguments) { fmt::print("{}", flag_reference()); }},
     {"help", [](Arguments) { fmt::print("{}", help_text(false)); }},
 };
@@ -49,6 +51,8 @@ int main(int argc, char** argv) {
   try {
     dispatch(std::vector<std::string>(argv + 1, argv + argc));
     return 0;
+  } catch (const Interrupted& interrupted) {
+    return 128 + interrupted.signal;
   } catch (const FlagSyntaxError& error) {
     std::fprintf(stderr, "FATAL Flags parsing error: %s\n", error.what());
   } catch (const UserError& error) {

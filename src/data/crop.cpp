@@ -52,4 +52,20 @@ Rectangle distorted_crop(Size picture, std::span<const Box> boxes, Random& rando
   return {0, 0, picture.height, picture.width};
 }
 
+Rectangle torchvision_crop(Size picture, Random& random) {
+  constexpr double kWidest = 4.0 / 3;
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    const double area = random.uniform(0.08, 1) * picture.height * picture.width;
+    const double ratio = std::pow(kWidest, random.uniform(-1, 1));
+    const int64_t height = std::llrint(std::sqrt(area / ratio));
+    const int64_t width = std::llrint(std::sqrt(area * ratio));
+    if (height > 0 && height <= picture.height && width > 0 && width <= picture.width) {
+      return {random.below(picture.height - height + 1), random.below(picture.width - width + 1), height, width};
+    }
+  }
+  const int64_t height = std::min<int64_t>(picture.height, std::llrint(picture.width * kWidest));
+  const int64_t width = std::min<int64_t>(picture.width, std::llrint(picture.height * kWidest));
+  return {(picture.height - height) / 2, (picture.width - width) / 2, height, width};
+}
+
 }  // namespace cnnbench

@@ -12,4 +12,7 @@ namespace cnnbench {
 // at least a tenth of one of `boxes`. No boxes means one around the whole picture.
 Rectangle distorted_crop(Size picture, std::span<const Box> boxes, Random& random);
 
+// torchvision's RandomResizedCrop: 8% to 100% of the picture, 3/4 to 4/3 times as wide as high.
+Rectangle torchvision_crop(Size picture, Random& random);
+
 }  // namespace cnnbench

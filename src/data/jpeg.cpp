@@ -48,7 +48,7 @@ void ink_to_rgb(uint8_t* row, int64_t pixels, bool inverted) {
 
 }  // namespace
 
-Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer) {
+Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct) {
   jpeg_error_mgr errors{};
   jpeg_progress_mgr progress{.progress_monitor = limit_scans};
   jpeg_decompress_struct info{};
@@ -65,7 +65,7 @@ Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<u
   const Rectangle crop = choose_crop({info.image_height, info.image_width});
   const bool is_ink = info.num_components == 4;
   info.out_color_space = is_ink ? JCS_CMYK : JCS_RGB;
-  info.dct_method = JDCT_IFAST;  // As TensorFlow's input pipeline has it.
+  info.dct_method = dct == Dct::kFast ? JDCT_IFAST : JDCT_ISLOW;
   jpeg_start_decompress(&info);
 
   // Chroma is smoothed with its neighbours, so a margin makes the crop's edges those of a whole decoding.

@@ -30,9 +30,15 @@ Loader::~Loader() {
 }
 
 int64_t Loader::planned_bytes(const LoaderOptions& options) {
-  constexpr int64_t kTypicalPicture = 200'000;
+  const int64_t typical_picture = options.preprocessing.pipeline == Pipeline::kCifar ? 4'000 : 200'000;
   const int64_t image_bytes = options.preprocessing.values_per_image() * sizeof(float);
-  return options.batch * (kSlots * kTypicalPicture + (options.private_threads > 0 ? kSlots : 1) * image_bytes);
+  return options.batch * (kSlots * typical_picture + (options.private_threads > 0 ? kSlots : 1) * image_bytes);
+}
+
+// A short pass is spread over the whole set, whose first examples may all be of one class.
+int64_t Loader::evaluated_at(int64_t position) const {
+  const int64_t places = options_.batches_in_pass * options_.batch;
+  return position % places * std::max(source_->size(), places) / places;
 }
 
 void Loader::read_ahead() {
@@ -46,8 +52,10 @@ void Loader::read_ahead() {
     try {
       for (int64_t i = 0; i < options_.batch; ++i) {
         Item& item = slot.items[i];
-        item.index = order.at(slot.first_position + i);
-        source_->read(item.index, item.example);
+        const int64_t position = slot.first_position + i;
+        item.index = evaluates() ? evaluated_at(position) : order.at(position);
+        item.example.label = kNoLabel;
+        if (item.index < source_->size()) source_->read(item.index, item.example);
       }
       if (options_.private_threads > 0) decode(count % kSlots);
     } catch (...) {
@@ -67,11 +75,16 @@ void Loader::decode(int slot) {
 
 void Loader::decode_item(Item& item, int64_t position, Preprocessor& preprocessor, std::span<float> image) const {
   item.rejects.clear();
-  while (true) {
+  while (item.example.label != kNoLabel) {
     try {
+      if (evaluates()) return preprocessor.for_evaluation(item.example, item.index, image);
       return preprocessor.for_training(item.example, position, random_ / "augment" / position, image);
     } catch (const BadPicture& error) {
       item.rejects.emplace_back(item.index, error.what());
+    }
+    if (evaluates()) {
+      item.example.label = kNoLabel;
+      return;
     }
     if (item.rejects.size() == kMaxRedraws) {
       throw UserError("{} pictures in a row cannot be decoded, such as the one in {}: {}.", kMaxRedraws,

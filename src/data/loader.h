@@ -14,6 +14,8 @@
 
 namespace cnnbench {
 
+inline constexpr int32_t kNoLabel = -1;
+
 struct LoaderOptions {
   int64_t batch;
   Preprocessing preprocessing;
@@ -21,11 +23,14 @@ struct LoaderOptions {
   // Threads that decode while the step runs. With none, next() decodes on the caller's pool: right where the step
   // uses every core, since a thread that loses its core holds up all the others at the next barrier.
   int private_threads = 0;
+  // If not 0, the batches are for evaluation: the examples in order, starting again after this many batches. A place
+  // with no example, or with one that cannot be decoded, gets kNoLabel.
+  int64_t batches_in_pass = 0;
 };
 
-// Training batches of real data. A thread of its own reads the next batches while the step runs. The batches are a
-// pure function of the seed and the position, whatever the threads. An undecodable picture's place goes to another
-// example, so that nothing after it shifts.
+// Batches of real data. A thread of its own reads the next batches while the step runs. The batches are a
+// pure function of the seed and the position, whatever the threads. In training, an undecodable picture's place goes to
+// another example, so that nothing after it shifts.
 class Loader : public Input {
  public:
   Loader(const Source& source, const LoaderOptions& options, Random random);
@@ -35,7 +40,7 @@ class Loader : public Input {
   Batch next() override;
   int64_t skipped_examples() const override { return skipped_.size(); }
 
-  // What a loader holds, for pictures of ImageNet's size.
+  // What a loader holds, for pictures of the usual size.
   static int64_t planned_bytes(const LoaderOptions& options);
 
  private:
@@ -52,7 +57,9 @@ class Loader : public Input {
   static constexpr int kSlots = 2;
 
   void read_ahead();
+  int64_t evaluated_at(int64_t position) const;
   void decode(int slot);
+  bool evaluates() const { return options_.batches_in_pass > 0; }
   void decode_item(Item& item, int64_t position, Preprocessor& preprocessor, std::span<float> image) const;
   std::vector<float>& images_of(int slot) { return images_[slot % images_.size()]; }
 

@@ -41,14 +41,20 @@ class BadPicture : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// libjpeg's inverse transforms. They differ by a level or two.
+enum class Dct { kFast, kExact };
+
+bool has_picture_signature(std::string_view bytes);
+
 using ChooseCrop = absl::FunctionRef<Rectangle(Size)>;
 
 // Decodes a JPEG or PNG, whichever the bytes are, into `buffer`, and returns the part that `choose_crop` asks for.
 // Of a JPEG, little more than that part is decoded. Alpha is dropped and EXIF is ignored, as TensorFlow does.
-Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer);
+Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer,
+                      Dct dct = Dct::kFast);
 
 // The formats behind decode_picture.
-Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer);
+Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct);
 Pixels decode_png(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer);
 
 }  // namespace cnnbench

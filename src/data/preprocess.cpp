@@ -1,5 +1,8 @@
 #include "data/preprocess.h"
 
+#include <algorithm>
+#include <cmath>
+
 #include "data/crop.h"
 
 namespace cnnbench {
@@ -15,14 +18,85 @@ void normalize(std::span<float> rgb, const Normalization& normalization) {
 
 }  // namespace
 
-void Preprocessor::for_training(const Example& example, int64_t position, Random random, std::span<float> image) {
+Size Preprocessing::evaluation_size(Size picture) const {
+  if (pipeline == Pipeline::kCifar) return {image_size, image_size};
+  const int64_t shorter = std::min(picture.height, picture.width);
+  const auto scaled = [&](int64_t side) -> int64_t {
+    if (pipeline != Pipeline::kImageNet) return image_size * 256 / 224 * side / shorter;
+    return static_cast<int64_t>(side * (static_cast<float>(image_size) / shorter) *
+                                1.145F);  // In float, as the original.
+  };
+  return {scaled(picture.height), scaled(picture.width)};
+}
+
+Pixels Preprocessor::decode(const Example& example, ChooseCrop choose_crop) {
+  if (!example.fault.empty()) throw BadPicture(example.fault);
+  if (!example.is_cifar_planes) {
+    // TensorFlow's ImageNet pipelines ask libjpeg for its fast transform.
+    const bool fast = settings_.pipeline == Pipeline::kImageNet || settings_.pipeline == Pipeline::kOfficialModels;
+    return decode_picture(example.picture, choose_crop, decoded_, fast ? Dct::kFast : Dct::kExact);
+  }
+  constexpr int64_t kPlane = kCifarSide * kCifarSide;
+  decoded_.resize(3 * kPlane);
+  for (int64_t i = 0; i < 3 * kPlane; ++i) decoded_[i] = example.picture[i % 3 * kPlane + i / 3];
+  const Pixels whole{decoded_.data(), {kCifarSide, kCifarSide}, 3 * kCifarSide};
+  return whole.crop(choose_crop(whole.size));
+}
+
+ResizeMethod Preprocessor::method_at(int64_t position) const {
+  return settings_.resize.value_or(static_cast<ResizeMethod>(position % 4));
+}
+
+void Preprocessor::take_middle(const Example& example, int64_t position, std::span<float> image) {
+  const Pixels whole = decode(example, [](Size size) { return Rectangle{0, 0, size.height, size.width}; });
+  const Size size = settings_.evaluation_size(whole.size);
+  const int64_t side = settings_.image_size;
+  const auto margin = [&](int64_t length) -> int64_t {  // Python rounds halves to even.
+    return settings_.pipeline == Pipeline::kTorchvision ? std::llrint((length - side) / 2.0) : (length - side) / 2;
+  };
+  resizer_.resize(whole, false, method_at(position), size, {margin(size.height), margin(size.width), side, side},
+                  image);
+}
+
+void Preprocessor::take_random_crop(const Example& example, int64_t position, Random& random, std::span<float> image) {
   const std::span<const Box> boxes = settings_.use_boxes ? std::span(example.boxes) : std::span<const Box>();
-  const Pixels crop =
-      decode_picture(example.picture, [&](Size size) { return distorted_crop(size, boxes, random); }, decoded_);
+  const Pixels crop = decode(example, [&](Size size) {
+    return settings_.pipeline == Pipeline::kTorchvision ? torchvision_crop(size, random)
+                                                        : distorted_crop(size, boxes, random);
+  });
+  const int64_t side = settings_.image_size;
+  resizer_.resize(crop, random.below(2) == 1, method_at(position), {side, side}, {0, 0, side, side}, image);
+}
+
+// A random crop from the picture with four black pixels around it, mirrored half of the time.
+void Preprocessor::shift_and_mirror(Random& random, std::span<float> image) {
+  const int64_t side = settings_.image_size;
+  const int64_t down = random.below(9) - 4;
+  const int64_t right = random.below(9) - 4;
   const bool mirror = random.below(2) == 1;
-  const ResizeMethod method = settings_.resize.value_or(static_cast<ResizeMethod>(position % 4));
-  resizer_.resize(crop, mirror, method, {settings_.image_size, settings_.image_size}, image);
-  if (settings_.distortions) jitter_colours(image, Jitter::draw(random, position % 2 == 1), settings_.chroma);
+  unshifted_.assign(image.begin(), image.end());
+  std::ranges::fill(image, 0.0F);
+  for (int64_t y = std::max<int64_t>(-down, 0); y < std::min(side, side - down); ++y) {
+    for (int64_t x = std::max<int64_t>(-right, 0); x < std::min(side, side - right); ++x) {
+      std::copy_n(&unshifted_[3 * ((y + down) * side + x + right)], 3,
+                  &image[3 * (y * side + (mirror ? side - 1 - x : x))]);
+    }
+  }
+}
+
+void Preprocessor::for_training(const Example& example, int64_t position, Random random, std::span<float> image) {
+  if (settings_.pipeline == Pipeline::kCifar) {
+    take_middle(example, position, image);
+    if (settings_.distortions) shift_and_mirror(random, image);
+  } else {
+    take_random_crop(example, position, random, image);
+    if (settings_.distortions) jitter_colours(image, Jitter::draw(random, position % 2 == 1), settings_.chroma);
+  }
+  normalize(image, settings_.normalization);
+}
+
+void Preprocessor::for_evaluation(const Example& example, int64_t position, std::span<float> image) {
+  take_middle(example, position, image);
   normalize(image, settings_.normalization);
 }
 

@@ -17,30 +17,44 @@ struct Normalization {
 };
 inline constexpr Normalization kToUnitRange{{127.5F, 127.5F, 127.5F}, {127.5F, 127.5F, 127.5F}};
 inline constexpr Normalization kSubtractMeans{{123.68F, 116.78F, 103.94F}, {1, 1, 1}};
+inline constexpr Normalization kTorchvisionNormalization{{123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F}};
+
+// Whose crops and sizes to follow. docs/data.md describes each.
+enum class Pipeline { kImageNet, kOfficialModels, kTorchvision, kCifar };
 
 struct Preprocessing {
+  Pipeline pipeline = Pipeline::kImageNet;
   int64_t image_size = 224;
   bool use_boxes = true;
-  std::optional<ResizeMethod> resize = ResizeMethod::kBilinear;  // Nothing means each method in turn.
+  std::optional<ResizeMethod> resize = ResizeMethod::kBilinear;  // Nothing means each of TensorFlow's in turn.
   bool distortions = false;
   Chroma chroma = Chroma::kYiq;
   Normalization normalization = kToUnitRange;
 
   int64_t values_per_image() const { return image_size * image_size * 3; }
+  // What evaluation resizes a picture to, before it takes the middle.
+  Size evaluation_size(Size picture) const;
 };
 
 // Turns stored pictures into a model's input. Keeps its buffers between pictures, so give each thread its own.
+// `position` is the example's place in the stream, which the original's alternating choices go by. Throws BadPicture.
 class Preprocessor {
  public:
   explicit Preprocessor(const Preprocessing& settings) : settings_(settings) {}
 
-  // A random crop, mirrored half of the time, resized, jittered if asked, and normalised. `position` is the example's
-  // place in the stream, which the original's alternating choices go by. Throws BadPicture.
   void for_training(const Example& example, int64_t position, Random random, std::span<float> image);
+  void for_evaluation(const Example& example, int64_t position, std::span<float> image);
 
  private:
+  Pixels decode(const Example& example, ChooseCrop choose_crop);
+  ResizeMethod method_at(int64_t position) const;
+  void take_middle(const Example& example, int64_t position, std::span<float> image);
+  void take_random_crop(const Example& example, int64_t position, Random& random, std::span<float> image);
+  void shift_and_mirror(Random& random, std::span<float> image);
+
   Preprocessing settings_;
   std::vector<uint8_t> decoded_;
+  std::vector<float> unshifted_;
   Resizer resizer_;
 };
 

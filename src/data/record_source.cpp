@@ -12,8 +12,8 @@
 
 namespace cnnbench {
 
-RecordSource::RecordSource(std::vector<std::filesystem::path> shards, int64_t classes)
-    : shards_(std::move(shards)), files_(shards_.size()), classes_(classes) {
+RecordSource::RecordSource(std::vector<std::filesystem::path> shards, const Labels& labels)
+    : shards_(std::move(shards)), files_(shards_.size()), labels_(labels) {
   parallel_for_each(shards_.size(), [&](int64_t shard, int) { files_[shard] = plain_records_of(shards_[shard]); });
 
   std::string key = "index 1\n";
@@ -79,7 +79,7 @@ void RecordSource::read(int64_t index, Example& example) const {
   const std::string_view payload =
       read_record(InputFile(files_[shard]), offset, ends_[index], shards_[shard].native(), buffer);
   try {
-    parse_tf_example(payload, classes_, example);
+    parse_tf_example(payload, labels_, example);
   } catch (const UserError& error) {
     throw UserError("{}: the record at offset {} {}.", shards_[shard].string(), offset, error.what());
   }
@@ -88,6 +88,12 @@ void RecordSource::read(int64_t index, Example& example) const {
 std::string RecordSource::locate(int64_t index) const {
   const auto [shard, offset] = place_of(index);
   return fmt::format("{} at offset {}", shards_[shard].string(), offset);
+}
+
+int64_t RecordSource::stored_bytes() const {
+  int64_t bytes = 0;
+  for (const std::filesystem::path& file : files_) bytes += std::filesystem::file_size(file);
+  return bytes;
 }
 
 }  // namespace cnnbench

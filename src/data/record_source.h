@@ -11,11 +11,12 @@ namespace cnnbench {
 // that this was done for these very files. A payload is checked when it is read.
 class RecordSource : public Source {
  public:
-  RecordSource(std::vector<std::filesystem::path> shards, int64_t classes);
+  RecordSource(std::vector<std::filesystem::path> shards, const Labels& labels);
 
   int64_t size() const override { return ends_.size(); }
   void read(int64_t index, Example& example) const override;
   std::string locate(int64_t index) const override;
+  int64_t stored_bytes() const override;
 
  private:
   struct Place {
@@ -32,7 +33,7 @@ class RecordSource : public Source {
   std::vector<std::filesystem::path> files_;  // By shard: where its plain records are.
   std::vector<int64_t> first_record_;         // By shard, and then the total.
   std::vector<int64_t> ends_;                 // By record: the offset after it in its file.
-  int64_t classes_;
+  Labels labels_;
 };
 
 }  // namespace cnnbench

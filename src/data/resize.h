@@ -7,20 +7,29 @@
 
 namespace cnnbench {
 
-// With TensorFlow 1's geometry: output i samples input position i * (input size / output size), with no half-pixel
-// offset and no anti-aliasing, and positions past the edge repeat it.
-enum class ResizeMethod { kNearest, kBilinear, kBicubic, kArea };
+// The first four have TensorFlow 1's geometry: output i samples input position i * (input size / output size), with no
+// half-pixel offset and no anti-aliasing, and positions past the edge repeat it.
+enum class ResizeMethod {
+  kNearest,
+  kBilinear,
+  kBicubic,
+  kArea,
+  kAntialiased,  // Pillow's bilinear: pixel centres are aligned, and the filter widens as the picture shrinks.
+};
 
 // Keeps its tables between pictures, so give each thread its own.
 class Resizer {
  public:
-  // Mirrors `source` left to right if asked, resizes it, and writes float RGB, neither rounded nor clipped.
-  void resize(const Pixels& source, bool mirror, ResizeMethod method, Size size, std::span<float> output);
+  // Mirrors `source` left to right if asked, resizes it to `size`, and writes `window` of the result as float RGB,
+  // neither rounded nor clipped.
+  void resize(const Pixels& source, bool mirror, ResizeMethod method, Size size, const Rectangle& window,
+              std::span<float> output);
 
  private:
   // Along one axis, each output is a weighted sum of `count` inputs.
   struct Taps {
-    void set(ResizeMethod method, int64_t inputs, int64_t outputs);
+    // For the outputs in [begin, end).
+    void set(ResizeMethod method, int64_t inputs, int64_t outputs, int64_t begin, int64_t end);
 
     int64_t count = 0;
     std::vector<int32_t> cells;

@@ -26,15 +26,18 @@ struct ShardName {
   std::string number;
   std::string total;
   std::string extension;
+
+  bool is_of(std::string_view split) const {
+    const std::vector<std::string_view> words = absl::StrSplit(prefix, absl::ByAnyChar("-_."));
+    return std::ranges::count(words, split) > 0;
+  }
 };
 
-std::optional<ShardName> parse_name(const std::string& name, std::string_view split) {
+std::optional<ShardName> parse_name(const std::string& name) {
   const size_t of = name.rfind("-of-");
   if (name.starts_with('.') || of == std::string::npos || of == 0) return std::nullopt;
   const size_t dash = name.rfind('-', of - 1);
   if (dash == std::string::npos) return std::nullopt;
-  const std::vector<std::string> words = absl::StrSplit(name.substr(0, dash), absl::ByAnyChar("-_."));
-  if (std::ranges::find(words, split) == words.end()) return std::nullopt;
   const size_t dot = std::min(name.find('.', of), name.size());
   return ShardName{name.substr(0, dash), name.substr(dash + 1, of - dash - 1), name.substr(of + 4, dot - of - 4),
                    name.substr(dot)};
@@ -51,30 +54,11 @@ Content content_of(const fs::path& path) {
   return magic == 0x1F8B || is_zlib ? Content::kCompressed : Content::kOther;
 }
 
-void notice_gaps(const fs::path& folder, const std::vector<ShardName>& names) {
-  const ShardName& model = names[0];
-  std::set<int> numbers;
-  int total = 0;
-  for (const ShardName& name : names) {
-    int number = 0;
-    if (!absl::SimpleAtoi(name.number, &number) || !absl::SimpleAtoi(name.total, &total)) return;
-    if (name.prefix != model.prefix || name.total != model.total) return;
-    numbers.insert(number);
-  }
-  if (std::ssize(numbers) >= total) return;
-  int first = numbers.contains(total) ? 1 : 0;  // Some writers count from 1.
-  while (numbers.contains(first)) ++first;
-  print_notice(fmt::format("{} has {} of its {} shards; the first that is missing is {}-{:0{}}-of-{}{}.",
-                           folder.string(), numbers.size(), total, model.prefix, first, model.number.size(),
-                           model.total, model.extension));
-}
-
 std::vector<fs::path> shards_in(const fs::path& folder, std::string_view split) {
   std::map<std::string, fs::path> by_stem;
-  std::vector<ShardName> names;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    const std::optional<ShardName> name = parse_name(entry.path().filename(), split);
-    if (!name || entry.is_directory()) continue;
+    const std::optional<ShardName> name = parse_name(entry.path().filename());
+    if (!name || !name->is_of(split) || entry.is_directory()) continue;
     // An index or checksum beside a shard, rather than a damaged shard.
     const bool is_sidecar = !name->extension.empty() && !name->extension.starts_with(".tfrec") &&
                             content_of(entry.path()) == Content::kOther;
@@ -85,9 +69,7 @@ std::vector<fs::path> shards_in(const fs::path& folder, std::string_view split) 
       throw UserError("{} and {} are two copies of one shard. Move one away.", twin->second.string(),
                       entry.path().string());
     }
-    names.push_back(*name);
   }
-  if (!names.empty()) notice_gaps(folder, names);
   std::vector<fs::path> shards;
   shards.reserve(by_stem.size());
   for (const auto& [stem, path] : by_stem) shards.push_back(path);
@@ -128,6 +110,25 @@ std::vector<fs::path> find_shards(const fs::path& folder, Split split) {
   const std::string_view word = split == Split::kTraining ? "train" : "validation";
   std::vector<fs::path> shards = shards_in(folder, word);
   return shards.empty() && fs::is_directory(folder / word) ? shards_in(folder / word, word) : shards;
+}
+
+void notice_missing_shards(const std::vector<fs::path>& shards) {
+  const ShardName model = parse_name(shards[0].filename()).value_or(ShardName());
+  std::set<int> numbers;
+  int total = 0;
+  for (const fs::path& shard : shards) {
+    const ShardName name = parse_name(shard.filename()).value_or(ShardName());
+    int number = 0;
+    if (!absl::SimpleAtoi(name.number, &number) || !absl::SimpleAtoi(name.total, &total)) return;
+    if (name.prefix != model.prefix || name.total != model.total) return;
+    numbers.insert(number);
+  }
+  if (std::ssize(numbers) >= total) return;
+  int first = numbers.contains(total) ? 1 : 0;  // Some writers count from 1.
+  while (numbers.contains(first)) ++first;
+  print_notice(fmt::format("{} has {} of its {} shards; the first that is missing is {}-{:0{}}-of-{}{}.",
+                           shards[0].parent_path().string(), numbers.size(), total, model.prefix, first,
+                           model.number.size(), model.total, model.extension));
 }
 
 fs::path plain_records_of(const fs::path& shard) {

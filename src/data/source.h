@@ -14,10 +14,23 @@ struct Box {
   float right;
 };
 
+inline constexpr int64_t kCifarSide = 32;
+
 struct Example {
   std::string picture;  // As stored.
   int32_t label = 0;
   std::vector<Box> boxes;
+  std::string fault;             // Why the picture could not be read, if it could not.
+  bool is_cifar_planes = false;  // The picture is not a file, but a plane of bytes each for R, G and B.
+};
+
+// The labels that a model takes.
+struct Labels {
+  int64_t classes = 0;
+  int64_t offset = 0;  // Added to each stored label.
+
+  // If it is out of range, throws a UserError whose message continues a sentence about the example.
+  int32_t from_stored(int64_t stored) const;
 };
 
 enum class Split { kTraining, kValidation };
@@ -32,6 +45,9 @@ class Source {
   virtual void read(int64_t index, Example& example) const = 0;
   // Where a person would look for the example: a file, and an offset if it holds several.
   virtual std::string locate(int64_t index) const = 0;
+  // For the memory plan: the size of all examples, and of those that are held in memory.
+  virtual int64_t stored_bytes() const = 0;
+  virtual int64_t resident_bytes() const { return 0; }
 };
 
 }  // namespace cnnbench

@@ -59,16 +59,11 @@ void parse_boxes(const proto::Example& message, std::vector<Box>& boxes) {
 
 }  // namespace
 
-void parse_tf_example(std::string_view payload, int64_t classes, Example& example) {
+void parse_tf_example(std::string_view payload, const Labels& labels, Example& example) {
   thread_local proto::Example message;
   if (!message.ParseFromString(payload)) throw UserError("is not a tf.Example");
   const FeatureNames names = names_in(message);
-  const int64_t label = feature(message, names.label).int64_list().value(0);
-  if (label < 0 || label >= classes) {
-    throw UserError("has the label {}, but the model's {} classes are 0 to {} (see --num_classes)", label, classes,
-                    classes - 1);
-  }
-  example.label = static_cast<int32_t>(label);
+  example.label = labels.from_stored(feature(message, names.label).int64_list().value(0));
   example.picture = feature(message, names.picture).bytes_list().value(0);
   parse_boxes(message, example.boxes);
 }

@@ -7,9 +7,9 @@
 
 namespace cnnbench {
 
-// Reads a tf.Example as the ImageNet converters or TensorFlow Datasets write it. The label must be below `classes`.
+// Reads a tf.Example as the ImageNet converters or TensorFlow Datasets write it.
 // A UserError's message continues a sentence that starts "the record".
-void parse_tf_example(std::string_view payload, int64_t classes, Example& example);
+void parse_tf_example(std::string_view payload, const Labels& labels, Example& example);
 
 // With the ImageNet converters' feature names.
 std::string serialize_tf_example(const Example& example);

@@ -1,5 +1,6 @@
 #include "graph/graph.h"
 
+#include <algorithm>
 #include <map>
 #include <ranges>
 #include <stdexcept>
@@ -8,8 +9,8 @@
 
 namespace cnnbench {
 
-Value Graph::load(std::string name, TensorType type) {
-  tensors_.push_back({std::move(type), std::move(name)});
+Value Graph::load(std::string name, TensorType type, bool constant) {
+  tensors_.push_back({std::move(type), std::move(name), constant});
   return {value_count() - 1};
 }
 
@@ -28,7 +29,8 @@ Values Graph::add(const std::string& layer, Op op, Values inputs) {
         fmt::format("{} in {}: {}, but got {}", type_of(op), layer, error.what(), fmt::join(input_types, ", ")));
   }
   Values outputs;
-  for (TensorType& type : output_types) outputs.push_back(load("", std::move(type)));
+  const bool constant = std::ranges::all_of(inputs, [&](Value input) { return is_constant(input); });
+  for (TensorType& type : output_types) outputs.push_back(load("", std::move(type), constant));
   nodes_.push_back({std::move(op), std::move(inputs), outputs, layer});
   return outputs;
 }

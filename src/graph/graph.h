@@ -21,7 +21,8 @@ struct Node {
 // an output has the same name as an input. Values without a name live in planned work space.
 class Graph {
  public:
-  Value load(std::string name, TensorType type);
+  // A constant does not change between Executor::prepare and the runs after it.
+  Value load(std::string name, TensorType type, bool constant = false);
   void store(Value value, std::string name);
 
   // Appends a node and returns its outputs. Throws std::logic_error if the inputs break the op's shape rule.
@@ -35,6 +36,7 @@ class Graph {
   Types types(const Values& values) const;
   std::string name(Value value) const { return tensors_[value.id].name; }
   bool is_stored(Value value) const { return !tensors_[value.id].name.empty(); }
+  bool is_constant(Value value) const { return tensors_[value.id].constant; }
   int value_count() const { return tensors_.size(); }
 
   const std::vector<Node>& nodes() const { return nodes_; }
@@ -44,6 +46,7 @@ class Graph {
   struct Tensor {
     TensorType type;
     std::string name;
+    bool constant;
   };
 
   std::vector<Tensor> tensors_;

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "graph/ops/batch_norm.h"
+#include "graph/ops/channels.h"
 #include "graph/ops/convolution.h"
 #include "graph/ops/elementwise.h"
 #include "graph/ops/loss.h"
@@ -23,8 +24,9 @@ namespace cnnbench {
 //   flops()          If it is a matrix product at heart: its multiplications and additions.
 //   overwrites()     If it can work in place: how.
 using Op = std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
-                        UpdateMovingStatistics, Add, BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool,
-                        MaxPoolGrad, AveragePool, AveragePoolGrad, SoftmaxLoss, ApplyGradients>;
+                        UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout,
+                        Add, BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool,
+                        AveragePoolGrad, SoftmaxLoss, ApplyGradients, AllFinite, UpdateLossScale>;
 
 std::string_view type_of(const Op& op);
 std::string attributes_of(const Op& op);

@@ -4,9 +4,32 @@
 #include <optional>
 #include <ranges>
 #include <set>
+#include <utility>
 
 namespace cnnbench {
 namespace {
+
+// Null if the op cannot end in an activation.
+Activation* activation_of(Op& op) {
+  if (auto* convolution = std::get_if<Convolution>(&op)) return &convolution->activation;
+  if (auto* norm = std::get_if<BatchNorm>(&op)) return &norm->activation;
+  if (auto* norm = std::get_if<BatchNormInference>(&op)) return &norm->activation;
+  if (auto* add = std::get_if<Add>(&op)) return &add->activation;
+  return nullptr;
+}
+
+bool is_plain_add(const Op& op) {
+  const auto* add = std::get_if<Add>(&op);
+  return add != nullptr && add->activation == Activation::kNone;
+}
+
+std::vector<int> count_readers(const Graph& graph) {
+  std::vector<int> readers(graph.value_count());
+  for (const Node& node : graph.nodes()) {
+    for (const Value input : node.inputs) ++readers[input.id];
+  }
+  return readers;
+}
 
 // The node that does the work of `producer` and then of `consumer`, whose input number `link` is the producer's first
 // output. Nothing if there is no such op.
@@ -17,7 +40,7 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
   auto* norm = std::get_if<BatchNorm>(&merged.op);
 
   if (const auto* activate = std::get_if<Activate>(&consumer.op)) {
-    Activation* slot = convolution ? &convolution->activation : norm ? &norm->activation : nullptr;
+    Activation* slot = activation_of(merged.op);
     if (slot == nullptr || *slot != Activation::kNone) return std::nullopt;
     *slot = activate->activation;
     return merged;
@@ -28,13 +51,13 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
     merged.inputs.push_back(consumer.inputs[1]);
     return merged;
   }
-  if (std::holds_alternative<Add>(consumer.op) && norm && !norm->residual && norm->activation == Activation::kNone) {
+  if (is_plain_add(consumer.op) && norm && !norm->residual && norm->activation == Activation::kNone) {
     norm->residual = true;
     merged.inputs.push_back(consumer.inputs[1 - link]);
     return merged;
   }
   if (const auto* grad = std::get_if<BatchNormGrad>(&consumer.op);
-      grad && grad->residual && !grad->summed && link == 0 && std::holds_alternative<Add>(producer.op)) {
+      grad && grad->residual && !grad->summed && link == 0 && is_plain_add(producer.op)) {
     merged = consumer;
     std::get<BatchNormGrad>(merged.op).summed = true;
     merged.inputs[0] = producer.inputs[0];
@@ -47,11 +70,7 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
 }  // namespace
 
 void fuse(Graph& graph) {
-  std::vector<int> readers(graph.value_count());
-  for (const Node& node : graph.nodes()) {
-    for (const Value input : node.inputs) ++readers[input.id];
-  }
-
+  const std::vector<int> readers = count_readers(graph);
   std::vector<Node> done;
   // A merged node runs where its consumer did, so nothing before that may need the producer's other outputs.
   const auto can_move = [&](std::vector<Node>::iterator producer) {
@@ -74,6 +93,29 @@ void fuse(Graph& graph) {
     done.push_back(std::move(node));
   }
   graph.nodes() = std::move(done);
+}
+
+void fold_batch_norms(Graph& graph) {
+  const std::vector<int> readers = count_readers(graph);
+  std::vector<Node>& nodes = graph.nodes();
+  for (Node& node : std::exchange(nodes, {})) {
+    const auto* norm = std::get_if<BatchNormInference>(&node.op);
+    const Value x = node.inputs[0];
+    const bool follows =
+        norm && !nodes.empty() && nodes.back().outputs[0] == x && readers[x.id] == 1 && !graph.is_stored(x);
+    const auto* convolution = follows ? std::get_if<Convolution>(&nodes.back().op) : nullptr;
+    if (convolution != nullptr && convolution->activation == Activation::kNone) {
+      const Convolution folded{convolution->shape, true, norm->activation};
+      const Values inputs = std::move(nodes.back().inputs);
+      nodes.pop_back();
+      node.inputs[0] = inputs[1];
+      node.inputs.insert(node.inputs.end(), inputs.begin() + 2, inputs.end());
+      const Values weights = graph.add(node.layer, FoldBatchNorm{norm->epsilon}, node.inputs);
+      node.op = folded;
+      node.inputs = {inputs[0], weights[0], weights[1]};
+    }
+    nodes.push_back(std::move(node));
+  }
 }
 
 void remove_dead_nodes(Graph& graph) {

@@ -9,6 +9,9 @@ namespace cnnbench {
 // again afterwards for the sums that add_gradients makes. Stored values and the ends of chains keep their ids.
 void fuse(Graph& graph);
 
+// Turns each convolution that feeds only a BatchNormInference into one with other weights. Run it after fuse.
+void fold_batch_norms(Graph& graph);
+
 // Drops the nodes that no stored value depends on.
 void remove_dead_nodes(Graph& graph);
 

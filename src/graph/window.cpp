@@ -9,7 +9,8 @@ Slide slide(const TensorType& type, int axis, int64_t size, int64_t stride, Padd
   if (type.shape.size() != 4) throw std::logic_error(fmt::format("a window needs an N, H, W, C input, not {}", type));
   const int64_t input = type.shape[axis];
   if (padding == Padding::kValid) {
-    if (input < size) throw UserError("the pictures are too small: a window of {} does not fit in {}.", size, type);
+    if (input < size)
+      throw UserError("--image_size is too small for this model: a window of {} does not fit in {}.", size, type);
     return {input, (input - size) / stride + 1, size, stride, 0};
   }
   const int64_t output = divide_up(input, stride);

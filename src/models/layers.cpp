@@ -17,14 +17,17 @@ Value convolve(const Scope& layer, Value x, const ConvolutionShape& shape, float
   return layer.apply(Convolution{shape}, {x, kernel});
 }
 
-Value add_bias(const Scope& layer, Value x) {
-  return layer.apply(BiasAdd{}, {x, layer.parameter("bias", {layer.channels(x)}, Role::kWeight, {})});
+Value add_bias(const Scope& layer, Value x, float start) {
+  return layer.apply(BiasAdd{}, {x, layer.parameter("bias", {layer.channels(x)}, Role::kWeight, {.mean = start})});
 }
 
-Value dense(const Scope& layer, Value x, int64_t channels, float gain) {
+Value dense(const Scope& layer, Value x, int64_t channels, float gain, const StartOptions& start) {
   const ConvolutionShape shape{whole_picture(layer.graph().type(x)), layer.channels(x), channels, 1, true};
-  return add_bias(layer, convolve(layer, x, shape, std::sqrt(gain / shape.fan_in())));
+  return add_bias(layer, convolve(layer, x, shape, start.deviation.value_or(std::sqrt(gain / shape.fan_in()))),
+                  start.bias);
 }
+
+bool is_inference(const Scope& layer) { return layer.draft().options.phase == Phase::kInference; }
 
 }  // namespace
 
@@ -36,23 +39,27 @@ Scope Scope::operator/(std::string_view name) const {
 
 Value Scope::parameter(std::string_view name, const Shape& shape, Role role, Parameter::Start start) const {
   const std::string full_name = (*this / name).path();
-  const Value value = graph().load(full_name, {DType::kF32, shape});
+  const Value value = graph().load(full_name, {DType::kF32, shape}, is_inference(*this));
   draft_->network.parameters.push_back({full_name, shape, role, start, value});
   return value;
 }
 
 Value conv(const Scope& layer, Value x, const ConvOptions& options) {
   const Window window(layer.graph().type(x), options.kernel, options.stride, options.padding);
-  const ConvolutionShape shape{window, layer.channels(x), options.channels};
-  return convolve(layer, x, shape, std::sqrt(1.0F / shape.fan_in()) / kTruncatedDeviation);
+  const ConvolutionShape shape{window, layer.channels(x), options.channels, options.groups};
+  return convolve(layer, x, shape,
+                  options.start.deviation.value_or(std::sqrt(1.0F / shape.fan_in()) / kTruncatedDeviation));
 }
 
 Value batch_norm(const Scope& layer, Value x, const NormOptions& options) {
   const Shape shape{layer.channels(x)};
-  const Value gamma = layer.parameter("gamma", shape, Role::kNormScale, {.mean = 1});
+  const Value gamma = layer.parameter("gamma", shape, options.scale ? Role::kNormScale : Role::kFixed, {.mean = 1});
   const Value beta = layer.parameter("beta", shape, Role::kNormScale, {});
   const Value moving_mean = layer.parameter("moving_mean", shape, Role::kStatistic, {});
   const Value moving_variance = layer.parameter("moving_variance", shape, Role::kStatistic, {.mean = 1});
+
+  if (is_inference(layer))
+    return layer.apply(BatchNormInference{options.epsilon}, {x, gamma, beta, moving_mean, moving_variance});
 
   const Values outputs = layer.graph().add(layer.path(), BatchNorm{options.epsilon}, {x, gamma, beta});
   layer.draft().statistics_updates.push_back({.op = UpdateMovingStatistics{options.decay, layer.graph().type(x).rows()},
@@ -63,12 +70,28 @@ Value batch_norm(const Scope& layer, Value x, const NormOptions& options) {
 
 Value relu(const Scope& layer, Value x) { return layer.apply(Activate{Activation::kRelu}, {x}); }
 
-Value conv_bn(const Scope& layer, Value x, const ConvOptions& options) {
-  return batch_norm(layer, conv(layer, x, options));
+Value conv_bias(const Scope& layer, Value x, const ConvOptions& options) {
+  return add_bias(layer, conv(layer, x, options), options.start.bias);
 }
 
-Value conv_bn_relu(const Scope& layer, Value x, const ConvOptions& options) {
-  return relu(layer, conv_bn(layer, x, options));
+Value conv_relu(const Scope& layer, Value x, const ConvOptions& options) {
+  return relu(layer, conv_bias(layer, x, options));
+}
+
+Value conv_bn(const Scope& layer, Value x, const ConvOptions& options, const NormOptions& norm) {
+  return batch_norm(layer, conv(layer, x, options), norm);
+}
+
+Value conv_bn_relu(const Scope& layer, Value x, const ConvOptions& options, const NormOptions& norm) {
+  return bn_relu(layer, conv(layer, x, options), norm);
+}
+
+Value bn_relu(const Scope& layer, Value x, const NormOptions& options) {
+  return relu(layer, batch_norm(layer, x, options));
+}
+
+Value average_pool(const Scope& layer, Value x, const PoolOptions& options) {
+  return layer.apply(AveragePool{{layer.graph().type(x), options.kernel, options.stride, options.padding}}, {x});
 }
 
 Value max_pool(const Scope& layer, Value x, const PoolOptions& options) {
@@ -79,8 +102,16 @@ Value global_average_pool(const Scope& layer, Value x) {
   return layer.apply(AveragePool{whole_picture(layer.graph().type(x))}, {x});
 }
 
-Value dense_relu(const Scope& layer, Value x, int64_t channels) { return relu(layer, dense(layer, x, channels, 2)); }
+Value dropout(const Scope& layer, Value x, float keep) {
+  const std::optional<Random>& random = layer.draft().options.dropout;
+  if (is_inference(layer) || !random) return x;
+  return layer.apply(Dropout{keep, *random / layer.path()}, {x, layer.graph().load(kPosition, {DType::kI64, {}})});
+}
 
-Value logits(const Scope& layer, Value x, int64_t classes) { return dense(layer, x, classes, 1); }
+Value dense_relu(const Scope& layer, Value x, int64_t channels, const StartOptions& start) {
+  return relu(layer, dense(layer, x, channels, 2, start));
+}
+
+Value logits(const Scope& layer, Value x, int64_t classes) { return dense(layer, x, classes, 1, {}); }
 
 }  // namespace cnnbench

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,7 @@ namespace cnnbench {
 
 // A network under construction.
 struct Draft {
+  NetworkOptions options;
   Network network;
   // Added after the forward pass, so that they do not stand between ops that fuse.
   std::vector<Node> statistics_updates;
@@ -22,6 +24,10 @@ class Scope {
   explicit Scope(Draft& draft) : draft_(&draft) {}
 
   Scope operator/(std::string_view name) const;
+  // `net.numbered("block", 2)` is `net / "block2"`.
+  Scope numbered(std::string_view name, int64_t number) const {
+    return *this / (std::string(name) + std::to_string(number));
+  }
 
   const std::string& path() const { return path_; }
   Draft& draft() const { return *draft_; }
@@ -36,17 +42,28 @@ class Scope {
   std::string path_;
 };
 
+// Starting values other than the usual ones, which scale with the fan-in and have no bias.
+struct StartOptions {
+  std::optional<float> deviation;
+  float bias = 0;
+};
+
 struct ConvOptions {
   int64_t channels;
   Extent kernel;
   int64_t stride = 1;
   Padding padding = Padding::kSame;
+  int64_t groups = 1;
+  StartOptions start;
 };
 
 struct NormOptions {
   double decay = 0.9;
   float epsilon = 1e-5F;
+  bool scale = true;
 };
+// What tf_cnn_benchmarks uses where a model gives no options: in Inception, and before the blocks of ResNet v2.
+inline constexpr NormOptions kUnscaledNorm{.decay = 0.999, .epsilon = 1e-3F, .scale = false};
 
 struct PoolOptions {
   int64_t kernel;
@@ -58,14 +75,19 @@ struct PoolOptions {
 Value conv(const Scope& layer, Value x, const ConvOptions& options);
 Value batch_norm(const Scope& layer, Value x, const NormOptions& options = {});
 Value relu(const Scope& layer, Value x);
-Value conv_bn(const Scope& layer, Value x, const ConvOptions& options);
-Value conv_bn_relu(const Scope& layer, Value x, const ConvOptions& options);
+Value conv_bias(const Scope& layer, Value x, const ConvOptions& options);
+Value conv_relu(const Scope& layer, Value x, const ConvOptions& options);  // With a bias.
+Value conv_bn(const Scope& layer, Value x, const ConvOptions& options, const NormOptions& norm = {});
+Value conv_bn_relu(const Scope& layer, Value x, const ConvOptions& options, const NormOptions& norm = {});
+Value bn_relu(const Scope& layer, Value x, const NormOptions& options = {});
 
 Value max_pool(const Scope& layer, Value x, const PoolOptions& options);
+Value average_pool(const Scope& layer, Value x, const PoolOptions& options);
 Value global_average_pool(const Scope& layer, Value x);
+Value dropout(const Scope& layer, Value x, float keep = 0.5F);
 
 // Dense layers flatten their input in H, W, C order, and have a bias.
-Value dense_relu(const Scope& layer, Value x, int64_t channels);
+Value dense_relu(const Scope& layer, Value x, int64_t channels, const StartOptions& start = {});
 Value logits(const Scope& layer, Value x, int64_t classes);
 
 }  // namespace cnnbench

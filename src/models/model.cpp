@@ -1,14 +1,32 @@
 #include "models/model.h"
 
+#include <absl/strings/strip.h>
+
 #include "base/error.h"
 #include "base/text.h"
 
 namespace cnnbench {
 
+namespace {
+
+// For the original's models that came from other packages.
+std::optional<std::string> stand_in_for(std::string_view name, std::string_view data_name) {
+  if (name == "nasnet") return data_name == "cifar10" ? "densenet100_k12" : "mobilenet";
+  if (name == "nasnetlarge") return "inception4";
+  if (!absl::ConsumePrefix(&name, "official_resnet")) return std::nullopt;
+  const bool v2 = absl::ConsumeSuffix(&name, "_v2");
+  if (name == "18" || name == "34") return fmt::format("resnet{}_torch", name);
+  const std::string_view depth = name == "200" ? "152" : name == "101" || name == "152" ? name : "50";
+  return fmt::format("resnet{}{}", depth, v2 ? "_v2" : depth == "50" ? "_v1.5" : "_torch");
+}
+
+}  // namespace
+
 const std::vector<Model>& all_models() {
   static const std::vector<Model> kModels = [] {
     std::vector<Model> models;
-    for (const auto& family : {plain_models(), resnet_models()})
+    for (const auto& family : {plain_models(), inception_models(), resnet_models(), mobilenet_models(),
+                               cifar_resnet_models(), densenet_models()})
       models.insert(models.end(), family.begin(), family.end());
     return models;
   }();
@@ -31,16 +49,20 @@ const Model& find_model(std::string_view name, std::string_view data_name) {
   if (name == "ssd300" || name == "ncf" || name == "deepspeech2") {
     throw UserError("--model={} is not offered: cnnbench runs image classifiers only.", name);
   }
+  if (const auto nearest = stand_in_for(name, data_name)) {
+    throw UserError("--model={} is not offered. The nearest model is {}.", name, *nearest);
+  }
   throw UserError("there is no model '{}'.{} 'cnnbench models' lists them all.", name, did_you_mean(name, names));
 }
 
 Network build_network(const Model& model, const NetworkOptions& options) {
-  Draft draft;
+  Draft draft{options};
   const Scope net(draft);
   Graph& graph = net.graph();
-  Value images = graph.load(kImages, {DType::kF32, {options.batch, options.image_size, options.image_size, 3}});
+  Value images = graph.load(in_phase(options.phase, kImages),
+                            {DType::kF32, {options.batch, options.image_size, options.image_size, 3}});
   if (options.dtype != DType::kF32) images = (net / "input").apply(Cast{options.dtype}, {images});
-  draft.network.logits = logits(net / "logits", model.features(net, images), options.classes);
+  draft.network.logits = logits(net / kLastLayer, model.features(net, images), options.classes);
 
   for (const Node& update : draft.statistics_updates) {
     const Values updated = graph.add(update.layer, update.op, update.inputs);

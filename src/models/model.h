@@ -10,32 +10,27 @@
 namespace cnnbench {
 
 // The learning rate that a model gets when no flag gives one.
-enum class DefaultSchedule { kConstant, kResNet };
+enum class DefaultSchedule { kConstant, kResNet, kCifarResNet, kDenseNet, kCifarAlexNet };
 
 struct Model {
+  using Features = std::function<Value(const Scope& net, Value images)>;
   std::string name;
   std::string_view data_name;  // "imagenet" or "cifar10". Each has its own table of names.
   int64_t image_size;
   int64_t default_batch;
   DefaultSchedule schedule;
   // Everything before the final dense layer, which all models share.
-  std::function<Value(const Scope& net, Value images)> features;
+  Features features;
+  bool is_torchvision = false;  // It has torchvision's geometry, classes and preprocessing, and takes its weights.
 
   // The original has one output more than its data sets have classes.
-  int64_t default_classes() const { return data_name == "cifar10" ? 11 : 1001; }
+  int64_t default_classes() const { return is_torchvision ? 1000 : data_name == "cifar10" ? 11 : 1001; }
 };
 
 const std::vector<Model>& all_models();
 
 // Throws a UserError that says what the user may have meant.
 const Model& find_model(std::string_view name, std::string_view data_name);
-
-struct NetworkOptions {
-  int64_t batch;
-  int64_t image_size;
-  int64_t classes;
-  DType dtype = DType::kF32;  // Of the activations.
-};
 
 Network build_network(const Model& model, const NetworkOptions& options);
 
@@ -48,6 +43,10 @@ NetworkSize measure(const Network& network);
 
 // The families, one in each file.
 std::vector<Model> plain_models();
+std::vector<Model> inception_models();
 std::vector<Model> resnet_models();
+std::vector<Model> mobilenet_models();
+std::vector<Model> cifar_resnet_models();
+std::vector<Model> densenet_models();
 
 }  // namespace cnnbench

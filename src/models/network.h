@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/random.h"
 #include "graph/graph.h"
 
 namespace cnnbench {
@@ -12,6 +14,7 @@ struct Parameter {
     kWeight,     // Trained, under weight decay: kernels and biases.
     kNormScale,  // Trained, with no decay: batch norm's gamma and beta.
     kStatistic,  // Batch norm's moving mean and variance.
+    kFixed,      // Keeps its starting value: the gamma of a batch norm that has no scale.
   };
   // Each element starts as mean + deviation * a normal number that is redrawn beyond two deviations.
   struct Start {
@@ -19,16 +22,28 @@ struct Parameter {
     float deviation = 0;
   };
 
-  std::string name;  // As "conv2/block1/a/kernel".
+  std::string name;  // As "conv2/block1/a/kernel". Checkpoints store it, so it must not change.
   Shape shape;
   Role role;
   Start start;
   Value value;
 
-  bool is_trained() const { return role != Role::kStatistic; }
+  bool is_trained() const { return role == Role::kWeight || role == Role::kNormScale; }
 };
 
-// A model's forward pass, from "images" (fp32, N, H, W, 3) to logits (N, 1, 1, classes).
+// Inference uses batch norm's moving statistics and no dropout, and its parameters are constants.
+enum class Phase { kTraining, kInference };
+
+struct NetworkOptions {
+  int64_t batch;
+  int64_t image_size;
+  int64_t classes;
+  DType dtype = DType::kF32;  // Of the activations.
+  Phase phase = Phase::kTraining;
+  std::optional<Random> dropout;  // Nothing switches it off.
+};
+
+// A model's forward pass, from kImages (fp32, N, H, W, 3) to logits (N, 1, 1, classes).
 struct Network {
   Graph graph;
   std::vector<Parameter> parameters;  // In the order of their use.
@@ -36,5 +51,12 @@ struct Network {
 };
 
 inline constexpr const char* kImages = "images";
+inline constexpr const char* kPosition = "position";  // Of the batch in the stream. See Dropout.
+inline constexpr const char* kLastLayer = "logits";
+
+// The stored name of an input or result. The phases share their parameters, but may differ in their batch.
+inline std::string in_phase(Phase phase, const char* name) {
+  return (phase == Phase::kInference ? "inference/" : "") + std::string(name);
+}
 
 }  // namespace cnnbench

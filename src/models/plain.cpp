@@ -1,11 +1,69 @@
+#include <array>
+
 #include "models/model.h"
 
 // Networks that are one chain of layers, with biases and no batch norm.
 namespace cnnbench {
 namespace {
 
+using enum Padding;
+
 // Next to no arithmetic, so that a run measures everything else.
 Value trivial(const Scope& net, Value x) { return dense_relu(net / "fc2", dense_relu(net / "fc1", x, 1), 4096); }
+
+Value lenet(const Scope& net, Value x) {
+  x = max_pool(net / "pool1", conv_relu(net / "conv1", x, {.channels = 32, .kernel = 5}), {.kernel = 2, .stride = 2});
+  x = max_pool(net / "pool2", conv_relu(net / "conv2", x, {.channels = 64, .kernel = 5}), {.kernel = 2, .stride = 2});
+  return dense_relu(net / "fc3", x, 512);
+}
+
+Value dense_pair(const Scope& net, Value x, int64_t first_width) {
+  x = dropout(net / "fc6", dense_relu(net / "fc6", x, first_width));
+  return dropout(net / "fc7", dense_relu(net / "fc7", x, 4096));
+}
+
+// Krizhevsky 2014, "One weird trick for parallelizing convolutional neural networks": no groups and no LRN.
+Value alexnet(const Scope& net, Value x) {
+  x = max_pool(net / "pool1", conv_relu(net / "conv1", x, {64, 11, 4, kValid}), {3, 2});
+  x = max_pool(net / "pool2", conv_relu(net / "conv2", x, {192, 5}), {3, 2});
+  x = conv_relu(net / "conv3", x, {384, 3});
+  x = conv_relu(net / "conv4", x, {384, 3});
+  x = max_pool(net / "pool5", conv_relu(net / "conv5", x, {256, 3}), {3, 2});
+  return dense_pair(net, x, 4096);
+}
+
+Value cifar_alexnet(const Scope& net, Value x) {
+  x = conv_relu(net / "conv1", x, {.channels = 64, .kernel = 5, .start = {.deviation = 0.05F}});
+  x = (net / "norm1").apply(Lrn{}, {max_pool(net / "pool1", x, {3, 2, kSame})});
+  x = conv_relu(net / "conv2", x, {.channels = 64, .kernel = 5, .start = {.deviation = 0.05F, .bias = 0.1F}});
+  x = max_pool(net / "pool2", (net / "norm2").apply(Lrn{}, {x}), {3, 2, kSame});
+  x = dense_relu(net / "fc3", x, 384, {.deviation = 0.04F, .bias = 0.1F});
+  return dense_relu(net / "fc4", x, 192, {.deviation = 0.04F, .bias = 0.1F});
+}
+
+// Sermanet et al. 2013, the fast model.
+Value overfeat(const Scope& net, Value x) {
+  x = max_pool(net / "pool1", conv_relu(net / "conv1", x, {96, 11, 4, kValid}), {2, 2});
+  x = max_pool(net / "pool2", conv_relu(net / "conv2", x, {256, 5, 1, kValid}), {2, 2});
+  x = conv_relu(net / "conv3", x, {512, 3});
+  x = conv_relu(net / "conv4", x, {1024, 3});
+  x = max_pool(net / "pool5", conv_relu(net / "conv5", x, {1024, 3}), {2, 2});
+  return dense_pair(net, x, 3072);
+}
+
+// Simonyan and Zisserman 2014, table 1.
+Model::Features vgg(std::array<int, 5> depths) {
+  return [depths](const Scope& net, Value x) {
+    constexpr std::array kWidths{64, 128, 256, 512, 512};
+    for (int stage = 0; stage < 5; ++stage) {
+      for (int layer = 1; layer <= depths[stage]; ++layer) {
+        x = conv_relu(net.numbered("conv", stage + 1).numbered("", layer), x, {kWidths[stage], 3});
+      }
+      x = max_pool(net.numbered("pool", stage + 1), x, {2, 2});
+    }
+    return dense_pair(net, x, 4096);
+  };
+}
 
 }  // namespace
 
@@ -13,7 +71,14 @@ std::vector<Model> plain_models() {
   using enum DefaultSchedule;
   return {
       {"trivial", "imagenet", 227, 32, kConstant, trivial},
+      {"lenet", "imagenet", 28, 32, kConstant, lenet},
+      {"alexnet", "imagenet", 227, 512, kConstant, alexnet},
+      {"overfeat", "imagenet", 231, 32, kConstant, overfeat},
+      {"vgg11", "imagenet", 224, 64, kConstant, vgg({1, 1, 2, 2, 2})},
+      {"vgg16", "imagenet", 224, 64, kConstant, vgg({2, 2, 3, 3, 3})},
+      {"vgg19", "imagenet", 224, 64, kConstant, vgg({2, 2, 4, 4, 4})},
       {"trivial", "cifar10", 32, 32, kConstant, trivial},
+      {"alexnet", "cifar10", 32, 128, kCifarAlexNet, cifar_alexnet},
   };
 }
 

@@ -5,11 +5,13 @@
 
 #include <fmt/format.h>
 
+#include "base/progress.h"
 #include "base/text.h"
 
 namespace cnnbench {
 
 void log_line(std::string_view line) {
+  Progress::erase();
   fmt::print("{}\n", line);
   std::fflush(stdout);
 }
@@ -28,7 +30,7 @@ void log_header(const LogHeader& header) {
   log_field("", fmt::format("{} per device", header.batch));
   log_field("Num batches", std::to_string(header.steps));
   log_field("Num epochs", fmt::format("{:.2f}", header.epochs));
-  log_field("Devices", fmt::format("['/{}:0']", header.device));
+  log_field("Devices", header.devices);
   log_field("NUMA bind", header.numa_bind ? "True" : "False");
   log_field("Data format", header.data_format);
   if (header.rewriter_config) log_field("RewriterConfig", *header.rewriter_config);
@@ -50,17 +52,29 @@ std::string step_line(int64_t step, const Throughput& throughput, double loss, s
   return line;
 }
 
-void log_closing(const RunRecord& record) {
+void log_loaded(const std::filesystem::path& weights) {
+  log_line(fmt::format("Successfully loaded model from {}.", weights.string()));
+}
+
+void log_summary(const RunRecord& record) {
+  if (record.seconds_to_accuracy) {
+    log_field("Reached", fmt::format("the accuracy at step {}, {:.1f} s after this run started",
+                                     record.evaluations.back().step, *record.seconds_to_accuracy));
+  }
   if (record.skipped_examples > 0) {
     log_field("Skipped", fmt::format("{} examples whose pictures cannot be decoded", record.skipped_examples));
   }
   log_field("Peak memory", format_bytes(record.peak_bytes));
   const auto& [fraction, bottleneck] = record.efficiency;
+  if (bottleneck.empty()) return;
   log_field("Verdict",
             fmt::format("limited by {}{}", bottleneck,
                         fraction ? fmt::format(", at {:.0f}% of the measured arithmetic peak", 100 * *fraction) : ""));
+}
+
+void log_total(double images_per_sec) {
   const std::string rule(64, '-');
-  log_line(fmt::format("{}\ntotal images/sec: {:.2f}\n{}", rule, record.images_per_sec, rule));
+  log_line(fmt::format("{}\ntotal images/sec: {:.2f}\n{}", rule, images_per_sec, rule));
 }
 
 }  // namespace cnnbench

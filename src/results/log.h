@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -25,7 +26,7 @@ struct LogHeader {
   int64_t batch;
   int64_t steps;
   double epochs;
-  std::string device;
+  std::string devices;
   bool numa_bind;
   std::string data_format;
   std::optional<std::string> rewriter_config;
@@ -37,14 +38,18 @@ struct LogHeader {
 void log_header(const LogHeader& header);
 
 struct Accuracy {
-  double top_1;
-  double top_5;
+  double top_1 = 0;
+  double top_5 = 0;
 };
 
 std::string step_titles(std::string_view loss_title, bool with_accuracy);
 std::string step_line(int64_t step, const Throughput& throughput, double loss, std::optional<Accuracy> accuracy);
 
-// What held the run back, and then the closing block.
-void log_closing(const RunRecord& record);
+void log_loaded(const std::filesystem::path& weights);
+
+// Our own last lines, such as what held the run back.
+void log_summary(const RunRecord& record);
+// The closing block.
+void log_total(double images_per_sec);
 
 }  // namespace cnnbench

@@ -7,6 +7,11 @@ namespace {
 
 using Json = nlohmann::ordered_json;
 
+// Paths need not be UTF-8. The library writes numbers that are not finite as null.
+std::string text_of(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+Json or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+
 Json json_of(const Settings& settings) {
   Json object = Json::object();
   for (const auto& [name, setting] : settings) {
@@ -34,6 +39,10 @@ std::string to_json(const RunRecord& record) {
                      {"loss", step.loss},
                      {"learning_rate", step.learning_rate}});
   }
+  Json evaluations = Json::array();
+  for (const auto& [step, top_1, top_5, examples] : record.evaluations) {
+    evaluations.push_back({{"step", step}, {"top_1", top_1}, {"top_5", top_5}, {"examples", examples}});
+  }
   const Efficiency& efficiency = record.efficiency;
   const Json json{
       {"schema", 1},
@@ -43,16 +52,19 @@ std::string to_json(const RunRecord& record) {
       {"images_per_sec", record.images_per_sec},
       {"first_step_seconds", record.first_step_seconds},
       {"skipped_examples", record.skipped_examples},
+      {"finished", record.finished},
       {"non_finite_loss", record.non_finite_loss},
       {"steps", std::move(steps)},
-      {"evaluations", Json::array()},
+      {"evaluations", std::move(evaluations)},
+      {"seconds_to_accuracy", or_null(record.seconds_to_accuracy)},
       {"memory", {{"planned_bytes", record.planned_bytes}, {"peak_bytes", record.peak_bytes}}},
       {"efficiency",
-       {{"fraction_of_peak", efficiency.fraction_of_peak ? Json(*efficiency.fraction_of_peak) : Json()},
-        {"bottleneck", efficiency.bottleneck}}},
+       {{"fraction_of_peak", or_null(efficiency.fraction_of_peak)},
+        {"bottleneck", efficiency.bottleneck.empty() ? Json() : Json(efficiency.bottleneck)}}},
   };
-  // Paths need not be UTF-8. The library writes numbers that are not finite as null.
-  return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
+  return text_of(json);
 }
+
+std::string to_json(const Settings& settings) { return text_of(json_of(settings)); }
 
 }  // namespace cnnbench

@@ -21,9 +21,16 @@ struct StepRecord {
   double learning_rate;
 };
 
+struct EvaluationRecord {
+  int64_t step = 0;  // That the weights are from.
+  double top_1 = 0;
+  double top_5 = 0;
+  int64_t examples = 0;
+};
+
 struct Efficiency {
   std::optional<double> fraction_of_peak;
-  std::string bottleneck;  // "compute", "memory" or "input".
+  std::string bottleneck;  // "compute", "memory" or "input". Empty if no step ran.
 };
 
 // All that is known of one run. docs/output.md gives the meaning of each field, which no release may change.
@@ -34,13 +41,18 @@ struct RunRecord {
   double images_per_sec = 0;
   double first_step_seconds = 0;
   int64_t skipped_examples = 0;
+  bool finished = true;
   bool non_finite_loss = false;
   std::vector<StepRecord> steps;  // The timed ones.
+  std::vector<EvaluationRecord> evaluations;
+  std::optional<double> seconds_to_accuracy;
   int64_t planned_bytes = 0;
   int64_t peak_bytes = 0;
   Efficiency efficiency;
 };
 
 std::string to_json(const RunRecord& record);
+
+std::string to_json(const Settings& settings);
 
 }  // namespace cnnbench

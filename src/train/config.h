@@ -3,24 +3,67 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "backend/backend.h"
+#include "data/data_set.h"
 #include "data/preprocess.h"
 #include "models/model.h"
 #include "results/log.h"
 #include "train/schedule.h"
+#include "train/step_graph.h"
 
 namespace cnnbench {
 
+enum class Mode { kTrain, kForwardOnly, kEvaluate };
+
+struct EvaluationOptions {
+  std::optional<int64_t> batch;  // If it differs from training's.
+  // Either may shorten the one pass.
+  std::optional<int64_t> batches;
+  std::optional<double> epochs;
+
+  // During training: after every so many timed steps, or after each of these, and at the end. Under `in_epochs` the
+  // numbers are epochs.
+  std::optional<double> period;
+  std::vector<double> points;
+  bool in_epochs = false;
+  std::optional<double> stop_at_top_1;
+
+  // Of Mode::kEvaluate.
+  int64_t repeat_seconds = 0;
+  std::filesystem::path logits_file;
+
+  bool during_training() const { return period || !points.empty(); }
+};
+
+struct SaveOptions {
+  std::filesystem::path train_dir;
+  // 0 switches each off.
+  int64_t every_steps = 0;
+  int64_t every_seconds = 0;
+  int64_t keep = 0;
+};
+
+struct MonitorOptions {
+  std::filesystem::path events_dir;
+  int64_t summary_verbosity = 0;
+  int64_t summary_steps = 0;
+  std::filesystem::path benchmark_log_dir;
+  std::optional<std::string> test_id;
+};
+
 // One run, validated.
 struct Config {
+  Mode mode = Mode::kTrain;
   const Model* model = nullptr;
   NetworkOptions network;
-  Optimizer optimizer;
+  StepOptions step;
   RateOptions rate;
   uint64_t seed = 0;
 
-  std::filesystem::path data_dir;  // Empty for synthetic data.
+  std::optional<DataSet> data;           // Nothing means synthetic data.
+  std::vector<std::string> class_names;  // By output, if the data names its classes.
   Preprocessing preprocessing;
   int decoding_threads = 0;  // Beside the compute threads.
 
@@ -31,18 +74,28 @@ struct Config {
   int64_t timed_steps = 0;
   std::optional<double> epochs;  // Sets timed_steps, once the size of an epoch is known.
 
+  EvaluationOptions evaluation;
+  SaveOptions saving;
+  std::filesystem::path init_weights;
+
   bool dry_run = false;
   int64_t display_every = 10;
   std::optional<double> newest_step_weight;
   bool print_accuracy = false;
   bool report_l2_loss = true;
   std::filesystem::path result_file;
+  MonitorOptions monitor;
 
   // Only echoed. The header lacks what depends on the data.
   LogHeader header;
   std::string precision_name;
   std::string kernels_name;
   Settings flags;
+
+  bool evaluates() const { return mode == Mode::kEvaluate || evaluation.during_training(); }
+  int64_t inference_batch() const { return evaluation.batch.value_or(network.batch); }
+  int64_t last_step() const { return warmup_steps + timed_steps; }
+  const char* loss_name() const { return report_l2_loss ? "total_loss" : "base_loss"; }
 };
 
 }  // namespace cnnbench

@@ -3,59 +3,129 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/error.h"
+#include "base/signals.h"
 
 namespace cnnbench {
 
-Loop::Loop(const Config& config, const Schedule& schedule, Trainer& trainer, Input& input, RunRecord& record,
-           const Stopwatch& since_start)
-    : config_(&config),
-      schedule_(&schedule),
-      trainer_(&trainer),
-      input_(&input),
-      record_(&record),
-      since_start_(&since_start) {}
-
 Loop::Step Loop::take_step() {
+  throw_if_interrupted();
+  const bool trains = config.mode == Mode::kTrain;
   const Stopwatch stopwatch;
-  trainer_->feed(input_->next());
+  trainer.feed(trains ? Phase::kTraining : Phase::kInference, input.next());
   const double input_wait = stopwatch.seconds();
-  const double rate = schedule_->rate_at(global_step_++);
-  const bool profile = global_step_ == std::max<int64_t>(config_->warmup_steps, 1);
-  const StepResult result = trainer_->step(rate, profile ? &launch_seconds_ : nullptr);
+  const double rate = trains ? schedule.rate_at(position.step) : 0;
+  const StepResult result = trains ? trainer.train(rate, position.examples) : trainer.infer();
   const double seconds = stopwatch.seconds();
 
-  if (global_step_ == 1) record_->first_step_seconds = since_start_->seconds();
-  const double loss = result.base_loss + (config_->report_l2_loss ? result.l2_loss : 0);
-  if (!std::isfinite(loss) && !record_->non_finite_loss) {
-    record_->non_finite_loss = true;
-    print_notice(
-        fmt::format("the loss is not finite at global step {}. The speed still counts, but nothing is being "
-                    "learnt; try a lower --init_learning_rate.",
-                    global_step_));
+  position = {position.step + 1, position.examples + config.network.batch};
+  if (record.first_step_seconds == 0) record.first_step_seconds = since_start.seconds();
+  const double loss = trains ? result.base_loss + (config.report_l2_loss ? result.l2_loss : 0) : 0;
+  check_loss(loss);
+  if (saver != nullptr) saver->save_if_due(position);
+  return {{position.step, seconds, input_wait, loss, rate}, result.accuracy};
+}
+
+void Loop::check_loss(double loss) {
+  if (std::isfinite(loss) || record.non_finite_loss) return;
+  if (saver != nullptr && config.data) throw Diverged(position.step, "the loss");
+  record.non_finite_loss = true;
+  print_notice(
+      fmt::format("the loss is not finite at global step {}. The speed still counts, but nothing is being "
+                  "learnt; try a lower --init_learning_rate.",
+                  position.step));
+}
+
+bool Loop::evaluate(std::string_view announcement) {
+  log_line(fmt::format("{} at global_step {}", announcement, position.step));
+  record.evaluations.push_back(evaluator->evaluate(position.step).record);
+  const std::optional<double>& goal = config.evaluation.stop_at_top_1;
+  if (!goal || record.evaluations.back().top_1 < *goal) return false;
+  record.seconds_to_accuracy = since_start.seconds();
+  return true;
+}
+
+// Returns whether it stopped at the accuracy asked for.
+bool Loop::take_timed_steps(int64_t steps, int64_t steps_before, Progress& progress) {
+  log_line(step_titles(config.loss_name(), config.print_accuracy));
+  Throughput throughput(config.network.batch, config.newest_step_weight);
+  const Stopwatch stopwatch;
+  double evaluating = 0;
+  bool reached = false;
+  for (int64_t timed = 1; timed <= steps && !reached; ++timed) {
+    const auto [step, accuracy] = take_step();
+    record.steps.push_back(step);
+    throughput.add_step(step.seconds);
+    monitor.after_step(position.step - config.warmup_steps, step, accuracy, trainer);
+    if (timed == 1 || timed % config.display_every == 0) {
+      const auto shown = config.print_accuracy ? std::optional(accuracy) : std::nullopt;
+      log_line(step_line(timed, throughput, step.loss, shown));
+      monitor.after_step_line(timed, throughput.images_per_sec(), shown);
+    }
+    if (evaluator != nullptr && timed < steps &&
+        evaluator->is_due(position.step - config.warmup_steps, schedule.epoch_size)) {
+      const Stopwatch pause;
+      reached = evaluate("Running evaluation");
+      log_line(reached ? fmt::format("Stopping, as eval accuracy at least {} was reached",
+                                     config.evaluation.stop_at_top_1.value_or(0))
+                       : "Resuming training");
+      evaluating += pause.seconds();
+    }
+    progress.show(steps_before + timed);
   }
-  return {{global_step_, seconds, input_wait, loss, rate}, result.accuracy};
+  record.images_per_sec = record.steps.size() * record.global_batch / (stopwatch.seconds() - evaluating);
+  monitor.after_last_step(record.steps.size(), record.images_per_sec);
+  return reached;
+}
+
+void Loop::take_all_steps() {
+  // After a resume the first steps are untimed again, but count towards the end. At least one step is timed.
+  const int64_t steps = std::max<int64_t>(config.last_step() - position.step, 0);
+  bool reached = false;
+  if (steps > 0) {
+    const int64_t warmup = std::min(config.warmup_steps, steps - 1);
+    Progress progress(config.mode == Mode::kTrain ? "Training" : "Running", steps);
+    log_line("Running warm up");
+    if (warmup == 0) trainer.profile_next_step();
+    for (int64_t done = 1; done <= warmup; ++done) {
+      if (done == warmup) trainer.profile_next_step();
+      take_step();
+      progress.show(done);
+    }
+    log_line("Done warm up");
+    reached = take_timed_steps(steps - warmup, warmup, progress);
+  } else {
+    print_notice(
+        fmt::format("the checkpoint is at step {}, and this run ends at step {}, so there is nothing to train. "
+                    "--num_batches and --num_epochs are totals.",
+                    position.step, config.last_step()));
+  }
+
+  if (saver != nullptr) saver->save(position);
+  if (evaluator == nullptr) return;
+  log_line("Done with training");
+  if (!reached) evaluate("Running final evaluation");
 }
 
 void Loop::run() {
-  log_line("Running warm up");
-  while (global_step_ < config_->warmup_steps) take_step();
-  log_line("Done warm up");
-
-  log_line(step_titles(config_->report_l2_loss ? "total_loss" : "base_loss", config_->print_accuracy));
-  Throughput throughput(config_->network.batch, config_->newest_step_weight);
-  const Stopwatch stopwatch;
-  for (int64_t timed = 1; timed <= config_->timed_steps; ++timed) {
-    const auto [step, accuracy] = take_step();
-    record_->steps.push_back(step);
-    throughput.add_step(step.seconds);
-    if (timed == 1 || timed % config_->display_every == 0) {
-      log_line(
-          step_line(timed, throughput, step.loss, config_->print_accuracy ? std::optional(accuracy) : std::nullopt));
+  if (saver == nullptr) return take_all_steps();
+  defer_signals();
+  try {
+    take_all_steps();
+    throw_if_interrupted();
+  } catch (const Interrupted&) {
+    saver->save(position);
+    print_notice(fmt::format("interrupted, and saved at step {}. The same command resumes from there.", position.step));
+    throw;
+  } catch (const Diverged&) {
+    throw;
+  } catch (const UserError& error) {
+    try {
+      saver->save(position);
+    } catch (const UserError& second) {
+      if (std::string_view(second.what()) != error.what()) print_notice(second.what());
     }
+    throw;
   }
-  record_->images_per_sec = config_->timed_steps * record_->global_batch / stopwatch.seconds();
-  record_->skipped_examples = input_->skipped_examples();
 }
 
 }  // namespace cnnbench

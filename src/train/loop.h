@@ -1,24 +1,26 @@
 #pragma once
 
-#include <vector>
-
-#include "base/stopwatch.h"
-#include "train/config.h"
-#include "train/trainer.h"
+#include "base/progress.h"
+#include "train/evaluator.h"
+#include "train/saver.h"
 
 namespace cnnbench {
 
-// The warm-up and the timed steps, with their lines in the log and their entries in the record.
-class Loop {
- public:
-  // `since_start` has run since the program began.
-  Loop(const Config& config, const Schedule& schedule, Trainer& trainer, Input& input, RunRecord& record,
-       const Stopwatch& since_start);
+// The warm-up and the timed steps of a training or forward-only run, with all that happens between them.
+struct Loop {
+  const Config& config;
+  const Schedule& schedule;
+  Trainer& trainer;
+  Input& input;
+  Monitor& monitor;
+  Evaluator* evaluator;  // Null if the run does not evaluate.
+  Saver* saver;          // Null if it does not save.
+  RunRecord& record;
+  const Stopwatch& since_start;
+  Position position;
 
+  // On a signal or bad data it saves, and then throws.
   void run();
-
-  // From the last warm-up step, or else the first step.
-  const std::vector<double>& launch_seconds() const { return launch_seconds_; }
 
  private:
   struct Step {
@@ -27,15 +29,11 @@ class Loop {
   };
 
   Step take_step();
-
-  const Config* config_;
-  const Schedule* schedule_;
-  Trainer* trainer_;
-  Input* input_;
-  RunRecord* record_;
-  const Stopwatch* since_start_;
-  int64_t global_step_ = 0;
-  std::vector<double> launch_seconds_;
+  void check_loss(double loss);
+  // Returns whether the accuracy asked for is reached.
+  bool evaluate(std::string_view announcement);
+  bool take_timed_steps(int64_t steps, int64_t steps_before, Progress& progress);
+  void take_all_steps();
 };
 
 }  // namespace cnnbench

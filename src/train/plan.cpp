@@ -1,6 +1,8 @@
 #include "train/plan.h"
 
+#include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -50,24 +52,42 @@ class MemoryModel {
 
 }  // namespace
 
-LoaderOptions loader_options(const Config& config) {
-  return {
-      .batch = config.network.batch, .preprocessing = config.preprocessing, .private_threads = config.decoding_threads};
+int64_t Plan::workspace_bytes() const {
+  int64_t bytes = 0;
+  for (const auto& [phase, program] : programs) bytes = std::max(bytes, program.workspace_bytes);
+  return bytes;
 }
 
 Plan make_plan(const Config& config, const Backend& backend, const KernelChoices& choices) {
-  StepGraph step =
-      training_step(build_network(*config.model, config.network), config.optimizer, backend.wants_fusion());
-  Program program = compile(step.graph, backend, choices, step.store);
-  const int64_t input_bytes =
-      config.data_dir.empty() ? step.store.at(kImages).type.bytes() : Loader::planned_bytes(loader_options(config));
-  return {std::move(step), std::move(program), input_bytes};
+  Plan plan;
+  const auto add = [&](Phase phase, int64_t batch) {
+    NetworkOptions options = config.network;
+    options.phase = phase;
+    options.batch = batch;
+    Network network = build_network(*config.model, options);
+    plan.parameters = network.parameters;
+    plan.graphs[phase] = phase == Phase::kTraining
+                             ? training_step(std::move(network), config.step, backend.wants_fusion(), plan.store)
+                             : inference_step(std::move(network), backend.wants_fusion());
+    plan.programs[phase] = compile(plan.graphs[phase], backend, choices, plan.store);
+    plan.input_bytes += config.data ? Loader::planned_bytes(loader_options(config, batch))
+                                    : plan.store.at(in_phase(phase, kImages)).type.bytes();
+  };
+  if (config.mode == Mode::kTrain) add(Phase::kTraining, config.network.batch);
+  if (config.mode != Mode::kTrain || config.evaluates()) add(Phase::kInference, config.inference_batch());
+  return plan;
 }
 
 Plan plan_within(const Config& config, const Backend& backend, int64_t available) {
   const int64_t batch = config.network.batch;
   // Libraries overflow on absurd shapes, so a batch whose pictures alone do not fit is only estimated.
   const int64_t image_bytes = config.network.image_size * config.network.image_size * 3 * sizeof(float);
+  if (config.evaluation.batch) {  // Inference alone, as if it were a run of its own.
+    Config alone = config;
+    alone.mode = Mode::kEvaluate;
+    alone.network.batch = *std::exchange(alone.evaluation.batch, std::nullopt);
+    plan_within(alone, backend, available);
+  }
   std::optional<int64_t> needed;
   if (batch <= available / image_bytes) {
     Plan plan = make_plan(config, backend, {});
@@ -78,10 +98,12 @@ Plan plan_within(const Config& config, const Backend& backend, int64_t available
   const MemoryModel memory(config, backend);
   const int64_t largest = memory.largest_batch_within(available, batch);
   // The first words are TensorFlow's, which scripts look for when they search for the largest batch.
-  throw UserError(
-      "OOM when allocating tensors: {} at batch size {} needs {}, but only {} is available. {}", config.model->name,
-      batch, format_bytes(needed.value_or(memory.estimate(batch))), format_bytes(available),
-      largest > 0 ? fmt::format("The largest that fits is --batch_size={}.", largest) : "No batch size fits.");
+  throw UserError("OOM when allocating tensors: {} at batch size {} needs {}, but only {} is available. {}",
+                  config.model->name, batch, format_bytes(needed.value_or(memory.estimate(batch))),
+                  format_bytes(available),
+                  largest > 0 ? fmt::format("The largest that fits is --{}batch_size={}.",
+                                            config.mode == Mode::kEvaluate ? "eval_" : "", largest)
+                              : "No batch size fits.");
 }
 
 }  // namespace cnnbench

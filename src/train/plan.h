@@ -1,25 +1,27 @@
 #pragma once
 
+#include <map>
+
 #include "backend/program.h"
-#include "data/loader.h"
-#include "train/config.h"
-#include "train/step_graph.h"
+#include "train/inputs.h"
 
 namespace cnnbench {
 
-// A run with every decision made and nothing allocated.
+// A run with every decision made and nothing allocated: a program for each phase that it needs, over one store.
 struct Plan {
   // What the process needs beside tensors: code, libraries, generated kernels and thread stacks.
   static constexpr int64_t kProgramBytes = int64_t{32} << 20;
 
-  StepGraph step;
-  Program program;
-  int64_t input_bytes;  // Batches on the host.
+  std::vector<Parameter> parameters;
+  StoreMap store;
+  std::map<Phase, Graph> graphs;
+  std::map<Phase, Program> programs;
+  int64_t input_bytes = 0;  // Batches on the host.
 
-  int64_t total_bytes() const { return step.store.bytes() + program.workspace_bytes + input_bytes + kProgramBytes; }
+  // The phases take turns in one workspace.
+  int64_t workspace_bytes() const;
+  int64_t total_bytes() const { return store.bytes() + workspace_bytes() + input_bytes + kProgramBytes; }
 };
-
-LoaderOptions loader_options(const Config& config);
 
 Plan make_plan(const Config& config, const Backend& backend, const KernelChoices& choices);
 

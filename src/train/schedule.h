@@ -15,7 +15,11 @@ struct RateOptions {
     double rate;
   };
 
+  // From the first rate, or else the model's highest, down to the minimum at the last step.
+  enum class Curve { kNone, kCosine, kQuadratic };
+
   std::optional<double> initial;
+  Curve curve = Curve::kNone;
   std::vector<Change> changes;  // In order of epoch.
   double epochs_per_decay = 0;  // With a factor and a minimum: a staircase.
   double decay_factor = 0;
@@ -30,6 +34,7 @@ struct Schedule {
   DefaultSchedule fallback;
   int64_t epoch_size;
   int64_t global_batch;
+  int64_t last_step = 0;
 
   // `step` counts the updates made before this one.
   double rate_at(int64_t step) const;

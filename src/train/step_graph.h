@@ -8,12 +8,15 @@
 
 namespace cnnbench {
 
-// The stored tensors of a step, beside kImages and each parameter under its own name.
+// The stored tensors of a step, beside those of its Network. Each phase has its own labels, logits and scores.
 inline constexpr const char* kLabels = "labels";
 inline constexpr const char* kLearningRate = "learning_rate";
 inline constexpr const char* kLogits = "logits";
 inline constexpr const char* kScores = "scores";  // See SoftmaxLoss.
 inline constexpr const char* kL2Loss = "l2_loss";
+inline constexpr const char* kUpdates = "updates";  // Made so far, which leaves out the steps that overflowed.
+inline constexpr const char* kLossScale = "loss_scale";
+inline constexpr const char* kGoodSteps = "good_steps";  // See UpdateLossScale.
 // Flat arenas, in the order that the backward pass finishes their tensors, so that a bucket of gradients is a slice.
 inline constexpr const char* kWeights = "weights";
 inline constexpr const char* kGradients = "gradients";
@@ -24,13 +27,18 @@ inline std::string slot_name(const std::string& parameter, std::string_view slot
   return parameter + "/" + std::string(slot);
 }
 
-struct StepGraph {
-  Graph graph;
-  std::vector<Parameter> parameters;
-  StoreMap store;  // Holds the arenas and their views. Compiling the graph adds the rest.
+struct StepOptions {
+  Optimizer optimizer;
+  float label_smoothing = 0;
+  float loss_scale = 1;                   // Where it starts.
+  std::optional<int64_t> scale_interval;  // If set, the scale adapts, and a step that overflows makes no update.
 };
 
 // Forward pass, loss, backward pass and update. No weight changes before the backward pass is over.
-StepGraph training_step(Network network, const Optimizer& optimizer, bool fused);
+// Adds the arenas and their views to `store`.
+Graph training_step(Network network, const StepOptions& options, bool fused, StoreMap& store);
+
+// Forward pass and scores. Fusion also folds batch norm into the convolutions.
+Graph inference_step(Network network, bool fused);
 
 }  // namespace cnnbench

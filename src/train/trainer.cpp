@@ -2,50 +2,68 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 namespace cnnbench {
 
-Trainer::Trainer(Backend& backend, const StepGraph& step, Program program)
-    : parameters_(step.parameters),
-      store_(backend, step.store),
-      workspace_(backend.allocate(program.workspace_bytes)),
-      executor_(backend, std::move(program), store_, workspace_) {}
+Trainer::Trainer(Backend& backend, const Plan& plan) : parameters_(plan.parameters), store_(backend, plan.store) {
+  const Buffer workspace = backend.allocate(plan.workspace_bytes());
+  for (const auto& [phase, program] : plan.programs)
+    executors_.emplace(phase, Executor(backend, program, store_, workspace));
+}
 
-void Trainer::initialize(Random random) {
-  constexpr int64_t kChunk = 1 << 18;  // A whole dense layer on the host would add to the peak memory.
+void Trainer::fill(const std::string& name, Parameter::Start start, Random random) {
+  if (start.mean == 0 && start.deviation == 0) return;
+  const int64_t size = store_.map().at(name).type.elements();
   std::vector<float> values;
+  for (int64_t first = 0; first < size; first += Store::kChunk) {
+    values.resize(std::min(Store::kChunk, size - first));
+    fill_truncated_normal(values, random / name / first, start.mean, start.deviation);
+    store_.write(name, std::span(values), first);
+  }
+}
+
+void Trainer::initialize(Random random, const StepOptions& options) {
+  for (const Parameter& parameter : parameters_) fill(parameter.name, parameter.start, random);
+  if (!executors_.contains(Phase::kTraining)) return;
+  store_.set(kLossScale, options.loss_scale);
   for (const Parameter& parameter : parameters_) {
-    const int64_t size = store_.map().at(parameter.name).type.elements();
-    for (int64_t first = 0; first < size; first += kChunk) {
-      values.resize(std::min(kChunk, size - first));
-      fill_truncated_normal(values, random / parameter.name / first, parameter.start.mean, parameter.start.deviation);
-      store_.write(parameter.name, std::span(values), first);
-    }
+    if (!parameter.is_trained()) continue;
+    for (const Optimizer::Slot& slot : options.optimizer.slots())
+      fill(slot_name(parameter.name, slot.name), {slot.start}, random);
   }
 }
 
-void Trainer::feed(const Batch& batch) {
-  store_.write(kImages, batch.images);
-  store_.write(kLabels, batch.labels);
+void Trainer::feed(Phase phase, const Batch& batch) {
+  store_.write(in_phase(phase, kImages), batch.images);
+  store_.write(in_phase(phase, kLabels), batch.labels);
 }
 
-StepResult Trainer::step(double learning_rate, std::vector<double>* launch_seconds) {
-  const float rate = learning_rate;
-  store_.write(kLearningRate, std::span(&rate, 1));
-  if (launch_seconds != nullptr) {
-    *launch_seconds = executor_.run_timed();
+StepResult Trainer::run(Phase phase) {
+  if (std::exchange(profile_next_, false)) {
+    launch_seconds_ = executors_.at(phase).run_timed();
   } else {
-    executor_.run();
+    executors_.at(phase).run();
   }
+  const auto scores = store_.get<std::array<float, SoftmaxLoss::kScoreCount>>(in_phase(phase, kScores));
+  const double divisor = std::max(scores[SoftmaxLoss::kExamples], 1.0F);
+  return {.base_loss = scores[SoftmaxLoss::kLoss] / divisor,
+          .accuracy = {scores[SoftmaxLoss::kTop1] / divisor, scores[SoftmaxLoss::kTop5] / divisor},
+          .examples = static_cast<int64_t>(scores[SoftmaxLoss::kExamples])};
+}
 
-  std::array<float, SoftmaxLoss::kScoreCount> scores{};
-  float l2_loss = 0;
-  store_.read(kScores, std::span<float>(scores));
-  store_.read(kL2Loss, std::span(&l2_loss, 1));
-  const double batch = store_.map().at(kLabels).type.elements();
-  return {scores[SoftmaxLoss::kLoss] / batch,
-          l2_loss,
-          {scores[SoftmaxLoss::kTop1] / batch, scores[SoftmaxLoss::kTop5] / batch}};
+StepResult Trainer::train(double learning_rate, int64_t position) {
+  store_.set(kLearningRate, static_cast<float>(learning_rate));
+  store_.set(kPosition, position);
+  StepResult result = run(Phase::kTraining);
+  result.l2_loss = store_.get<float>(kL2Loss);
+  parameters_changed();
+  return result;
+}
+
+StepResult Trainer::infer() {
+  if (!std::exchange(is_prepared_, true)) executors_.at(Phase::kInference).prepare();
+  return run(Phase::kInference);
 }
 
 }  // namespace cnnbench

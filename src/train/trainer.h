@@ -1,42 +1,58 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "backend/executor.h"
 #include "base/random.h"
 #include "data/input.h"
 #include "results/log.h"
-#include "train/step_graph.h"
+#include "train/plan.h"
 
 namespace cnnbench {
 
-// Of one batch, before the update.
+// Of one batch, before any update. The base loss and the accuracy are means over its examples.
 struct StepResult {
-  double base_loss;
-  double l2_loss;
+  double base_loss = 0;
   Accuracy accuracy;
+  double l2_loss = 0;
+  int64_t examples = 0;
 };
 
-// A model's state on a device, and the program that trains it.
+// A model's state on a device, and the programs that train it and infer with it.
 class Trainer {
  public:
-  Trainer(Backend& backend, const StepGraph& step, Program program);
+  Trainer(Backend& backend, const Plan& plan);
 
-  // Gives every parameter its starting value.
-  void initialize(Random random);
+  // Gives all state its starting value.
+  void initialize(Random random, const StepOptions& options);
 
-  void feed(const Batch& batch);
-  // One update from the batch that was fed last. `launch_seconds`, if given, gets the time of each launch.
-  StepResult step(double learning_rate, std::vector<double>* launch_seconds = nullptr);
+  // Both work on the batch that was last fed to their phase. `position` is its place in the stream.
+  void feed(Phase phase, const Batch& batch);
+  StepResult train(double learning_rate, int64_t position);
+  StepResult infer();
+  // Call after changing parameters through the store.
+  void parameters_changed() { is_prepared_ = false; }
+
+  // Times each launch of the next step.
+  void profile_next_step() { profile_next_ = true; }
+  const std::vector<double>& launch_seconds() const { return launch_seconds_; }
 
   Store& store() { return store_; }
-  const Program& program() const { return executor_.program(); }
+  const Store& store() const { return store_; }
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  const Program& program(Phase phase) const { return executors_.at(phase).program(); }
 
  private:
+  StepResult run(Phase phase);
+  void fill(const std::string& name, Parameter::Start start, Random random);
+
   std::vector<Parameter> parameters_;
   Store store_;
-  Buffer workspace_;
-  Executor executor_;
+  std::map<Phase, Executor> executors_;
+  bool is_prepared_ = false;  // For inference.
+  bool profile_next_ = false;
+  std::vector<double> launch_seconds_;
 };
 
 }  // namespace cnnbench

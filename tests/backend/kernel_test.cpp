@@ -34,6 +34,10 @@ struct Builder {
     return apply(BatchNorm{1e-3F}, {input("x", shape), weights("gamma", {shape[3]}), weights("beta", {shape[3]})});
   }
   Value residual(Value x) { return apply(Add{}, {x, input("residual", graph.type(x).shape)}); }
+  Value times_64(Value x) {  // LRN is close to the identity for small values.
+    for (int i = 0; i < 6; ++i) x = apply(Add{}, {x, x});
+    return x;
+  }
   template <class Pool>
   Value pool(const Shape& shape, int64_t size, int64_t stride, Padding padding) {
     const Value x = input("x", shape);
@@ -81,6 +85,16 @@ const Case kCases[] = {
     {"average_pool_padded", [](B& b) { return b.pool<AveragePool>({2, 5, 4, 19}, 3, 1, kSame); }},
     {"average_pool_subsampling", [](B& b) { return b.pool<AveragePool>({2, 6, 6, 16}, 1, 2, kValid); }},
     {"average_pool_global", [](B& b) { return b.pool<AveragePool>({3, 7, 7, 48}, 7, 1, kValid); }},
+    {"concat", [](B& b) { return b.apply(Concat{}, {b.input("x", {2, 3, 3, 5}), b.input("z", {2, 3, 3, 16})}); }},
+    {"concat_between_zeros", [](B& b) { return b.apply(Concat{3, 8}, {b.input("x", {2, 3, 3, 5})}); }},
+    {"lrn", [](B& b) { return b.apply(Lrn{}, {b.times_64(b.input("x", {2, 3, 3, 37}))}); }},
+    {"lrn_fewer_channels_than_its_window",
+     [](B& b) { return b.apply(Lrn{}, {b.times_64(b.input("x", {1, 2, 3, 3}))}); }},
+    {"dropout",
+     [](B& b) {
+       return b.apply(Dropout{0.8F, Random(1)},
+                      {b.input("x", {3, 1, 2, 21}), b.graph.load("position", {DType::kI64, {}})});
+     }},
     {"cast", [](B& b) { return b.apply(Cast{b.dtype}, {b.weights("x", {1, 3, 5, 7})}); }},
 };
 
@@ -91,7 +105,8 @@ Graph with_gradients(const Case& test, DType dtype, bool fused) {
   Graph& graph = builder.graph;
   graph.store(y, "y");
   if (fused) fuse(graph);
-  const Values inputs = inputs_of(graph);
+  Values inputs = inputs_of(graph);
+  std::erase_if(inputs, [&](Value input) { return is_integer(graph.type(input)); });
   const Values gradients = add_gradients(graph, y, graph.load("dy", graph.type(y)), inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     // Through a copy: two inputs may share a gradient, and only a gradient in work space can be made in place.
@@ -135,7 +150,7 @@ TEST_P(Ops, GradientsMatchFiniteDifferences) {
       return std::inner_product(y.begin(), y.end(), inputs.at("dy").begin(), 0.0);
     };
     for (const auto& [name, values] : inputs) {
-      if (name == "dy") continue;
+      if (!outputs.contains("d" + name)) continue;
       for (size_t i = 0; i < values.size(); i += values.size() / 11 + 1) {
         constexpr double kStep = 1e-6;
         const double slope = (objective(name, i, kStep) - objective(name, i, -kStep)) / (2 * kStep);
@@ -180,7 +195,9 @@ INSTANTIATE_TEST_SUITE_P(All, Ops, testing::ValuesIn(kCases), [](const auto& tes
 TEST(Kernels, TheCasesCoverEveryOp) {
   // These have no gradient rule, and tests of their own.
   std::set<size_t> covered{Op(UpdateMovingStatistics{}).index(), Op(SoftmaxLoss{}).index(),
-                           Op(ApplyGradients{}).index()};
+                           Op(ApplyGradients{}).index(),         Op(AllFinite{}).index(),
+                           Op(UpdateLossScale{}).index(),        Op(BatchNormInference{}).index(),
+                           Op(FoldBatchNorm{}).index()};
   for (const Case& test : kCases) {
     const Graph graph = with_gradients(test, DType::kF32, false);
     for (const Node& node : graph.nodes()) covered.insert(node.op.index());
@@ -195,6 +212,76 @@ TEST(Kernels, BatchNormKeepsASmallVarianceBesideALargeMean) {
   const Tensors expected = evaluate(*make_cpu_backend(KernelSet::kReference), graph, inputs);
   const Tensors actual = evaluate(*make_cpu_backend(KernelSet::kTuned), graph, inputs);
   EXPECT_TRUE(all_close(actual, {{"y", expected.at("y")}}, 1e-4));  // A float near 1000 is good to 3e-5.
+}
+
+TEST(Kernels, LrnMatchesTensorFlow) {
+  Builder builder{DType::kF32};
+  builder.graph.store(builder.apply(Lrn{}, {builder.input("x", {1, 1, 1, 11})}), "y");
+  const auto y = evaluate(*make_cpu_backend(KernelSet::kTuned), builder.graph, {{"x", std::vector(11, 10.0)}}).at("y");
+  EXPECT_NEAR(y[0], 9.602608, 1e-5);
+  EXPECT_NEAR(y[5], 9.310124, 1e-5);
+}
+
+TEST(Kernels, DropoutKeepsItsShareAndFollowsTheExample) {
+  Builder b{DType::kF32};
+  b.graph.store(
+      b.apply(Dropout{0.8F, Random(1)}, {b.input("x", {2, 1, 1, 5000}), b.graph.load("position", {DType::kI64, {}})}),
+      "y");
+  const auto at = [&](double position) {
+    return evaluate(*make_cpu_backend(KernelSet::kTuned), b.graph,
+                    {{"x", std::vector(10000, 1.0)}, {"position", {position}}})
+        .at("y");
+  };
+  const std::vector<double> y = at(7);
+  EXPECT_NEAR(std::ranges::count(y, 1.25), 8000, 150);
+  EXPECT_NEAR(std::ranges::count(y, 0), 2000, 150);
+  EXPECT_NE(at(8), y);
+  EXPECT_TRUE(std::equal(y.begin() + 5000, y.end(), at(8).begin()));
+}
+
+// A convolution with a bias and a batch norm, which fold; then a batch norm that follows no convolution.
+Graph inference_graph(DType dtype, bool fused) {
+  Graph graph;
+  const auto constant = [&](const char* name, const Shape& shape) {
+    return graph.load(name, {DType::kF32, shape}, true);
+  };
+  Values norm{graph.load("x", {dtype, {2, 5, 5, 8}}), constant("gamma", {19}), constant("beta", {19}),
+              constant("mean", {19}), constant("variance", {19})};
+  const ConvolutionShape shape{{graph.type(norm[0]), 3, 1, kSame}, 8, 19};
+  norm[0] = graph.apply("conv", Convolution{shape}, {norm[0], constant("filter", shape.filter_shape())});
+  norm[0] = graph.apply("conv", BiasAdd{}, {norm[0], constant("bias", {19})});
+  for (int i = 0; i < 2; ++i)
+    norm[0] = graph.apply("norm", Activate{Activation::kRelu}, {graph.apply("norm", BatchNormInference{2}, norm)});
+  graph.store(norm[0], "y");
+  if (fused) {
+    fuse(graph);
+    fold_batch_norms(graph);
+  }
+  return graph;
+}
+
+TEST(Inference, KernelsMatchTheReference) {
+  const Graph plain = inference_graph(DType::kF32, false);
+  const Tensors inputs = random_inputs(plain, DType::kBF16);
+  const Tensors expected = evaluate(*make_cpu_backend(KernelSet::kReference), plain, inputs);
+  for (const DType dtype : {DType::kF32, DType::kBF16}) {
+    for (const KernelSet kernels : {KernelSet::kTuned, KernelSet::kLibrary}) {
+      const auto backend = make_cpu_backend(kernels);
+      const Graph graph = inference_graph(dtype, backend->wants_fusion());
+      // Twice, as the second run still needs what the prologue made. The four ops each round in 16 bits.
+      for_each_instruction_set([&] {
+        EXPECT_TRUE(all_close(evaluate(*backend, graph, inputs, {}, 2), expected, 2 * tolerance_for(dtype)));
+      });
+    }
+  }
+}
+
+TEST(Inference, FoldingAndPackingHappenOnceInThePrologue) {
+  StoreMap store;
+  const Program program = compile(inference_graph(DType::kF32, true), *make_cpu_backend(KernelSet::kTuned), {}, store);
+  ASSERT_EQ(program.launches.size(), program.prologue + 2);
+  EXPECT_EQ(program.launches[0].op_type, "FoldBatchNorm");
+  EXPECT_EQ(program.launches[program.prologue].op_type, "Conv2D");
 }
 
 TEST(Kernels, NanPassesThroughReluAndMaxPool) {

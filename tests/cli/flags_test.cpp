@@ -65,9 +65,25 @@ TEST(Flags, EachFaultHasAMessageThatNamesIt) {
       {"--piecewise_learning_rate_schedule=0.1;2.5;0.01", "'2.5' is not a whole number"},
       {"--all_reduce_spec=nccl:32k", "malformed"},
       {"--all_reduce_spec=ring", "malformed"},
-      {"--data_dir=x --resize_method=crop", "must be nearest"},
+      {"--model=nasnetlarge", "The nearest model is inception4"},
+      {"--model=official_resnet200_v2", "The nearest model is resnet152_v2"},
+      {"--model=official_resnet18", "The nearest model is resnet18_torch"},
+      {"--use_fp16 --precision=bf16", "contradicts"},
+      {"--eval", "needs a --train_dir"},
+      {"--eval --forward_only --train_dir=x", "not both"},
+      {"--eval --train_dir=x --num_eval_batches=1 --num_eval_epochs=1", "not both"},
+      {"--save_model_secs=1 --save_model_steps=1", "not both"},
+      {"--eval_during_training_every_n_steps=1 --eval_during_training_at_specified_epochs=1", "not both"},
+      {"--eval_during_training_every_n_steps=1 --forward_only", "not both"},
+      {"--eval_during_training_at_specified_steps=1,x", "'x' is not a number of steps"},
+      {"--stop_at_top_1_accuracy=0.7", "needs evaluations"},
+      {"--validation_split=0.1", "class folders"},
+      {"--learning_rate_schedule=cosine --piecewise_learning_rate_schedule=1", "not both"},
   };
   for (const auto& [line, message] : kFaults) EXPECT_THAT(refusal(line), HasSubstr(message)) << line;
+  EXPECT_THAT(refusal("--resize_method=crop --data_dir=" + fixture("tfrecords/clean").string()),
+              HasSubstr("must be nearest"));
+  EXPECT_NO_THROW(configure(parse("--init_weights=x --minimum_learning_rate=1e-5")));
   EXPECT_NO_THROW(
       configure(parse("--all_reduce_spec=pscpu:32k:xring#2 --resize_method=crop --data_dir= --train_dir=")));
 }
@@ -125,6 +141,18 @@ TEST(Flags, ResolveToTheOriginalsDefaults) {
   EXPECT_EQ(config.timed_steps, 100);
   EXPECT_EQ(config.warmup_steps, 10);
   EXPECT_EQ(configure(parse("--autotune_threshold=2")).warmup_steps, 20);
+}
+
+TEST(Flags, TheDataDecidesTheClassesAndTheSavingPeriod) {
+  const std::string folders = " --data_dir=" + fixture("folders/clean").string();
+  EXPECT_EQ(configure(parse("--model=resnet18_torch")).network.classes, 1000);
+  EXPECT_EQ(configure(parse("--model=resnet18_torch")).preprocessing.pipeline, Pipeline::kTorchvision);
+  EXPECT_EQ(configure(parse("--model=resnet18_torch" + folders)).network.classes, 4);
+  EXPECT_THAT(configure(parse("--label_offset=1" + folders)).class_names,
+              testing::ElementsAre("", "n90000001", "n90000002", "n90000003", "n90000004"));
+  EXPECT_EQ(configure(parse("--train_dir=x")).saving.every_seconds, 0);
+  EXPECT_EQ(configure(parse("--train_dir=x" + folders)).saving.every_seconds, 1800);
+  EXPECT_EQ(configure(parse("--train_dir=x --save_model_secs=0" + folders)).saving.every_seconds, 0);
 }
 
 TEST(Help, IsShortUnlessAskedToBeFull) {

@@ -153,6 +153,14 @@ TEST(Run, ADryRunPrintsThePlanAndNoResult) {
                                           testing::Not(HasSubstr("warm up"))));
 }
 
+TEST(Run, SaysWhatDataItFound) {
+  EXPECT_THAT(run_program("--dry_run --data_dir=" + fixture("folders/clean").string()).out,
+              HasSubstr(R"(Data:        24 examples for training, 4 classes: "n90000001", "n90000002")"));
+  const TemporaryFolder one_level_up;
+  class_folders("clean", one_level_up);
+  EXPECT_THAT(run_program("--data_dir=" + one_level_up.path().string()).err, HasSubstr("has only the class 'clean'"));
+}
+
 TEST(Run, ModelsListsTheCatalogue) {
   EXPECT_THAT(run_program("models").out, ContainsRegex("resnet50_v1.5 +imagenet +224 +64 +25559081 +4089186304\n"));
 }

@@ -6,7 +6,7 @@
 #include <rapidcheck.h>
 
 #include "base/parallel.h"
-#include "data/data_set.h"
+#include "support/data.h"
 #include "support/files.h"
 
 namespace cnnbench {
@@ -53,7 +53,7 @@ struct Stream {
 };
 
 Stream load(const std::string& name, LoaderOptions options, int batches, uint64_t seed = 1) {
-  const auto source = open_source(fixture("tfrecords/" + name), Split::kTraining, 1001);
+  const auto source = open_folder(fixture("tfrecords/" + name));
   options.preprocessing = {.image_size = 9, .resize = std::nullopt, .distortions = true};
   Loader loader(*source, options, Random(seed));
   Stream stream;
@@ -82,6 +82,32 @@ TEST(Loader, AnEpochHasEveryLabel) {
   EXPECT_LE(std::ranges::max(stream.images), 1);
 }
 
+TEST(Loader, AnEvaluationPassHasEachUsableExampleOnce) {
+  const Stream stream = load("bad_images", {.batch = 5, .batches_in_pass = 6}, 12);
+  EXPECT_EQ(std::ranges::count(stream.labels, kNoLabel), 2 * (30 - 24));
+  EXPECT_EQ(std::accumulate(stream.labels.begin(), stream.labels.begin() + 30, 6), 9396);
+  EXPECT_TRUE(std::ranges::equal(std::span(stream.labels).first(30), std::span(stream.labels).last(30)));
+  EXPECT_EQ(stream.skipped, 4);
+}
+
+TEST(Loader, AShortEvaluationIsSpreadOverTheSet) {
+  const auto source = open_folder(fixture("folders/clean"));
+  Loader loader(*source, {.batch = 4, .preprocessing = {.image_size = 8}, .batches_in_pass = 1}, Random(1));
+  EXPECT_THAT(loader.next().labels, testing::ElementsAre(0, 1, 2, 3));
+}
+
+TEST(Loader, SkipsAPictureThatCannotBeRead) {
+  const TemporaryFolder temporary;
+  const std::filesystem::path folder = class_folders("clean", temporary);
+  std::filesystem::create_symlink("gone.jpg", folder / "train/n90000001/0.jpg");
+  const auto source = open_folder(folder);
+  Loader loader(*source, {.batch = 25, .preprocessing = {.image_size = 8}}, Random(1));
+  testing::internal::CaptureStderr();
+  loader.next();
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("0.jpg: No such file"));
+  EXPECT_EQ(loader.skipped_examples(), 1);
+}
+
 TEST(Loader, NamesAndCountsEachBadPictureOnce) {
   testing::internal::CaptureStderr();
   EXPECT_EQ(load("bad_images", {.batch = 28}, 3).skipped, 4);
@@ -100,7 +126,8 @@ TEST(Loader, PassesOnDamageFromItsThread) {
 TEST(Loader, GivesUpOnASetWithNoUsablePicture) {
   struct Useless : Source {
     int64_t size() const override { return 3; }
-    void read(int64_t /*index*/, Example& example) const override { example.picture = "GIF89a"; }
+    void read(int64_t /*index*/, Example& example) const override { example = {"GIF89a"}; }
+    int64_t stored_bytes() const override { return 18; }
     std::string locate(int64_t /*index*/) const override { return "somewhere"; }
   } source;
   EXPECT_THAT(refusal_of([&] { Loader(source, {.batch = 2}, Random(1)).next(); }),

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <ranges>
+#include <set>
 
 #include <rapidcheck.h>
 
@@ -22,7 +24,8 @@ std::vector<float> resize_line(ResizeMethod method, int64_t length, bool upright
   for (const uint8_t grey : {0, 10, 40, 90, 160}) rgb.insert(rgb.end(), 3, grey);
   std::vector<float> output(3 * length);
   const Pixels source = upright ? Pixels{rgb.data(), {5, 1}, 3} : Pixels{rgb.data(), {1, 5}, 15};
-  Resizer().resize(source, mirror, method, upright ? Size{length, 1} : Size{1, length}, output);
+  const Size size = upright ? Size{length, 1} : Size{1, length};
+  Resizer().resize(source, mirror, method, size, {0, 0, size.height, size.width}, output);
   std::vector<float> blue(length);
   for (int64_t i = 0; i < length; ++i) blue[i] = output[3 * i + 2];
   return blue;
@@ -41,6 +44,36 @@ TEST(Resize, MatchesTensorFlow1) {
     EXPECT_THAT(resize_line(kArea, 8, upright), near({0, 4, 10, 34, 50, 90, 132, 160}));
   }
   EXPECT_THAT(resize_line(kBilinear, 3, false, true), near({160, 56.667, 6.667})) << "mirrored before it is resized";
+}
+
+TEST(Resize, AntialiasedMatchesPillow) {
+  for (const bool upright : {false, true}) {
+    EXPECT_THAT(resize_line(ResizeMethod::kAntialiased, 2, upright), near({17.2727, 97.2727}));
+    EXPECT_THAT(resize_line(ResizeMethod::kAntialiased, 3, upright), near({4.2857, 44.4444, 130}));
+    EXPECT_THAT(resize_line(ResizeMethod::kAntialiased, 5, upright), near({0, 10, 40, 90, 160}));
+    EXPECT_THAT(resize_line(ResizeMethod::kAntialiased, 8, upright),
+                near({0, 4.375, 11.875, 30.625, 55.625, 86.875, 129.375, 160}));
+  }
+}
+
+TEST(Resize, EvaluationSizesMatchEachPipeline) {
+  using testing::FieldsAre;
+  EXPECT_THAT(Preprocessing{}.evaluation_size({375, 500}), FieldsAre(256, 341));
+  EXPECT_THAT(Preprocessing{}.evaluation_size({500, 333}), FieldsAre(385, 256));
+  EXPECT_EQ(Preprocessing{.image_size = 227}.evaluation_size({375, 500}).height, 259);
+  EXPECT_EQ(Preprocessing{.image_size = 299}.evaluation_size({375, 500}).height, 342);
+  EXPECT_THAT(Preprocessing{Pipeline::kTorchvision}.evaluation_size({500, 333}), FieldsAre(384, 256));
+}
+
+TEST(Crop, AreasAreDistributedAsInTorchvision) {
+  Random random(1);
+  double sum = 0;
+  for (int i = 0; i < 10'000; ++i) {
+    const Rectangle crop = torchvision_crop({375, 500}, random);
+    sum += crop.height * crop.width / (375.0 * 500);
+  }
+  EXPECT_NEAR(sum / 10'000, 0.435, 0.01);
+  EXPECT_THAT(torchvision_crop({3, 900}, random), testing::FieldsAre(0, 448, 3, 4)) << "too thin for any try";
 }
 
 TEST(Crop, AreasAreDistributedAsInTensorFlow) {
@@ -74,7 +107,7 @@ TEST(Crop, LiesWithinAnyPicture) {
   EXPECT_TRUE(rc::check([](uint64_t seed) {
     const Size size{*rc::gen::inRange(1, 300), *rc::gen::inRange(1, 300)};
     Random random(seed);
-    const Rectangle crop = distorted_crop(size, {}, random);
+    const Rectangle crop = seed % 2 == 0 ? distorted_crop(size, {}, random) : torchvision_crop(size, random);
     RC_ASSERT(crop.top >= 0 && crop.height >= 1 && crop.top + crop.height <= size.height);
     RC_ASSERT(crop.left >= 0 && crop.width >= 1 && crop.left + crop.width <= size.width);
   }));
@@ -99,6 +132,45 @@ TEST(Colour, EachJitterFollowsItsDefinition) {
       << "half a turn mirrors about Y";
   EXPECT_NE(jittered(two, {.contrast = 0.5, .saturation = 1.5, .contrast_first = true}, kHsv),
             jittered(two, {.contrast = 0.5, .saturation = 1.5}, kHsv));
+}
+
+// Red is the column and green the row, each counted from 1.
+Example coordinates() {
+  Example example{.picture = std::string(3072, '\0'), .is_cifar_planes = true};
+  for (int i = 0; i < 1024; ++i) {
+    example.picture[i] = static_cast<char>(1 + i % 32);
+    example.picture[1024 + i] = static_cast<char>(1 + i / 32);
+  }
+  return example;
+}
+
+constexpr Normalization kUnchanged{{0, 0, 0}, {1, 1, 1}};
+
+TEST(Preprocessor, EvaluationTakesTheMiddle) {
+  std::vector<float> image(28 * 28 * 3);  // 28 * 1.145 is 32, so nothing is resized.
+  Preprocessor({.image_size = 28, .normalization = kUnchanged}).for_evaluation(coordinates(), 0, image);
+  EXPECT_THAT(std::span(image).first(3), near({3, 3, 0}));
+  EXPECT_THAT(std::span(image).last(3), near({30, 30, 0}));
+}
+
+TEST(Preprocessor, CifarIsShiftedAndMirroredOnlyWithDistortions) {
+  std::vector<float> image(3072);
+  const auto middles = [&](bool distortions) {
+    Preprocessor preprocessor(
+        {.pipeline = Pipeline::kCifar, .image_size = 32, .distortions = distortions, .normalization = kUnchanged});
+    std::set<std::array<float, 3>> seen;
+    for (int i = 0; i < 2000; ++i) {
+      preprocessor.for_training(coordinates(), i, Random(i), image);
+      const float* middle = &image[3 * (16 * 32 + 16)];
+      seen.insert({middle[1], middle[0], middle[3] - middle[0]});
+      const int rows_of_padding = static_cast<int>(std::abs(middle[1] - 17));
+      EXPECT_EQ(std::ranges::count_if(std::views::iota(0, 32), [&](int y) { return image[3 * (32 * y + 16)] == 0; }),
+                rows_of_padding);
+    }
+    return seen;
+  };
+  EXPECT_THAT(middles(false), testing::ElementsAre(std::array<float, 3>{17, 17, 1}));
+  EXPECT_EQ(middles(true).size(), 9 * 9 * 2);
 }
 
 TEST(Preprocessor, NormalizesEachChannel) {

@@ -4,9 +4,9 @@
 
 #include "base/file.h"
 #include "base/record_framing.h"
-#include "data/data_set.h"
-#include "data/picture.h"
+#include "data/cached_source.h"
 #include "data/tf_example.h"
+#include "support/data.h"
 #include "support/files.h"
 
 namespace cnnbench {
@@ -14,30 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace std::string_literals;
-
-struct Totals {
-  int64_t usable = 0;
-  int64_t label_sum = 0;
-  std::string skipped;
-};
-
-Totals read_all(const fs::path& folder, Split split = Split::kTraining) {
-  const auto source = open_source(folder, split, 1001);
-  Totals totals;
-  Example example;
-  std::vector<uint8_t> buffer;
-  for (int64_t index = 0; index < source->size(); ++index) {
-    source->read(index, example);
-    try {
-      decode_picture(example.picture, [](Size) { return Rectangle{0, 0, 1, 1}; }, buffer);
-      ++totals.usable;
-      totals.label_sum += example.label;
-    } catch (const BadPicture&) {
-      totals.skipped += source->locate(index);
-    }
-  }
-  return totals;
-}
 
 TEST(Records, EveryFolderHasItsExpectedOutcome) {
   for (const Row& row : read_table("tfrecords/expected.tsv")) {
@@ -67,6 +43,17 @@ TEST(Records, EveryFolderHasItsExpectedOutcome) {
   }
 }
 
+TEST(Records, AnOffsetShiftsEveryLabel) {
+  Example example;
+  const auto source = open_folder(fixture("tfrecords/clean"), Split::kTraining, {.classes = 1000, .offset = -1});
+  int sum = 0;
+  for (int64_t index = 0; index < source->size(); ++index) {
+    source->read(index, example);
+    sum += example.label;
+  }
+  EXPECT_EQ(sum, 9396 - 24);
+}
+
 class CopiedRecords : public testing::Test {
  protected:
   CopiedRecords() { fs::copy(fixture("tfrecords/clean"), folder.path()); }
@@ -89,6 +76,28 @@ TEST_F(CopiedRecords, AreIndexedAgainWhenAShardChanges) {
   EXPECT_EQ(read_all(folder.path()).usable, 24);
   write_file(shard, read_file(shard) + read_file(shard));
   EXPECT_EQ(read_all(folder.path()).usable, 30);
+}
+
+TEST_F(CopiedRecords, OutlastTheirFilesWhenCached) {
+  const auto cached = with_cache(open_folder(folder.path()));
+  const auto repeated = first_example_repeated(open_folder(folder.path()));
+  const auto label_sum = [](const Source& source) {
+    int sum = 0;
+    Example example;
+    for (int64_t index = 0; index < source.size(); ++index) {
+      source.read(index, example);
+      sum += example.label;
+    }
+    return sum;
+  };
+  Example first;
+  cached->read(0, first);
+  EXPECT_EQ(cached->resident_bytes(), 77983);
+  for (int pass = 0; pass < 2; ++pass) {
+    EXPECT_EQ(label_sum(*cached), 9396);
+    EXPECT_EQ(label_sum(*repeated), 24 * first.label);
+    fs::remove_all(folder.path());
+  }
 }
 
 TEST_F(CopiedRecords, SurviveADamagedIndex) {
@@ -119,7 +128,7 @@ TEST(TfExample, ReadsPackedAndUnpackedNumbers) {
   for (const std::string& label : {"\x0a\x1d\x0a\x1b\x0a\x11image/class/label\x12\x06\x1a\x04\x0a\x02\xe7\x04"s,
                                    "\x0a\x1c\x0a\x1a\x0a\x11image/class/label\x12\x05\x1a\x03\x08\xe7\x04"s}) {
     Example example;
-    parse_tf_example(picture + label, 1001, example);
+    parse_tf_example(picture + label, {1001}, example);
     EXPECT_EQ(example.label, 615);
     EXPECT_EQ(example.picture, "x");
   }
@@ -127,11 +136,11 @@ TEST(TfExample, ReadsPackedAndUnpackedNumbers) {
 
 TEST(TfExample, KeepsBoxesAndRefusesOnesInPixels) {
   Example example;
-  parse_tf_example(serialize_tf_example({"x", 1, {{0.1F, 0.2F, 0.3F, 0.4F}}}), 2, example);
+  parse_tf_example(serialize_tf_example({"x", 1, {{0.1F, 0.2F, 0.3F, 0.4F}}}), {2}, example);
   EXPECT_THAT(example.boxes, testing::ElementsAre(testing::FieldsAre(0.1F, 0.2F, 0.3F, 0.4F)));
-  EXPECT_THAT(refusal_of([&] { parse_tf_example(serialize_tf_example({"x", 1, {{0, 0, 375, 1}}}), 2, example); }),
+  EXPECT_THAT(refusal_of([&] { parse_tf_example(serialize_tf_example({"x", 1, {{0, 0, 375, 1}}}), {2}, example); }),
               HasSubstr("375 in image/object/bbox/ymax"));
-  EXPECT_THAT(refusal_of([&] { parse_tf_example("\xff\xff", 2, example); }), HasSubstr("not a tf.Example"));
+  EXPECT_THAT(refusal_of([&] { parse_tf_example("\xff\xff", {2}, example); }), HasSubstr("not a tf.Example"));
 }
 
 }  // namespace

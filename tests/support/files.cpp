@@ -44,4 +44,16 @@ std::string test_name(std::string text) {
   return text;
 }
 
+std::filesystem::path class_folders(const std::string& name, const TemporaryFolder& to) {
+  const std::filesystem::path folder = fixture("folders/" + name);
+  if (std::filesystem::exists(folder)) {
+    std::filesystem::copy(folder, to / name, std::filesystem::copy_options::recursive);
+    return to / name;
+  }
+  const std::string unpack = fmt::format("tar -xzf '{}.tar.gz' -C '{}'", folder.string(), to.path().string());
+  if (std::system(unpack.c_str()) != 0)
+    throw std::runtime_error(unpack + " failed");  // NOLINT(bugprone-command-processor)
+  return to / name;
+}
+
 }  // namespace cnnbench

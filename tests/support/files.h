@@ -47,4 +47,7 @@ std::string refusal_of(Action action) {
 
 using testing::HasSubstr;
 
+// Copies or unpacks a fixture of class folders into `to`, and returns where it lies.
+std::filesystem::path class_folders(const std::string& name, const TemporaryFolder& to);
+
 }  // namespace cnnbench

@@ -29,7 +29,7 @@ Tensors random_inputs(const Graph& graph, DType exact_in) {
     Random random = Random(1) / graph.name(input);
     std::vector<double>& values = tensors[graph.name(input)];
     values.resize(graph.type(input).elements());
-    if (graph.type(input).dtype == DType::kI32) continue;
+    if (is_integer(graph.type(input))) continue;
     for (double& value : values) {
       double stored = 0;
       store_element(exact_in, &stored, 0, random.uniform(-1, 1));
@@ -39,7 +39,7 @@ Tensors random_inputs(const Graph& graph, DType exact_in) {
   return tensors;
 }
 
-Tensors evaluate(Backend& backend, const Graph& graph, const Tensors& inputs, const KernelChoices& choices) {
+Tensors evaluate(Backend& backend, const Graph& graph, const Tensors& inputs, const KernelChoices& choices, int runs) {
   constexpr std::byte kPoison{0xFF};
   StoreMap map;
   std::set<std::string> names;
@@ -60,7 +60,9 @@ Tensors evaluate(Backend& backend, const Graph& graph, const Tensors& inputs, co
     for (int64_t i = 0; i < type.elements(); ++i) store_element(type.dtype, store.data() + offset, i, values.at(i));
   }
 
-  Executor(backend, std::move(program), store, workspace).run();
+  Executor executor(backend, std::move(program), store, workspace);
+  executor.prepare();
+  for (int i = 0; i < runs; ++i) executor.run();
 
   for (const std::string& name : names) {
     const auto& [type, offset] = map.at(name);

@@ -22,29 +22,39 @@ TEST(Plan, ARefusalGivesTheLargestBatchThatFits) {
 
 TEST(Plan, GradientsLieInTheOrderThatTheyAreFinishedAndTheUpdateComesLast) {
   const Plan plan = make_plan(resnet50(2), *make_cpu_backend(KernelSet::kTuned), {});
-  const Graph& graph = plan.step.graph;
+  const Graph& graph = plan.graphs.at(Phase::kTraining);
   int64_t finished = -1;
   for (const Node& node : graph.nodes()) {
     const int64_t before = finished;
     for (const Value output : node.outputs) {
       if (!graph.name(output).ends_with("/gradient")) continue;
-      const int64_t offset = plan.step.store.at(graph.name(output)).offset;
+      const int64_t offset = plan.store.at(graph.name(output)).offset;
       EXPECT_GT(offset, before) << graph.name(output);
       finished = std::max(finished, offset);
     }
   }
-  EXPECT_EQ(finished, plan.step.store.at("conv1/kernel/gradient").offset);
-  EXPECT_EQ(plan.program.launches.back().op_type, "ApplyGradientDescent");
+  EXPECT_EQ(finished, plan.store.at("conv1/kernel/gradient").offset);
+  EXPECT_EQ(plan.programs.at(Phase::kTraining).launches.back().op_type, "ApplyGradientDescent");
 }
 
 TEST(Plan, FusionLeavesNoReluInResNet) {
   const auto count_relus = [](KernelSet kernels) {
     const Plan plan = make_plan(resnet50(2), *make_cpu_backend(kernels), {});
-    return std::ranges::count_if(plan.program.launches,
+    return std::ranges::count_if(plan.programs.at(Phase::kTraining).launches,
                                  [](const Launch& launch) { return launch.op_type.starts_with("Relu"); });
   };
   EXPECT_EQ(count_relus(KernelSet::kLibrary), 2 * 49);
   EXPECT_EQ(count_relus(KernelSet::kTuned), 0);
+}
+
+TEST(Plan, InferenceHasNoBatchNormLeftAndNoWorkOnWeights) {
+  Config config = resnet50(2);
+  config.mode = Mode::kForwardOnly;
+  const Program program = make_plan(config, *make_cpu_backend(KernelSet::kTuned), {}).programs.at(Phase::kInference);
+  for (const Launch& launch : std::span(program.launches).subspan(program.prologue)) {
+    EXPECT_THAT(launch.op_type,
+                testing::Not(testing::AnyOf(HasSubstr("BatchNorm"), HasSubstr("Relu"), HasSubstr("Reorder"))));
+  }
 }
 
 TEST(Efficiency, NamesWhereMostOfTheTimeWent) {

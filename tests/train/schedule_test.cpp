@@ -31,6 +31,26 @@ TEST(Schedule, FlagsReplaceTheModelsOwn) {
   expect_rates({{}, DefaultSchedule::kConstant, 105, 10}, {{0, 0.005}});
 }
 
+TEST(Schedule, CifarModelsMatchTheOriginal) {
+  const auto of = [](DefaultSchedule schedule) { return Schedule{{}, schedule, 50'000, 128}; };
+  expect_rates(of(DefaultSchedule::kCifarResNet),
+               {{82 * 390, 0.1}, {82 * 390 + 1, 0.01}, {123 * 390 + 1, 0.001}, {300 * 390 + 1, 0.0002}});
+  expect_rates(of(DefaultSchedule::kDenseNet),
+               {{150 * 390, 0.1}, {150 * 390 + 1, 0.01}, {225 * 390 + 1, 0.001}, {300 * 390 + 1, 0.0001}});
+  expect_rates(of(DefaultSchedule::kCifarAlexNet), {{39'061, 0.1}, {39'062, 0.01}, {78'124, 0.001}});
+}
+
+TEST(Schedule, CurvesRunFromTheEndOfTheWarmUpToTheLastStep) {
+  using enum RateOptions::Curve;
+  const auto with = [](const RateOptions& options) {
+    return Schedule{options, DefaultSchedule::kResNet, 2560, 256, 130};
+  };
+  expect_rates(with({.initial = 1, .curve = kCosine, .warmup_epochs = 1}),
+               {{5, 0.5}, {10, 1}, {50, 0.75}, {70, 0.5}, {130, 0}});
+  expect_rates(with({.initial = 1, .curve = kQuadratic, .minimum = 0.2}), {{0, 1}, {65, 0.4}, {130, 0.2}});
+  expect_rates(with({.curve = kCosine}), {{0, 0.128}});
+}
+
 TEST(Schedule, APeriodIsAtLeastOneStep) {
   expect_rates({{.initial = 1, .epochs_per_decay = 1, .decay_factor = 0.5}, DefaultSchedule::kConstant, 3, 64},
                {{0, 1}, {2, 0.25}});

@@ -106,6 +106,25 @@ void batch_norm_grad(const Region& region, const Operands& io) {
   });
 }
 
+void batch_norm_inference(const Region& region, const Operands& io) {
+  const auto& op = region.as<BatchNormInference>();
+  const TensorType& type = region.inputs[0];
+  const Clamp clamp(op.activation);
+  const auto *gamma = io.input<float>(1), *beta = io.input<float>(2);
+  const auto *mean = io.input<float>(3), *variance = io.input<float>(4);
+  auto* scale = static_cast<float*>(io.scratch);
+  for (int64_t c = 0; c < type.channels(); ++c) scale[c] = gamma[c] * inverse_deviation(variance[c], op.epsilon);
+
+  with_stored_type(type.dtype, [&]<class T>(T) HWY_ATTR {
+    const T* x = io.input<T>(0);
+    T* y = io.output<T>(0);
+    parallel_for_each_row(type, [=](int64_t i, int64_t c, auto lanes) CNNBENCH_INLINE {
+      const Vec centred = load(x + i, lanes) - load(mean + c, lanes);
+      store(activate(clamp, hn::MulAdd(centred, load(scale + c, lanes), load(beta + c, lanes))), y + i, lanes);
+    });
+  });
+}
+
 }  // namespace
 }  // namespace cnnbench::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -113,6 +132,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace cnnbench::cpu {
 
+HWY_EXPORT(batch_norm_inference);
 HWY_EXPORT(batch_norm);
 HWY_EXPORT(batch_norm_grad);
 
@@ -124,6 +144,10 @@ Kernel kernel_for(const BatchNorm& /*op*/, const Region& region) {
 Kernel kernel_for(const BatchNormGrad& /*op*/, const Region& region) {
   return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(batch_norm_grad),
                      ChannelScratch::bytes(region.inputs[0].channels()));
+}
+
+Kernel kernel_for(const BatchNormInference& /*op*/, const Region& region) {
+  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(batch_norm_inference), region.inputs[1].bytes());
 }
 
 }  // namespace cnnbench::cpu

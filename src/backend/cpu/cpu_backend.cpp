@@ -76,7 +76,7 @@ class CpuBackend : public Backend {
       if (result.empty()) result = own_candidates(region);
       if (result.size() > 1) result.resize(1);
     }
-    // What is left works on a few values a channel.
+    // What is left works on a few values a channel, or runs only in a prologue.
     if (result.empty()) result.push_back({"reference", [region] { return reference::kernel_for(region); }});
     return result;
   }

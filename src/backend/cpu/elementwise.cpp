@@ -21,7 +21,8 @@ void combine(const Region& region, const Operands& io, Formula formula) {
 }
 
 void add(const Region& region, const Operands& io) {
-  combine(region, io, [](Vec a, Vec b) CNNBENCH_INLINE { return a + b; });
+  const Clamp clamp(region.as<Add>().activation);
+  combine(region, io, [=](Vec a, Vec b) CNNBENCH_INLINE { return activate(clamp, a + b); });
 }
 
 void activate_all(const Region& region, const Operands& io) {
@@ -76,6 +77,24 @@ void cast(const Region& region, const Operands& io) {
   });
 }
 
+void dropout(const Region& region, const Operands& io) {
+  const auto& op = region.as<Dropout>();
+  const int64_t batch = region.inputs[0].shape[0];
+  const int64_t size = region.inputs[0].elements() / batch;
+  with_stored_type(region.inputs[0].dtype, [&]<class T>(T) HWY_ATTR {
+    parallel_for(batch, [&](Part part) HWY_ATTR {
+      for (int64_t n = part.begin; n < part.end; ++n) {
+        Random draws = op.draws_for(*io.input<int64_t>(1) + n);
+        for_each_vector(n * size, (n + 1) * size, [&](int64_t i, auto lanes) CNNBENCH_INLINE {
+          float factors[kLanes];
+          for (size_t lane = 0; lane < lanes.count; ++lane) factors[lane] = op.next_factor(draws);
+          store(load(io.input<T>(0) + i, lanes) * load(factors, lanes), io.output<T>(0) + i, lanes);
+        });
+      }
+    });
+  });
+}
+
 }  // namespace
 }  // namespace cnnbench::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -83,6 +102,7 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace cnnbench::cpu {
 
+HWY_EXPORT(dropout);
 HWY_EXPORT(add);
 HWY_EXPORT(activate_all);
 HWY_EXPORT(activate_grad);
@@ -113,6 +133,10 @@ Kernel kernel_for(const BiasGrad& /*op*/, const Region& region) {
 
 Kernel kernel_for(const Cast& /*op*/, const Region& region) {
   return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(cast));
+}
+
+Kernel kernel_for(const Dropout& /*op*/, const Region& region) {
+  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(dropout));
 }
 
 }  // namespace cnnbench::cpu

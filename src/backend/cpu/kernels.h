@@ -20,6 +20,13 @@ Kernel kernel_for(const AveragePool& op, const Region& region);
 Kernel kernel_for(const AveragePoolGrad& op, const Region& region);
 Kernel kernel_for(const SoftmaxLoss& op, const Region& region);
 Kernel kernel_for(const ApplyGradients& op, const Region& region);
+Kernel kernel_for(const AllFinite& op, const Region& region);
+Kernel kernel_for(const BatchNormInference& op, const Region& region);
+Kernel kernel_for(const Concat& op, const Region& region);
+Kernel kernel_for(const Slice& op, const Region& region);
+Kernel kernel_for(const Lrn& op, const Region& region);
+Kernel kernel_for(const LrnGrad& op, const Region& region);
+Kernel kernel_for(const Dropout& op, const Region& region);
 
 inline constexpr const char* kKernelName = "Highway";
 

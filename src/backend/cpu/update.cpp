@@ -1,4 +1,4 @@
-#include <numeric>
+#include <atomic>
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/update.cpp"
@@ -10,52 +10,157 @@ HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
 namespace {
 
-// Takes each weight through rule(index, lanes, w, g) -> new w, and stores the l2 loss.
-template <class Rule>
-void update_weights(const Region& region, const Operands& io, Rule rule) {
-  constexpr int64_t kBlock = 4096;  // Weights whose squares are summed in float.
-  const auto& op = region.as<ApplyGradients>();
-  const auto *weights = io.input<float>(0), *gradients = io.input<float>(1);
-  auto* updated = io.output<float>(0);
-  auto* l2_by_thread = static_cast<double*>(io.scratch);
+using Port = ApplyGradients;
 
-  parallel_for(divide_up(region.inputs[0].elements(), kBlock), [&](Part part) HWY_ATTR {
-    double l2_loss = 0;
-    for (const Segment& segment : op.segments) {
-      const float decay = segment.decayed ? op.optimizer.weight_decay : 0;
-      const int64_t end = std::min(segment.offset + segment.size, part.end * kBlock);
-      for (int64_t start = std::max(segment.offset, part.begin * kBlock); start < end; start += kBlock) {
-        Vec squares = splat(0);
-        for_each_vector(start, std::min(start + kBlock, end), [=, &squares](int64_t i, auto lanes) CNNBENCH_INLINE {
-          const Vec w = load(weights + i, lanes);
-          squares = hn::MulAdd(w, w, squares);
-          store(rule(i, lanes, w, hn::MulAdd(splat(decay), w, load(gradients + i, lanes))), updated + i, lanes);
-        });
-        if (decay != 0) l2_loss += 0.5 * decay * hn::ReduceSum(kFloats, squares);
+constexpr int64_t kBlock = 4096;  // Elements that are summed in float.
+
+// Calls body(thread, segment number, begin, end) for each block of the segments, on all threads.
+template <class Body>
+void for_each_block(const Region& region, Body body) {
+  const std::vector<Segment>& segments = region.as<ApplyGradients>().segments;
+  parallel_for(divide_up(region.inputs[Port::kWeights].elements(), kBlock), [&](Part part) HWY_ATTR {
+    for (size_t number = 0; number < segments.size(); ++number) {
+      const int64_t end = std::min(segments[number].offset + segments[number].size, part.end * kBlock);
+      for (int64_t begin = std::max(segments[number].offset, part.begin * kBlock); begin < end; begin += kBlock) {
+        body(part.index, number, begin, std::min(begin + kBlock, end));
       }
     }
-    l2_by_thread[part.index] = l2_loss;
   });
-  *io.output<float>(2) = std::accumulate(l2_by_thread, l2_by_thread + thread_count(), 0.0);
+}
+
+// The sum of squares of each segment of an arena, as a partial sum for each thread.
+class Squares {
+ public:
+  Squares(const Region& region, void* scratch, int which)
+      : segments_(region.as<ApplyGradients>().segments.size()),
+        sums_(static_cast<double*>(scratch) + which * segments_ * thread_count()) {
+    std::fill_n(sums_, segments_ * thread_count(), 0.0);
+  }
+
+  HWY_INLINE void add(int thread, size_t segment, Vec squares) const {
+    sums_[thread * segments_ + segment] += hn::ReduceSum(kFloats, squares);
+  }
+  void measure(const Region& region, const float* values) const {
+    for_each_block(region, [&](int thread, size_t segment, int64_t begin, int64_t end) HWY_ATTR {
+      Vec squares = splat(0);
+      for_each_vector(begin, end, [&](int64_t i, auto lanes) CNNBENCH_INLINE {
+        squares += load(values + i, lanes) * load(values + i, lanes);
+      });
+      add(thread, segment, squares);
+    });
+  }
+  double of(size_t segment) const {
+    double sum = 0;
+    for (int thread = 0, threads = thread_count(); thread < threads; ++thread)
+      sum += sums_[thread * segments_ + segment];
+    return sum;
+  }
+
+ private:
+  size_t segments_;
+  double* sums_;
+};
+
+// Takes each weight down by step(segment's rate, g, index, lanes), and adds up the old weights' squares.
+template <class RateOf, class Step>
+void update_weights(const Region& region, const Operands& io, const Squares& old_squares, RateOf rate_of, Step step) {
+  const auto& op = region.as<ApplyGradients>();
+  const auto *weights = io.input<float>(Port::kWeights), *gradients = io.input<float>(Port::kGradients);
+  auto* updated = io.output<float>(Port::kNewWeights);
+  const float unscale = 1 / *io.input<float>(Port::kLossScale);
+  const Clamp clip(-op.optimizer.clip, op.optimizer.clip);
+  for_each_block(region, [&](int thread, size_t segment, int64_t begin, int64_t end) HWY_ATTR {
+    const float decay = op.segments[segment].decayed ? op.optimizer.weight_decay : 0;
+    const float rate = rate_of(segment);
+    Vec squares = splat(0);
+    for_each_vector(begin, end, [=, &squares](int64_t i, auto lanes) CNNBENCH_INLINE {
+      const Vec w = load(weights + i, lanes);
+      const Vec g = activate(clip, hn::MulAdd(splat(decay), w, splat(unscale) * load(gradients + i, lanes)));
+      squares = hn::MulAdd(w, w, squares);
+      store(w - step(splat(rate), g, i, lanes), updated + i, lanes);
+    });
+    old_squares.add(thread, segment, squares);
+  });
+}
+
+void apply_rule(const Region& region, const Operands& io, const Squares& old_squares) {
+  const auto& op = region.as<ApplyGradients>();
+  const Optimizer o = op.optimizer;
+  const int64_t size = region.inputs[Port::kWeights].elements();
+  const auto* slots = io.input<float>(Port::kSlots);
+  auto* new_slots = io.output<float>(Port::kNewSlots);
+  // slot = keep * slot + term
+  const auto blend = [=](int slot, float keep, Vec term, int64_t i, auto lanes) CNNBENCH_INLINE {
+    const Vec value = hn::MulAdd(splat(keep), load(slots + slot * size + i, lanes), term);
+    store(value, new_slots + slot * size + i, lanes);
+    return value;
+  };
+  double rate = *io.input<float>(Port::kRate);
+  if (o.rule == Optimizer::Rule::kAdam) rate *= o.start_up_factor(*io.input<int64_t>(Port::kUpdates));
+  const auto update = [&](auto step)
+                          HWY_ATTR { update_weights(region, io, old_squares, [=](size_t) { return rate; }, step); };
+
+  switch (o.rule) {
+    case Optimizer::Rule::kSgd:
+      return update([](Vec r, Vec g, int64_t, auto) CNNBENCH_INLINE { return r * g; });
+    case Optimizer::Rule::kMomentum:
+      return update([=](Vec r, Vec g, int64_t i, auto lanes) CNNBENCH_INLINE {
+        const Vec a = blend(0, o.momentum, g, i, lanes);
+        return r * (o.nesterov ? hn::MulAdd(splat(o.momentum), a, g) : a);
+      });
+    case Optimizer::Rule::kRmsProp:
+      return update([=](Vec r, Vec g, int64_t i, auto lanes) CNNBENCH_INLINE {
+        const Vec v = blend(1, o.decay, splat(1 - o.decay) * g * g, i, lanes);
+        return blend(0, o.momentum, r * g / hn::Sqrt(v + splat(o.epsilon)), i, lanes);
+      });
+    case Optimizer::Rule::kAdam:
+      return update([=](Vec r, Vec g, int64_t i, auto lanes) CNNBENCH_INLINE {
+        const Vec v = blend(1, o.decay, splat(1 - o.decay) * g * g, i, lanes);
+        return r * blend(0, o.momentum, splat(1 - o.momentum) * g, i, lanes) / (hn::Sqrt(v) + splat(o.epsilon));
+      });
+    case Optimizer::Rule::kLars: {
+      const Squares weights(region, io.scratch, 1);
+      const Squares gradients(region, io.scratch, 2);
+      weights.measure(region, io.input<float>(Port::kWeights));
+      gradients.measure(region, io.input<float>(Port::kGradients));
+      const double scale = *io.input<float>(Port::kLossScale);
+      const auto rate_of = [&](size_t segment) HWY_ATTR {
+        return op.segments[segment].has_trust
+                   ? rate * o.trust(weights.of(segment), gradients.of(segment) / (scale * scale))
+                   : rate;
+      };
+      return update_weights(region, io, old_squares, rate_of, [=](Vec r, Vec g, int64_t i, auto lanes) CNNBENCH_INLINE {
+        return blend(0, o.momentum, r * g, i, lanes);
+      });
+    }
+  }
 }
 
 void apply_gradients(const Region& region, const Operands& io) {
-  const Optimizer optimizer = region.as<ApplyGradients>().optimizer;
-  const float rate = *io.input<float>(3);
-  const auto* slots = io.input<float>(2);
-  auto* new_slots = io.output<float>(1);
-  switch (optimizer.rule) {
-    case Optimizer::Rule::kSgd:
-      return update_weights(region, io,
-                            [=](int64_t, auto, Vec w, Vec g) CNNBENCH_INLINE { return w - splat(rate) * g; });
-    case Optimizer::Rule::kMomentum:
-      return update_weights(region, io, [=](int64_t i, auto lanes, Vec w, Vec g) CNNBENCH_INLINE {
-        const Vec momentum = splat(optimizer.momentum);
-        const Vec a = momentum * load(slots + i, lanes) + g;
-        store(a, new_slots + i, lanes);
-        return w - splat(rate) * (g + momentum * a);
-      });
+  const auto& op = region.as<ApplyGradients>();
+  const Squares old_squares(region, io.scratch, 0);
+  if (const auto* finite = io.input<int32_t>(Port::kFinite); finite != nullptr && *finite == 0) {
+    old_squares.measure(region, io.input<float>(Port::kWeights));
+  } else {
+    apply_rule(region, io, old_squares);
+    *io.output<int64_t>(Port::kNewUpdates) = *io.input<int64_t>(Port::kUpdates) + 1;
   }
+  double decayed = 0;
+  for (size_t i = 0; i < op.segments.size(); ++i) decayed += op.segments[i].decayed ? old_squares.of(i) : 0;
+  *io.output<float>(Port::kL2Loss) = op.optimizer.weight_decay * decayed / 2;
+}
+
+void all_finite(const Region& region, const Operands& io) {
+  const auto* values = io.input<float>(0);
+  std::atomic<bool> finite = true;
+  parallel_for(region.inputs[0].elements(), [&](Part part) HWY_ATTR {
+    auto all = hn::IsFinite(splat(0));
+    for_each_vector(part.begin, part.end, [&](int64_t i, auto lanes) CNNBENCH_INLINE {
+      all = hn::And(all, hn::IsFinite(load(values + i, lanes)));
+    });
+    if (!hn::AllTrue(kFloats, all)) finite = false;
+  });
+  *io.output<int32_t>(0) = finite ? 1 : 0;
 }
 
 }  // namespace
@@ -66,9 +171,15 @@ HWY_AFTER_NAMESPACE();
 namespace cnnbench::cpu {
 
 HWY_EXPORT(apply_gradients);
+HWY_EXPORT(all_finite);
 
-Kernel kernel_for(const ApplyGradients& /*op*/, const Region& region) {
-  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(apply_gradients), thread_count() * sizeof(double));
+Kernel kernel_for(const ApplyGradients& op, const Region& region) {
+  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(apply_gradients),
+                     3 * op.segments.size() * thread_count() * sizeof(double));
+}
+
+Kernel kernel_for(const AllFinite& /*op*/, const Region& region) {
+  return host_kernel(kKernelName, region, HWY_DYNAMIC_POINTER(all_finite));
 }
 
 }  // namespace cnnbench::cpu

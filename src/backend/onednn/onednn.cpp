@@ -61,7 +61,8 @@ std::vector<Candidate> addition(const Region& region, const TensorType& second) 
   });
 }
 
-std::vector<Candidate> candidates_for(const Add& /*op*/, const Region& region) {
+std::vector<Candidate> candidates_for(const Add& op, const Region& region) {
+  if (op.activation != Activation::kNone) return {};
   return addition(region, region.inputs[1]);
 }
 
@@ -83,6 +84,23 @@ std::vector<Candidate> candidates_for(const BatchNorm& op, const Region& region)
     return {normalization(op.epsilon, activation_desc(x.shape, type)),
             {{0, DNNL_ARG_SRC, plain}, {1, DNNL_ARG_SCALE, vector}, {2, DNNL_ARG_SHIFT, vector}},
             {{0, DNNL_ARG_DST, plain}, {1, DNNL_ARG_MEAN, vector}, {2, DNNL_ARG_VARIANCE, vector}}};
+  });
+}
+
+std::vector<Candidate> candidates_for(const BatchNormInference& op, const Region& region) {
+  if (op.activation != Activation::kNone) return {};
+  return only(region, [op, x = region.inputs[0]](Type type) -> Primitive {
+    const Desc desc = activation_desc(x.shape, type);
+    const Desc vector = vector_desc(x.channels());
+    return {dnnl::batch_normalization_forward::primitive_desc(
+                engine(), dnnl::prop_kind::forward_inference, desc, desc, op.epsilon,
+                kScaleAndShift | dnnl::normalization_flags::use_global_stats, planned_scratch(), kAllowEmpty),
+            {{0, DNNL_ARG_SRC, activation_desc(x)},
+             {1, DNNL_ARG_SCALE, vector},
+             {2, DNNL_ARG_SHIFT, vector},
+             {3, DNNL_ARG_MEAN, vector},
+             {4, DNNL_ARG_VARIANCE, vector}},
+            {{0, DNNL_ARG_DST, activation_desc(x)}}};
   });
 }
 
@@ -163,7 +181,7 @@ std::vector<Candidate> candidates(const Region& region) {
 bool has_arithmetic_for(DType dtype) {
   const auto has = [](dnnl_cpu_isa_t sets) { return (dnnl_get_effective_cpu_isa() & sets) == sets; };
   if (dtype == DType::kBF16) return has(dnnl_cpu_isa_avx512_core_bf16);
-  if (dtype == DType::kF16) return has(dnnl_cpu_isa_avx512_core_amx_fp16);
+  if (dtype == DType::kF16) return has(dnnl_cpu_isa_avx512_core_amx_fp16) || has(dnnl_cpu_isa_avx10_2_amx_2);
   return true;
 }
 

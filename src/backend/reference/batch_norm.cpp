@@ -60,4 +60,20 @@ void run(const UpdateMovingStatistics& op, Tensors in, Tensors out) {
   }
 }
 
+void run(const BatchNormInference& op, Tensors in, Tensors out) {
+  const Tensor &x = in[0], &gamma = in[1], &beta = in[2], &mean = in[3], &variance = in[4];
+  set_each(out[0], [&](int64_t i) {
+    const int64_t c = i % x.channels();
+    return activate(op.activation, gamma[c] * (x[i] - mean[c]) / std::sqrt(variance[c] + op.epsilon) + beta[c]);
+  });
+}
+
+void run(const FoldBatchNorm& op, Tensors in, Tensors out) {
+  const Tensor &filter = in[0], &gamma = in[1], &beta = in[2], &mean = in[3], &variance = in[4];
+  std::vector<double> scale = gamma.values();
+  for (int64_t c = 0; c < std::ssize(scale); ++c) scale[c] /= std::sqrt(variance[c] + op.epsilon);
+  set_each(out[0], [&](int64_t i) { return filter[i] * scale[i % scale.size()]; });
+  set_each(out[1], [&](int64_t c) { return ((in.size() > 5 ? in[5][c] : 0) - mean[c]) * scale[c] + beta[c]; });
+}
+
 }  // namespace cnnbench::reference

@@ -1,16 +1,6 @@
 #include "backend/reference/ops.h"
 
 namespace cnnbench::reference {
-namespace {
-
-template <class Formula>
-void set_each(const Tensor& result, Formula formula) {
-  const int64_t size = result.size();
-  for (int64_t i = 0; i < size; ++i) result.set(i, formula(i));
-}
-
-}  // namespace
-
 // A NaN fails both comparisons and so passes through, as it must if a diverged run is to show in its loss.
 double activate(Activation activation, double x) {
   const Clamp clamp(activation);
@@ -30,8 +20,8 @@ void run(const ActivateGrad& op, Tensors in, Tensors out) {
   set_each(out[0], [&](int64_t i) { return activation_gradient(op.activation, in[0][i], in[1][i]); });
 }
 
-void run(const Add& /*op*/, Tensors in, Tensors out) {
-  set_each(out[0], [&](int64_t i) { return in[0][i] + in[1][i]; });
+void run(const Add& op, Tensors in, Tensors out) {
+  set_each(out[0], [&](int64_t i) { return activate(op.activation, in[0][i] + in[1][i]); });
 }
 
 void run(const BiasAdd& /*op*/, Tensors in, Tensors out) {
@@ -51,6 +41,14 @@ void run(const BiasGrad& op, Tensors in, Tensors out) {
 
 void run(const Cast& /*op*/, Tensors in, Tensors out) {
   set_each(out[0], [&](int64_t i) { return in[0][i]; });
+}
+
+void run(const Dropout& op, Tensors in, Tensors out) {
+  const int64_t size = in[0].size() / in[0].batch();
+  for (int64_t n = 0; n < in[0].batch(); ++n) {
+    Random draws = op.draws_for(static_cast<int64_t>(in[1][0]) + n);
+    for (int64_t i = n * size; i < (n + 1) * size; ++i) out[0].set(i, in[0][i] * op.next_factor(draws));
+  }
 }
 
 }  // namespace cnnbench::reference

@@ -12,6 +12,7 @@ class Tensor {
   Tensor(TensorType type, void* data) : type_(std::move(type)), data_(data) {}
 
   int64_t size() const { return type_.elements(); }
+  int64_t batch() const { return type_.shape[0]; }
   int64_t rows() const { return type_.rows(); }
   int64_t channels() const { return type_.channels(); }
 
@@ -27,6 +28,12 @@ class Tensor {
 };
 
 using Tensors = const std::vector<Tensor>&;
+
+template <class Formula>
+void set_each(const Tensor& result, Formula formula) {
+  const int64_t size = result.size();
+  for (int64_t i = 0; i < size; ++i) result.set(i, formula(i));
+}
 
 double activate(Activation activation, double x);
 // The gradient before an activation, from the gradient after it and its input or output.
@@ -70,5 +77,14 @@ void run(const AveragePool& op, Tensors in, Tensors out);
 void run(const AveragePoolGrad& op, Tensors in, Tensors out);
 void run(const SoftmaxLoss& op, Tensors in, Tensors out);
 void run(const ApplyGradients& op, Tensors in, Tensors out);
+void run(const AllFinite& op, Tensors in, Tensors out);
+void run(const UpdateLossScale& op, Tensors in, Tensors out);
+void run(const BatchNormInference& op, Tensors in, Tensors out);
+void run(const FoldBatchNorm& op, Tensors in, Tensors out);
+void run(const Concat& op, Tensors in, Tensors out);
+void run(const Slice& op, Tensors in, Tensors out);
+void run(const Lrn& op, Tensors in, Tensors out);
+void run(const LrnGrad& op, Tensors in, Tensors out);
+void run(const Dropout& op, Tensors in, Tensors out);
 
 }  // namespace cnnbench::reference

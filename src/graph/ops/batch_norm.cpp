@@ -49,4 +49,16 @@ Types UpdateMovingStatistics::infer(const Types& inputs) const {
   return {inputs[0], inputs[1]};
 }
 
+Types BatchNormInference::infer(const Types& inputs) const {
+  require_count(inputs, 5);
+  for (int i = 1; i < 5; ++i) require_per_channel(inputs[i], inputs[0].channels());
+  return {inputs[0]};
+}
+
+Types FoldBatchNorm::infer(const Types& inputs) const {
+  require(inputs.size() == 5 || inputs.size() == 6, "needs 5 or 6 inputs");
+  for (size_t i = 1; i < inputs.size(); ++i) require_per_channel(inputs[i], inputs[0].channels());
+  return {inputs[0], inputs[1]};
+}
+
 }  // namespace cnnbench

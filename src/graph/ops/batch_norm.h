@@ -43,4 +43,24 @@ struct UpdateMovingStatistics {
   Types infer(const Types& inputs) const;
 };
 
+// x, gamma, beta, mean, variance -> y, as BatchNorm but with given statistics.
+struct BatchNormInference {
+  float epsilon;
+  Activation activation = Activation::kNone;
+
+  std::string_view type() const { return "FusedBatchNormV3"; }
+  Types infer(const Types& inputs) const;
+  std::string attributes() const { return "inference " + std::string(format_as(activation)); }
+  Overwrites overwrites() const { return {{0, 0}}; }
+};
+
+// filter, gamma, beta, mean, variance[, bias] -> filter, bias
+// The weights of one convolution that does the work of a convolution and a BatchNormInference.
+struct FoldBatchNorm {
+  float epsilon;
+
+  std::string_view type() const { return "FoldBatchNorm"; }
+  Types infer(const Types& inputs) const;
+};
+
 }  // namespace cnnbench

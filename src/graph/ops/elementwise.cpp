@@ -3,16 +3,6 @@
 #include "graph/ops/rules.h"
 
 namespace cnnbench {
-namespace {
-
-TensorType common_type(const Types& inputs) {
-  require_count(inputs, 2);
-  require(inputs[0] == inputs[1], "needs two inputs of one type");
-  return inputs[0];
-}
-
-}  // namespace
-
 std::string_view format_as(Activation activation) {
   return activation == Activation::kNone ? "Identity" : activation == Activation::kRelu ? "Relu" : "Relu6";
 }
@@ -31,7 +21,10 @@ Types ActivateGrad::infer(const Types& inputs) const { return {common_type(input
 
 Types Add::infer(const Types& inputs) const { return {common_type(inputs)}; }
 
-Gradients Add::gradients(Graph& /*graph*/, const Node& /*node*/, Value dy) const { return {dy, dy}; }
+Gradients Add::gradients(Graph& graph, const Node& node, Value dy) const {
+  if (activation != Activation::kNone) dy = graph.apply(node.layer, ActivateGrad{activation}, {dy, node.outputs[0]});
+  return {dy, dy};
+}
 
 Types BiasAdd::infer(const Types& inputs) const {
   require_count(inputs, 2);
@@ -57,6 +50,16 @@ Types Cast::infer(const Types& inputs) const {
 
 Gradients Cast::gradients(Graph& graph, const Node& node, Value dy) const {
   return {graph.apply(node.layer, Cast{graph.type(node.inputs[0]).dtype}, {dy})};
+}
+
+Types Dropout::infer(const Types& inputs) const {
+  require_count(inputs, 2);
+  require(inputs[1] == TensorType{DType::kI64, {}}, "needs a position");
+  return {inputs[0]};
+}
+
+Gradients Dropout::gradients(Graph& graph, const Node& node, Value dy) const {
+  return {graph.apply(node.layer, *this, {dy, node.inputs[1]})};
 }
 
 }  // namespace cnnbench

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/random.h"
 #include "graph/value.h"
 
 namespace cnnbench {
@@ -14,6 +15,7 @@ std::string_view format_as(Activation activation);
 
 // Every activation clamps to an interval. Its gradient passes where the result is not at either end.
 struct Clamp {
+  Clamp(float from, float to) : low(from), high(to) {}
   explicit Clamp(Activation activation)
       : low(activation == Activation::kNone ? -kInfinity : 0), high(activation == Activation::kRelu6 ? 6 : kInfinity) {}
 
@@ -41,8 +43,11 @@ struct ActivateGrad {
   Overwrites overwrites() const { return {{0, 0}}; }
 };
 
-// a, b -> a + b
+// a, b -> activation(a + b)
 struct Add {
+  Activation activation = Activation::kNone;
+
+  std::string attributes() const { return std::string(format_as(activation)); }
   std::string_view type() const { return "AddV2"; }
   Types infer(const Types& inputs) const;
   Gradients gradients(Graph& graph, const Node& node, Value dy) const;
@@ -74,6 +79,23 @@ struct Cast {
   std::string_view type() const { return "Cast"; }
   Types infer(const Types& inputs) const;
   Gradients gradients(Graph& graph, const Node& node, Value dy) const;
+};
+
+// x, position -> x / keep with probability `keep`, else 0
+// `position` is that of the batch's first example in the stream. The mask is a function of it, so the gradient is the
+// same op again, and no mask is stored.
+struct Dropout {
+  float keep;
+  Random random;
+
+  // The draws for the example at a position, one for each of its elements in turn.
+  Random draws_for(int64_t position) const { return random / position; }
+  float next_factor(Random& draws) const { return draws.uniform() < keep ? 1 / keep : 0; }
+
+  std::string_view type() const { return "Dropout"; }
+  Types infer(const Types& inputs) const;
+  Gradients gradients(Graph& graph, const Node& node, Value dy) const;
+  Overwrites overwrites() const { return {{0, 0}}; }
 };
 
 }  // namespace cnnbench

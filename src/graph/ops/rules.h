@@ -23,4 +23,10 @@ inline void require_per_channel(const TensorType& vector, int64_t channels) {
 // Sums, statistics and the gradients of weights are never kept in 16 bits.
 inline DType accumulator_for(DType dtype) { return dtype == DType::kF64 ? DType::kF64 : DType::kF32; }
 
+inline TensorType common_type(const Types& inputs) {
+  require_count(inputs, 2);
+  require(inputs[0] == inputs[1], "needs two inputs of one type");
+  return inputs[0];
+}
+
 }  // namespace cnnbench

@@ -1,0 +1,22 @@
+#include "base/signals.h"
+
+#include <atomic>
+#include <csignal>
+#include <initializer_list>
+
+namespace cnnbench {
+namespace {
+
+std::atomic<int> received = 0;
+
+}  // namespace
+
+void defer_signals() {
+  for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int number) { received = number; });
+}
+
+void throw_if_interrupted() {
+  if (received != 0) throw Interrupted(received);
+}
+
+}  // namespace cnnbench

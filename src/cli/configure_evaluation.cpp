@@ -1,0 +1,86 @@
+#include <array>
+#include <cmath>
+
+#include <absl/strings/numbers.h>
+
+#include "cli/configure_parts.h"
+#include "data/class_folders.h"
+
+namespace cnnbench {
+namespace {
+
+constexpr std::string_view kEverySteps = "eval_during_training_every_n_steps";
+constexpr std::string_view kEveryEpochs = "eval_during_training_every_n_epochs";
+constexpr std::string_view kAtSteps = "eval_during_training_at_specified_steps";
+constexpr std::string_view kAtEpochs = "eval_during_training_at_specified_epochs";
+
+std::vector<double> points_in(const Flags& flags, std::string_view name) {
+  std::vector<double> points;
+  for (const std::string& item : flags.get<std::vector<std::string>>(name)) {
+    double point = 0;
+    if (!absl::SimpleAtod(item, &point) || !std::isfinite(point) || point < 0 ||
+        (name == kAtSteps && point != std::floor(point))) {
+      throw UserError("--{}: '{}' is not a number of {}.", name, item, name == kAtSteps ? "steps" : "epochs");
+    }
+    points.push_back(point);
+  }
+  return points;
+}
+
+void configure_during_training(const Flags& flags, EvaluationOptions& options) {
+  constexpr std::array kExclusive{kEverySteps, kEveryEpochs, kAtSteps, kAtEpochs};
+  for (const std::string_view first : kExclusive) {
+    for (const std::string_view second : kExclusive) {
+      if (first != second) exclude_each_other(flags, first, second);
+    }
+    exclude_each_other(flags, first, "eval");
+    exclude_each_other(flags, first, "forward_only");
+  }
+  options.in_epochs = flags.is_changed(kEveryEpochs) || flags.is_changed(kAtEpochs);
+  options.points = points_in(flags, options.in_epochs ? kAtEpochs : kAtSteps);
+  if (const auto steps = flags.find<int64_t>(kEverySteps)) options.period = *steps;
+  if (const auto epochs = flags.find<double>(kEveryEpochs); epochs > 0) options.period = epochs;
+  options.stop_at_top_1 = flags.find<double>("stop_at_top_1_accuracy");
+  if (options.stop_at_top_1 && !options.during_training()) {
+    throw UserError("--stop_at_top_1_accuracy needs evaluations to look at, such as --{}=1.", kEveryEpochs);
+  }
+}
+
+// 0 counts as unset.
+template <class T>
+std::optional<T> positive(const Flags& flags, std::string_view name) {
+  const std::optional<T> value = flags.find<T>(name);
+  return value > 0 ? value : std::nullopt;
+}
+
+}  // namespace
+
+void configure_evaluation(const Flags& flags, Config& config) {
+  EvaluationOptions& options = config.evaluation;
+  configure_during_training(flags, options);
+  if (config.evaluates()) options.batch = positive<int64_t>(flags, "eval_batch_size");
+  options.batches = positive<int64_t>(flags, "num_eval_batches");
+  options.epochs = positive<double>(flags, "num_eval_epochs");
+  if (options.batches && options.epochs) throw UserError("give --num_eval_batches or --num_eval_epochs, not both.");
+
+  if (options.during_training() && config.data && config.data->format == DataFormat::kClassFolders &&
+      config.data->validation_split == 0 && is_bare_class_folder(config.data->folder)) {
+    throw UserError("{} has no pictures set apart for evaluation. --validation_split=0.2 holds out a fifth.",
+                    config.data->folder.string());
+  }
+  if (config.mode != Mode::kEvaluate) {
+    if (flags.is_changed("logits_file")) throw UserError("--logits_file needs --eval.");
+    return;
+  }
+
+  if (config.saving.train_dir.empty() && config.init_weights.empty())
+    throw UserError("--eval needs a --train_dir or --init_weights.");
+  if (!options.batches && !options.epochs) {
+    options.batches = positive<int64_t>(flags, "num_batches");
+    options.epochs = positive<double>(flags, "num_epochs");
+  }
+  options.repeat_seconds = flags.get<int64_t>("eval_interval_secs");
+  options.logits_file = flags.find<std::string>("logits_file").value_or("");
+}
+
+}  // namespace cnnbench

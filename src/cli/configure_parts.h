@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string_view>
+
+#include "cli/flags.h"
+#include "train/config.h"
+
+// The steps of configure() that have files of their own.
+namespace cnnbench {
+
+void configure_data_and_model(const Flags& flags, Config& config);
+void configure_precision(const Flags& flags, Config& config);
+void configure_optimizer(const Flags& flags, Config& config);
+void configure_rate(const Flags& flags, Config& config);
+void configure_evaluation(const Flags& flags, Config& config);
+
+// Throws a UserError if both differ from their defaults.
+void exclude_each_other(const Flags& flags, std::string_view first, std::string_view second);
+
+}  // namespace cnnbench

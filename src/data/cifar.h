@@ -1,0 +1,18 @@
+#pragma once
+
+#include <optional>
+
+#include "data/data_set.h"
+
+// CIFAR-10 as it is published, in its Python or its binary form.
+namespace cnnbench {
+
+// `folder`, or the folder in it that the published archive unpacks to, if it holds data_batch_1 or test_batch.
+std::optional<std::filesystem::path> find_cifar_folder(const std::filesystem::path& folder);
+
+std::vector<std::string> cifar_class_names();
+
+// Holds the split in memory.
+std::unique_ptr<Source> open_cifar(const DataSet& data, Split split);
+
+}  // namespace cnnbench

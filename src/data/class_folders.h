@@ -1,0 +1,18 @@
+#pragma once
+
+#include "data/data_set.h"
+
+// Pictures in a folder for each class, at any depth. The class folders lie in train/ and in the first of val/,
+// validation/, valid/ and test/, or in the data folder itself. Hidden files are passed over, and links are followed.
+namespace cnnbench {
+
+// In byte order, which gives the labels. Empty if there are no class folders.
+std::vector<std::string> find_class_names(const std::filesystem::path& folder);
+
+// Whether the class folders lie in `folder` itself. All of it then serves as either split.
+bool is_bare_class_folder(const std::filesystem::path& folder);
+
+// Class folders are matched to data.class_names by name.
+std::unique_ptr<Source> open_class_folders(const DataSet& data, Split split);
+
+}  // namespace cnnbench

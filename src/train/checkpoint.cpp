@@ -1,0 +1,273 @@
+#include "train/checkpoint.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <absl/crc/crc32c.h>
+#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
+
+namespace cnnbench {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kFormatVersion = 1;
+constexpr const char* kVersionKey = "cnnbench_format";
+constexpr const char* kChecksumKey = "checksum";
+
+// The flags, beside the model and its classes, that decide what the weights mean and which examples they have seen.
+constexpr const char* kTaskFlags[] = {"image_size",   "input_preprocessor", "ml_perf",
+                                      "label_offset", "validation_split",   "tf_random_seed"};
+
+// A folder's name need not be UTF-8.
+std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json task_flags(const Config& config) {
+  Settings flags;
+  for (const char* name : kTaskFlags) flags[name] = config.flags.at(name);
+  return Json::parse(to_json(flags));
+}
+
+Json describe(const Preprocessing& preprocessing) {
+  constexpr std::array kMethods{"tf1_nearest", "tf1_bilinear", "tf1_bicubic", "tf1_area", "pillow_bilinear"};
+  const int64_t side = preprocessing.image_size;
+  const int64_t resized = preprocessing.evaluation_size({side, side}).height;
+  return {{"channels", "RGB"},
+          {"resize_method", kMethods[static_cast<size_t>(preprocessing.resize.value_or(ResizeMethod::kBilinear))]},
+          {preprocessing.pipeline == Pipeline::kCifar ? "resize_both_sides" : "resize_shorter_side", resized},
+          {"center_crop", side},
+          {"pixel_range", {0, 255}},
+          {"mean", preprocessing.normalization.mean},
+          {"std", preprocessing.normalization.deviation}};
+}
+
+// Over the content rather than the layout, so that a file that another library wrote out again still passes.
+class Checksum {
+ public:
+  explicit Checksum(const Metadata& metadata) {
+    for (const auto& [key, value] : metadata) {
+      if (key != kChecksumKey) add(fmt::format("{}={}\n", key, value));
+    }
+  }
+  void start_tensor(const std::string& name, const Shape& shape) {
+    add(fmt::format("{}[{}]\n", name, fmt::join(shape, ",")));
+  }
+  void add(std::string_view bytes) { crc_ = absl::ExtendCrc32c(crc_, bytes); }
+  std::string text() const { return fmt::format("crc32c:{:08x}", static_cast<uint32_t>(crc_)); }
+
+ private:
+  absl::crc32c_t crc_{0};
+};
+
+std::vector<std::string> parameter_names(const std::vector<Parameter>& parameters) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters) {
+    if (parameter.role != Parameter::Role::kFixed) names.push_back(parameter.name);
+  }
+  return names;
+}
+
+std::vector<std::string> slot_names(const std::vector<Parameter>& parameters, const Optimizer& optimizer) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.is_trained()) continue;
+    for (const Optimizer::Slot& slot : optimizer.slots()) names.push_back(slot_name(parameter.name, slot.name));
+  }
+  return names;
+}
+
+std::vector<std::string> saved_names(const Config& config, const std::vector<Parameter>& parameters) {
+  std::vector<std::string> names = parameter_names(parameters);
+  std::ranges::move(slot_names(parameters, config.step.optimizer), std::back_inserter(names));
+  return names;
+}
+
+Metadata metadata_of(const Config& config, const Store& store, Position position, const TunedKernels& kernels) {
+  Metadata metadata{{kVersionKey, std::to_string(kFormatVersion)},
+                    {"model", config.model->name},
+                    {"data_name", std::string(config.model->data_name)},
+                    {"classes", std::to_string(config.network.classes)},
+                    {"class_names", text_of(config.class_names)},
+                    {"flags", text_of(task_flags(config))},
+                    {"preprocessing", text_of(describe(config.preprocessing))},
+                    {"run", text_of({{"real_data", config.data.has_value()},
+                                     {"init_weights", !config.init_weights.empty()},
+                                     {"global_batch", config.network.batch}})},
+                    {"step", std::to_string(position.step)},
+                    {"examples", std::to_string(position.examples)},
+                    {"updates", std::to_string(store.get<int64_t>(kUpdates))},
+                    {"kernels", text_of({{"facts", kernels.facts}, {"choices", kernels.choices}})}};
+  if (config.step.scale_interval) {
+    metadata["loss_scale"] = text_of(store.get<float>(kLossScale));
+    metadata["loss_scale_good_steps"] = std::to_string(store.get<int64_t>(kGoodSteps));
+  }
+  return metadata;
+}
+
+// The text under a key, and the value that it spells as JSON.
+const std::string& text_at(const SafetensorsFile& file, const char* key) {
+  const auto entry = file.metadata().find(key);
+  if (entry == file.metadata().end()) throw DamagedFile(file.path(), fmt::format("its metadata has no '{}'", key));
+  return entry->second;
+}
+
+template <class T>
+T value_at(const SafetensorsFile& file, const char* key, const char* pointer = "") {
+  try {
+    return Json::parse(text_at(file, key)).at(Json::json_pointer(pointer)).get<T>();
+  } catch (const Json::exception&) {
+    throw DamagedFile(file.path(), fmt::format("its metadata has no valid '{}'", key));
+  }
+}
+
+}  // namespace
+
+void save_checkpoint(const std::filesystem::path& path, const Config& config, const Trainer& trainer, Position position,
+                     const TunedKernels& kernels, bool require_finite) {
+  const Store& store = trainer.store();
+  std::map<std::string, TensorToWrite> tensors;
+  for (const std::string& name : saved_names(config, trainer.parameters())) {
+    tensors[name] = {store.map().at(name).type, [&store, name](ByteSink sink) {
+                       store.for_each_chunk(name, [&](std::span<const float> values) { sink(bytes_of(values)); });
+                     }};
+  }
+
+  Metadata metadata = metadata_of(config, store, position, kernels);
+  Checksum checksum(metadata);
+  for (const auto& [name, tensor] : tensors) {
+    checksum.start_tensor(name, tensor.type.shape);
+    store.for_each_chunk(name, [&](std::span<const float> values) {
+      if (require_finite && !std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+        throw Diverged(position.step, name);
+      }
+      checksum.add(bytes_of(values));
+    });
+  }
+  metadata[kChecksumKey] = checksum.text();
+  write_safetensors(path, metadata, tensors);
+}
+
+int64_t checkpoint_bytes(const Config& config, const Plan& plan) {
+  int64_t bytes = 0;
+  for (const std::string& name : saved_names(config, plan.parameters)) bytes += plan.store.at(name).type.bytes();
+  return bytes;
+}
+
+bool Checkpoint::is_one(const SafetensorsFile& file) { return file.metadata().contains(kVersionKey); }
+
+Checkpoint::Checkpoint(const std::filesystem::path& path) : file_(path) {
+  if (const auto version = value_at<int64_t>(file_, kVersionKey); version != kFormatVersion) {
+    verify();  // The number may be what is damaged.
+    throw UserError("{} has checkpoint format {}, and this release reads format {}. Use a later cnnbench.",
+                    path.string(), version, kFormatVersion);
+  }
+  model = text_at(file_, "model");
+  data_name = text_at(file_, "data_name");
+  classes = value_at<int64_t>(file_, "classes");
+  image_size = value_at<int64_t>(file_, "flags", "/image_size");
+  class_names = value_at<std::vector<std::string>>(file_, "class_names");
+  position = {value_at<int64_t>(file_, "step"), value_at<int64_t>(file_, "examples")};
+  kernels = {value_at<Metadata>(file_, "kernels", "/facts"), value_at<KernelChoices>(file_, "kernels", "/choices")};
+}
+
+void Checkpoint::verify() const {
+  Checksum checksum(file_.metadata());
+  for (const auto& [name, entry] : file_.tensors()) {
+    if (entry.dtype != "F32") throw DamagedFile(file_.path(), name + " is not fp32");
+    checksum.start_tensor(name, entry.shape);
+    file_.read_bytes(name, [&](std::string_view piece) { checksum.add(piece); });
+  }
+  if (checksum.text() != text_at(file_, kChecksumKey)) throw DamagedFile(file_.path(), "it fails its checksum");
+}
+
+void Checkpoint::require_same_model(const Config& config) const {
+  if (model == config.model->name && data_name == config.model->data_name) return;
+  throw UserError("{} is a checkpoint of --model={} --data_name={}, but this run has --model={} --data_name={}.",
+                  file_.path().string(), model, data_name, config.model->name, config.model->data_name);
+}
+
+bool Checkpoint::has_same_classes(const Config& config) const {
+  return classes == config.network.classes &&
+         (class_names.empty() || config.class_names.empty() || text_of(class_names) == text_of(config.class_names));
+}
+
+void Checkpoint::require_same_task(const Config& config) const {
+  require_same_model(config);
+  if (!has_same_classes(config)) {
+    throw UserError(
+        "{} was trained on {}. To start from its weights, give it as --init_weights, with a new --train_dir.",
+        file_.path().string(),
+        classes == config.network.classes
+            ? "classes with other names"
+            : fmt::format("{} classes, and this run has {}", classes, config.network.classes));
+  }
+  notice_changed_flags(config);
+  if (config.mode != Mode::kTrain) return;
+
+  // Each of these slips would overwrite good checkpoints with worthless ones.
+  const std::string path = file_.path();
+  if (value_at<bool>(file_, "run", "/real_data") && !config.data) {
+    throw UserError("{} was trained on real data, but this run has no --data_dir.", path);
+  }
+  if (value_at<bool>(file_, "run", "/init_weights") && config.init_weights.empty() && !config.rate.initial) {
+    throw UserError(
+        "{} is from fine-tuning, for which the model's own rate is far too high. Keep --init_weights in the command, "
+        "or give a rate.",
+        path);
+  }
+  if (const auto batch = value_at<int64_t>(file_, "run", "/global_batch"); batch != config.network.batch) {
+    print_notice(fmt::format(
+        "{} was trained at batch size {}. Its {} steps count as steps of {} towards --num_epochs and the schedule.",
+        path, batch, position.step, config.network.batch));
+  }
+}
+
+void Checkpoint::notice_changed_flags(const Config& config) const {
+  const Json now = task_flags(config);
+  for (const auto& [name, then] : value_at<std::map<std::string, Json>>(file_, "flags")) {
+    if (!now.contains(name) || now[name] == then || then.is_structured()) continue;
+    const bool moves_split = name == "validation_split" || (name == "tf_random_seed" && now["validation_split"] != 0);
+    print_notice(fmt::format(
+        "{} was trained with --{}={}, but this run has {}.{}", file_.path().string(), name, then.dump(),
+        now[name].dump(),
+        moves_split ? " On the same folder, evaluation then includes pictures that it was trained on." : ""));
+  }
+}
+
+void Checkpoint::load_tensor(const std::string& name, Store& store) const {
+  const auto entry = file_.tensors().find(name);
+  const TensorType& type = store.map().at(name).type;
+  if (entry == file_.tensors().end() || entry->second.shape != type.shape) {
+    throw UserError("{} has no {} of the shape {} that this run needs. It was trained with --image_size={}.",
+                    file_.path().string(), name, type.shape, image_size);
+  }
+  int64_t first = 0;
+  file_.read_bytes(name, [&](std::string_view piece) {
+    store.write(name, std::span(piece), first);
+    first += piece.size() / sizeof(float);
+  });
+}
+
+void Checkpoint::load_parameters(Trainer& trainer) const {
+  for (const std::string& name : parameter_names(trainer.parameters())) load_tensor(name, trainer.store());
+  trainer.parameters_changed();
+}
+
+void Checkpoint::load_training_state(const Config& config, Trainer& trainer) const {
+  Store& store = trainer.store();
+  const std::vector<std::string> slots = slot_names(trainer.parameters(), config.step.optimizer);
+  if (slots.empty() || file_.tensors().contains(slots[0])) {
+    for (const std::string& name : slots) load_tensor(name, store);
+    store.set(kUpdates, value_at<int64_t>(file_, "updates"));
+  } else {
+    print_notice(
+        fmt::format("{} was trained with another optimizer, so this one starts afresh.", file_.path().string()));
+  }
+  if (config.step.scale_interval && file_.metadata().contains("loss_scale")) {
+    store.set(kLossScale, value_at<float>(file_, "loss_scale"));
+    store.set(kGoodSteps, value_at<int64_t>(file_, "loss_scale_good_steps"));
+  }
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "train/monitor.h"
+
+namespace cnnbench {
+
+// Scores the validation data, each example once, and writes the lines of the log for it.
+class Evaluator {
+ public:
+  struct Result {
+    EvaluationRecord record;
+    double images_per_sec;
+    std::vector<StepRecord> batches;
+  };
+
+  // `source` is null for synthetic data.
+  Evaluator(const Config& config, const Source* source, Trainer& trainer, Monitor& monitor);
+
+  // `step` is the global step that the weights are from.
+  Result evaluate(int64_t step);
+  int64_t skipped_examples() const { return input_->skipped_examples(); }
+
+  // Whether an evaluation is due after this many timed steps of training.
+  bool is_due(int64_t timed, int64_t epoch_size) const;
+
+ private:
+  const Config* config_;
+  Trainer* trainer_;
+  Monitor* monitor_;
+  int64_t batches_;
+  std::unique_ptr<Input> input_;
+};
+
+// The batches in one evaluation.
+int64_t evaluation_batches(const Config& config, const Source* source);
+
+}  // namespace cnnbench

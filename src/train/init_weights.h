@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+#include "train/trainer.h"
+
+namespace cnnbench {
+
+// Checks the file of --init_weights against the model, and returns what loads it into an initialised Trainer.
+// The file is one of our checkpoints or, for a torchvision model, a state dictionary of torchvision or timm.
+// If its classes differ, training keeps its new last layer and says so, and evaluation is refused.
+std::function<void(Trainer&)> open_init_weights(const Config& config, const std::vector<Parameter>& parameters);
+
+}  // namespace cnnbench

@@ -1,0 +1,22 @@
+#include "train/inputs.h"
+
+namespace cnnbench {
+
+int64_t examples_in(const Config& config, const Source* source, Split split) {
+  if (source != nullptr) return source->size();
+  if (config.model->data_name == "cifar10") return split == Split::kTraining ? 50'000 : 10'000;
+  return split == Split::kTraining ? 1'281'167 : 50'000;
+}
+
+LoaderOptions loader_options(const Config& config, int64_t batch) {
+  return {.batch = batch, .preprocessing = config.preprocessing, .private_threads = config.decoding_threads};
+}
+
+std::unique_ptr<Input> open_input(const Config& config, const Source* source, const LoaderOptions& options,
+                                  Random random) {
+  if (source != nullptr) return std::make_unique<Loader>(*source, options, random);
+  return make_synthetic_input(
+      {options.batch, config.network.image_size, config.network.classes, options.first_position}, random);
+}
+
+}  // namespace cnnbench

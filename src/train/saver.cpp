@@ -1,0 +1,32 @@
+#include "train/saver.h"
+
+namespace cnnbench {
+
+Saver::Saver(const Config& config, const TrainDir& folder, const Trainer& trainer, TunedKernels kernels,
+             Position resumed)
+    : config_(&config), folder_(&folder), trainer_(&trainer), kernels_(std::move(kernels)), saved_step_(resumed.step) {}
+
+void Saver::save_if_due(Position position) {
+  const SaveOptions& options = config_->saving;
+  const int64_t timed = position.step - config_->warmup_steps;
+  const bool by_steps = options.every_steps > 0 && timed > 0 && timed % options.every_steps == 0;
+  const bool by_time = options.every_seconds > 0 && since_attempt_.seconds() >= options.every_seconds;
+  if ((!by_steps && !by_time) || position.step == config_->last_step()) return;
+  try {
+    save(position);
+  } catch (const Diverged&) {
+    throw;
+  } catch (const UserError& error) {
+    print_notice(fmt::format("{} The earlier checkpoints stay, and training goes on.", error.what()));
+  }
+  since_attempt_ = {};
+}
+
+void Saver::save(Position position) {
+  if (position.step == saved_step_) return;
+  save_checkpoint(folder_->path_for(position.step), *config_, *trainer_, position, kernels_, config_->data.has_value());
+  saved_step_ = position.step;
+  folder_->tidy();
+}
+
+}  // namespace cnnbench
