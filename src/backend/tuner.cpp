@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include <absl/strings/str_split.h>
 #include <fmt/ranges.h>
@@ -28,9 +29,9 @@ std::filesystem::path cache_file(const Backend& backend) {
 }
 
 std::string input_name(size_t index) { return fmt::format("input{}", index); }
-std::string output_name(std::string_view owner, size_t index) { return fmt::format("{}{}", owner, index); }
+std::string output_name(size_t index) { return fmt::format("output{}", index); }
 
-Graph graph_of(const Region& region, std::string_view owner) {
+Graph graph_of(const Region& region) {
   Graph graph;
   Values inputs;
   inputs.reserve(region.inputs.size());
@@ -38,7 +39,7 @@ Graph graph_of(const Region& region, std::string_view owner) {
     inputs.push_back(graph.load(input_name(i), region.inputs[i], std::ranges::count(region.constants, i) > 0));
   }
   const Values outputs = graph.add("tuner", region.op, inputs);
-  for (size_t i = 0; i < outputs.size(); ++i) graph.store(outputs[i], output_name(owner, i));
+  for (size_t i = 0; i < outputs.size(); ++i) graph.store(outputs[i], output_name(i));
   return graph;
 }
 
@@ -53,33 +54,44 @@ void fill(Store& store, const std::string& name, const std::function<double()>& 
   }
 }
 
-// Whether no element is further off than a share of the largest one. Sums in another order stay well within it.
-bool agree(const Store& store, const std::string& expected, const std::string& actual, double share) {
-  const TensorType& type = store.map().at(expected).type;
+// A result in a sixteenth of its size, so that tuning needs little more memory than running. Each sum gives its
+// elements different weights, so one that is wrong or out of place shows.
+struct Digest {
+  std::vector<float> sums;
+  float largest = 0;  // Of the elements.
+};
+
+Digest digest_of(const Store& store, const std::string& name) {
+  constexpr size_t kRun = 16;
+  const TensorType& type = store.map().at(name).type;
   std::vector<std::byte> bytes(kChunk * size_of(type.dtype));
-  const auto load = [&](const std::string& name, int64_t first, std::vector<float>& values) {
+  std::vector<float> values;
+  Digest digest;
+  for (int64_t first = 0; first < type.elements(); first += kChunk) {
     values.resize(std::min(kChunk, type.elements() - first));
     store.read(name, std::span(bytes).first(values.size() * size_of(type.dtype)), first);
     load_elements(type.dtype, bytes.data(), values);
-  };
-  std::vector<float> want;
-  std::vector<float> got;
-  float largest = 0;
-  float error = 0;
-  int not_numbers = 0;
-  for (int64_t first = 0; first < type.elements() && not_numbers == 0; first += kChunk) {
-    load(expected, first, want);
-    load(actual, first, got);
-#pragma omp simd reduction(max : largest, error) reduction(+ : not_numbers)
-    for (size_t i = 0; i < want.size(); ++i) {
-      const float size = std::abs(want[i]);
-      const float difference = std::abs(want[i] - got[i]);
-      largest = size > largest ? size : largest;
-      error = difference > error ? difference : error;
-      not_numbers += std::isnan(difference) ? 1 : 0;
+    values.resize(round_up(values.size(), kRun));
+    for (size_t start = 0; start < values.size(); start += kRun) {
+      float sum = 0;
+      float largest = digest.largest;
+#pragma omp simd reduction(+ : sum) reduction(max : largest)
+      for (int i = 0; i < int{kRun}; ++i) {
+        const float size = std::abs(values[start + i]);
+        sum += values[start + i] * (0.5F + 0.5F * i / kRun);
+        largest = size > largest ? size : largest;
+      }
+      digest.sums.push_back(sum);
+      digest.largest = largest;
     }
   }
-  return not_numbers == 0 && error <= share * largest;
+  return digest;
+}
+
+// Whether no sum is further off than a share of the largest element. Another order of additions stays well within it.
+bool agree(const Digest& expected, const Digest& actual, double share) {
+  return std::ranges::equal(expected.sums, actual.sums,
+                            [&](float a, float b) { return std::abs(a - b) <= share * expected.largest; });
 }
 
 struct Entrant {
@@ -111,31 +123,42 @@ std::string race(std::vector<Entrant>& entrants) {
   return best().name;
 }
 
-std::string fastest(const Region& region, Backend& backend, const std::vector<std::string>& names) {
+// Leaves out the candidates that would not fit in memory.
+std::string fastest(const Region& region, Backend& backend, std::vector<std::string> names) {
+  const Graph graph = graph_of(region);
+  const int64_t available = backend.available_bytes();
   StoreMap map;
   std::vector<Program> programs;
   int64_t workspace_bytes = 0;
-  for (const std::string& name : names) {
-    const Graph graph = graph_of(region, programs.empty() ? "expected" : "actual");
-    programs.push_back(compile(graph, backend, {{key_of(region), name}}, map));
-    workspace_bytes = std::max(workspace_bytes, programs.back().workspace_bytes);
+  for (std::string& name : std::exchange(names, {})) {
+    Program program = compile(graph, backend, {{key_of(region), name}}, map);
+    if (!names.empty() && map.bytes() + map.bytes() / 4 + program.workspace_bytes > available) continue;
+    workspace_bytes = std::max(workspace_bytes, program.workspace_bytes);
+    programs.push_back(std::move(program));
+    names.push_back(std::move(name));
   }
+  if (names.size() == 1) return names[0];
+
   Store store(backend, map);
   const Buffer workspace = backend.allocate(workspace_bytes);
   Random random(1);
   for (size_t i = 0; i < region.inputs.size(); ++i) fill(store, input_name(i), [&] { return random.uniform(-1, 1); });
 
   const double tolerance = size_of(region.inputs[0].dtype) == 2 ? 2e-2 : 1e-3;
+  std::vector<Digest> expected;
   std::vector<Entrant> entrants;
   for (size_t k = 0; k < names.size(); ++k) {
     // What a candidate fails to write must not pass as the right value that the one before it left there.
-    for (size_t i = 0; k > 0 && i < region.outputs.size(); ++i)
-      fill(store, output_name("actual", i), [] { return NAN; });
+    for (size_t i = 0; i < region.outputs.size(); ++i) fill(store, output_name(i), [] { return NAN; });
     Entrant entrant{names[k], Executor(backend, std::move(programs[k]), store, workspace)};
     entrant.time();
     bool right = true;
-    for (size_t i = 0; k > 0 && i < region.outputs.size(); ++i) {
-      right = right && agree(store, output_name("expected", i), output_name("actual", i), tolerance);
+    for (size_t i = 0; i < region.outputs.size(); ++i) {
+      if (k == 0) {
+        expected.push_back(digest_of(store, output_name(i)));
+      } else {
+        right = right && agree(expected[i], digest_of(store, output_name(i)), tolerance);
+      }
     }
     if (right) {
       entrants.push_back(std::move(entrant));
@@ -170,7 +193,7 @@ int tune(const Graph& graph, Backend& backend, KernelChoices& choices) {
     for (const Candidate& candidate : candidates) {
       if (candidate.make()) names.push_back(candidate.name);
     }
-    choices[key] = found[key] = names.size() > 1 ? fastest(region, backend, names) : names.at(0);
+    choices[key] = found[key] = fastest(region, backend, std::move(names));
   }
 
   const int tuned = found.size();

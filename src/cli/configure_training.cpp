@@ -34,11 +34,12 @@ void parse_piecewise(const std::string& text, RateOptions& options) {
   }
 }
 
-// Small enough to keep what the weights know, and enough to train a new last layer in a few hundred steps.
+// Small enough to keep what the weights know, and enough to train a new last layer in a few hundred steps. With
+// momentum, torchvision's ResNet-18 does well at half of this and timm's, whose weights are ten times as large, at twice.
 double fine_tuning_rate(Rule rule) {
   switch (rule) {
     case Rule::kSgd:
-      return 0.05;
+      return 0.1;
     case Rule::kAdam:
       return 3e-4;
     case Rule::kLars:
@@ -47,7 +48,7 @@ double fine_tuning_rate(Rule rule) {
     case Rule::kRmsProp:
       break;
   }
-  return 0.005;
+  return 0.01;
 }
 
 // For the cases in which the model's own schedule would be wrong by orders of magnitude.

@@ -127,17 +127,17 @@ def test_onnx_runtime_gives_our_logits(tmp_path, model, data_name, side, stored_
 def liven(path):
     """Rewrites a checkpoint from the documented format alone.
 
-    After two steps, a network's statistics are still near their starting values, and its signal fades with depth. This
-    gives every batch norm values of its own, and the plain stacks enough gain for the picture to reach the logits.
+    After two steps, a network's statistics are still near their starting values, and its signal fades or swells with
+    depth. This gives every batch norm values of its own, and a gain that keeps the logits in their usual range.
     """
     with safetensors.safe_open(path, "numpy") as file:
         metadata = file.metadata()
     tensors = safetensors.numpy.load_file(path)
     random = np.random.default_rng(1)
-    has_shortcuts = metadata["model"].startswith(("resnet", "densenet"))
+    variance = {"inception3": 0.5, "mobilenet": 0.5, "densenet40_k12": 4}.get(metadata["model"], 1)
     for name, tensor in tensors.items():
         if name.endswith("moving_variance"):
-            tensor[:] = random.uniform(0.8, 1.2, tensor.shape) * (1 if has_shortcuts else 0.5)
+            tensor[:] = random.uniform(0.8, 1.2, tensor.shape) * variance
         elif name.endswith(("moving_mean", "beta")):
             tensor[:] = random.normal(0, 0.05, tensor.shape)
 
