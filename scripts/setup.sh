@@ -79,6 +79,7 @@ build_tree() {
   local preset=$1 tree=$root/build/$1
   shift
   export PATH=$toolchain/main/bin:$PATH
+  export CCACHE_DEPEND=1 # Or each file that is not in the cache would be preprocessed twice.
   unset CFLAGS CXXFLAGS CPPFLAGS LDFLAGS # Another active environment's flags point at its libraries.
   if ! is_configured "$preset"; then
     rm -rf "$tree"

@@ -35,7 +35,7 @@ void parse_piecewise(const std::string& text, RateOptions& options) {
 }
 
 // Small enough to keep what the weights know, and enough to train a new last layer in a few hundred steps. With
-// momentum, torchvision's ResNet-18 does well at half of this and timm's, whose weights are ten times as large, at twice.
+// momentum, torchvision's ResNet-18 does well at half of this, and timm's, with its larger weights, at twice.
 double fine_tuning_rate(Rule rule) {
   switch (rule) {
     case Rule::kSgd:
