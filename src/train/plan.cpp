@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -85,7 +84,8 @@ Plan plan_within(const Config& config, const Backend& backend, int64_t available
   if (config.evaluation.batch) {  // Inference alone, as if it were a run of its own.
     Config alone = config;
     alone.mode = Mode::kEvaluate;
-    alone.network.batch = *std::exchange(alone.evaluation.batch, std::nullopt);
+    alone.network.batch = config.inference_batch();
+    alone.evaluation.batch.reset();
     plan_within(alone, backend, available);
   }
   std::optional<int64_t> needed;

@@ -26,7 +26,7 @@ std::optional<int64_t> step_in(const fs::path& path, std::string_view extension 
   return matches ? std::optional(step) : std::nullopt;
 }
 
-const fs::path& as_folder(const fs::path& place) {
+fs::path as_folder(const fs::path& place) {
   if (fs::is_regular_file(place) || (step_in(place, "") && !fs::exists(place))) {
     throw UserError(
         "--train_dir={} must be a folder to train in. To start from one checkpoint, give it as --init_weights.",

@@ -76,9 +76,9 @@ TEST_F(Checkpoints, ARunThatIsKilledAgainAndAgainEndsWithTheSameBits) {
     const std::string marker = (folder / "log").string();
     const std::string started = fmt::format("{{ grep -q 'Running warm' '{}' && {}; }}", marker, is_saving);
     write_file(marker, "");
-    kills +=
-        while_running(flags(more + " --save_model_steps=1 >>'" + marker + "'"), started, delay + "; kill -KILL $run")
-            .status == 137;
+    kills += while_running(flags(fmt::format("{} --save_model_steps=1 >>'{}'", more, marker)), started,
+                           delay + "; kill -KILL $run")
+                 .status == 137;
   }
   EXPECT_GT(kills, 0);
   const Outcome last = run_program(flags(more));

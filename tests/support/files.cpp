@@ -51,8 +51,8 @@ std::filesystem::path class_folders(const std::string& name, const TemporaryFold
     return to / name;
   }
   const std::string unpack = fmt::format("tar -xzf '{}.tar.gz' -C '{}'", folder.string(), to.path().string());
-  if (std::system(unpack.c_str()) != 0)
-    throw std::runtime_error(unpack + " failed");  // NOLINT(bugprone-command-processor)
+  // NOLINTNEXTLINE(bugprone-command-processor)
+  if (std::system(unpack.c_str()) != 0) throw std::runtime_error(unpack + " failed");
   return to / name;
 }
 
