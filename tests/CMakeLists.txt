@@ -2,9 +2,6 @@ find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 include(GoogleTest)
 
-# Optimising the tests themselves would take longer than it saves.
-add_compile_options(-O0)
-
 add_library(test_support STATIC support/files.cpp support/graphs.cpp support/main.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
