@@ -11,9 +11,13 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+# The GPU's module holds its own copy of the layers that it uses.
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12)
 
 # Designated initializers serve as named arguments, so fields are left out on purpose.
-add_compile_options(-Wall -Wextra -Wpedantic -Wshadow=local -Wno-missing-field-initializers)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow=local;-Wno-missing-field-initializers>")
 if(CNNBENCH_SANITIZE)
   # Instrumented code draws false warnings from GCC, so warnings are left to the ordinary build.
   add_compile_options(-w -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -33,6 +37,7 @@ find_package(OpenMP REQUIRED)
 find_package(PNG REQUIRED)
 find_package(protobuf CONFIG REQUIRED)
 find_package(ZLIB REQUIRED)
+include(cmake/cuda.cmake)
 
 add_subdirectory(src)
 if(BUILD_TESTING)

@@ -5,6 +5,7 @@ channels:
 dependencies:
   # Build
   - gxx=14
+  - sysroot_linux-64=2.28 # So that the archive runs on the C library of RHEL 8.
   - cmake=4
   - ninja=1
   - ccache=4

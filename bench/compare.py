@@ -4,55 +4,18 @@ Shared machines drift, so only ratios within a round count. Run nothing else mea
 """
 
 import argparse
-import json
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import photos
+from runs import Result, RunFailed, cnnbench_record, positive, run_cnnbench, run_peer
 
 PEER = "PyTorch"
 SYNTHETIC = "cnnbench"
 REAL = "cnnbench, real data"
-
-
-@dataclass
-class Result:
-    images_per_sec: float
-    peak_bytes: int
-    planned_bytes: int | None = None
-
-
-def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
-    done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    if done.returncode != 0:
-        sys.exit(f"{' '.join(command)} ended with status {done.returncode}:\n{done.stderr}")
-    return done.stdout
-
-
-def cnnbench_record(program: str, flags: list[str]) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "record.json"
-        output_of([program, "--device=cpu", "--optimizer=momentum", f"--result_file={file}", *flags])
-        return json.loads(file.read_text())
-
-
-def run_cnnbench(program: str, flags: list[str]) -> Result:
-    record = cnnbench_record(program, flags)
-    return Result(record["images_per_sec"], **record["memory"])
-
-
-def run_peer(flags: list[str]) -> Result:
-    # With the default allocator, PyTorch loses up to half of its time to fresh pages.
-    tcmalloc = (Path(sys.prefix) / "lib/libtcmalloc.so").resolve(strict=True)
-    command = [sys.executable, str(Path(__file__).with_name("peer.py")), *flags]
-    return Result(**json.loads(output_of(command, os.environ | {"LD_PRELOAD": str(tcmalloc)})))
 
 
 def spread(values: list[float]) -> str:
@@ -82,6 +45,7 @@ def race(contenders: dict[str, Callable[[], Result]], rounds: int) -> None:
 def compare(options: argparse.Namespace, precision: str, threads: int, data_dir: str | None) -> None:
     print(f"\n{options.model}, batch {options.batch_size}, momentum, {precision}, {options.steps} timed steps a run")
     flags = [
+        "--device=cpu",
         f"--model={options.model}",
         f"--batch_size={options.batch_size}",
         f"--precision={precision}",
@@ -98,12 +62,6 @@ def compare(options: argparse.Namespace, precision: str, threads: int, data_dir:
     race(contenders, options.rounds)
 
 
-def positive(text: str) -> int:
-    if int(text) < 1:
-        raise argparse.ArgumentTypeError("must be at least 1")
-    return int(text)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser("./dev bench", description=__doc__)
     parser.add_argument("--cnnbench", required=True, help=argparse.SUPPRESS)
@@ -115,7 +73,7 @@ def main() -> None:
     parser.add_argument("--synthetic_only", action="store_true", help="leave out the runs on generated JPEGs")
     options = parser.parse_args()
 
-    system = cnnbench_record(options.cnnbench, ["--precision=bf16", "--num_batches=1"])["system"]
+    system = cnnbench_record(options.cnnbench, ["--device=cpu", "--precision=bf16", "--num_batches=1"])["system"]
     print(f"{system['cpu']}, {system['instruction_set']}, {system['threads']} threads")
     precisions = [options.precision] if options.precision else ["fp32", "bf16"][: 1 + system["native_precision"]]
     with tempfile.TemporaryDirectory() as folder:
@@ -126,4 +84,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except RunFailed as failure:
+        sys.exit(str(failure))

@@ -1,7 +1,7 @@
-"""One timed PyTorch training run on cnnbench's geometry. Prints its result as JSON.
+"""One timed PyTorch run on cnnbench's geometry. Prints its result as JSON.
 
-This is PyTorch's fastest set-up on a CPU: eager, channels-last, fused SGD, autocast for bf16 and, when compare.py
-starts it, tcmalloc.
+This is PyTorch's fastest set-up: channels-last, fused SGD and autocast for 16 bits, with no loss scaling to pay for.
+On a GPU, cuDNN's engines are timed; on a CPU, runs.py preloads tcmalloc.
 """
 
 import argparse
@@ -26,6 +26,25 @@ def resnet_v1(network: nn.Module) -> nn.Module:
     return network
 
 
+def unpooled(network: nn.Module) -> nn.Module:
+    """Without the pooling before the dense layers, which does nothing at this size of picture."""
+    network.avgpool = nn.Identity()
+    return network
+
+
+def alexnet() -> nn.Module:
+    """torchvision's has a padded first layer, and a narrower fourth."""
+    network = unpooled(torchvision.models.alexnet(num_classes=CLASSES))
+    network.features[0].padding = (0, 0)
+    network.features[8] = nn.Conv2d(384, 384, 3, padding=1)
+    network.features[10] = nn.Conv2d(384, 256, 3, padding=1)
+    return network
+
+
+def inception3() -> nn.Module:
+    return torchvision.models.inception_v3(num_classes=CLASSES, aux_logits=False, dropout=0, init_weights=False)
+
+
 def trivial() -> nn.Module:
     layers = [nn.Linear(227 * 227 * 3, 1), nn.ReLU(), nn.Linear(1, 4096), nn.ReLU(), nn.Linear(4096, CLASSES)]
     return nn.Sequential(nn.Flatten(), *layers)
@@ -33,48 +52,78 @@ def trivial() -> nn.Module:
 
 # By name: the side of the pictures, and the network.
 MODELS: dict[str, tuple[int, Callable[[], nn.Module]]] = {
+    "alexnet": (227, alexnet),
+    "inception3": (299, inception3),
     "resnet50": (224, lambda: resnet_v1(torchvision.models.resnet50(num_classes=CLASSES))),
     "resnet50_v1.5": (224, lambda: torchvision.models.resnet50(num_classes=CLASSES)),
     "resnet101": (224, lambda: resnet_v1(torchvision.models.resnet101(num_classes=CLASSES))),
     "resnet152": (224, lambda: resnet_v1(torchvision.models.resnet152(num_classes=CLASSES))),
     "trivial": (227, trivial),
+    "vgg16": (224, lambda: unpooled(torchvision.models.vgg16(num_classes=CLASSES))),
 }
+HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def peak_resident_bytes() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", choices=MODELS, required=True)
-    parser.add_argument("--precision", choices=["fp32", "bf16"], required=True)
-    for name in ("batch_size", "num_warmup_batches", "num_batches", "num_intra_threads"):
-        parser.add_argument(f"--{name}", type=int, required=True)
-    flags = parser.parse_args()
-
-    torch.manual_seed(1)
-    torch.set_flush_denormal(True)
-    torch.set_num_threads(flags.num_intra_threads)
+def make_step(flags: argparse.Namespace, device: str) -> Callable[[], None]:
     side, build = MODELS[flags.model]
-    network = build().to(memory_format=torch.channels_last)
+    network = build().to(device, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(network.parameters(), 1e-4, momentum=0.9, nesterov=True, weight_decay=4e-5, fused=True)
-    images = torch.randn(flags.batch_size, 3, side, side).contiguous(memory_format=torch.channels_last)
+    images = torch.randn(flags.batch_size, 3, side, side, device=device).contiguous(memory_format=torch.channels_last)
+    forward = torch.compile(network) if flags.compile else network
+    autocast = torch.autocast(device, HALF_TYPES.get(flags.precision), enabled=flags.precision in HALF_TYPES)
 
-    def step() -> None:
+    def train() -> None:
         optimizer.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16, enabled=flags.precision == "bf16"):
-            loss = nn.functional.cross_entropy(network(images), torch.randint(CLASSES - 1, (flags.batch_size,)))
+        labels = torch.randint(CLASSES - 1, (flags.batch_size,), device=device)
+        with autocast:
+            loss = nn.functional.cross_entropy(forward(images), labels)
         loss.backward()
         optimizer.step()
 
-    for _ in range(flags.num_warmup_batches):
-        step()
-    start = time.perf_counter()
-    for _ in range(flags.num_batches):
-        step()
-    rate = flags.num_batches * flags.batch_size / (time.perf_counter() - start)
-    print(json.dumps({"images_per_sec": rate, "peak_bytes": peak_resident_bytes()}))
+    def infer() -> None:
+        with torch.inference_mode(), autocast:
+            forward(images)
+
+    network.train(not flags.forward_only)
+    return infer if flags.forward_only else train
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", choices=MODELS, required=True)
+    parser.add_argument("--device", choices=["cpu", "gpu"], required=True)
+    parser.add_argument("--precision", choices=["fp32", "tf32", *HALF_TYPES], required=True)
+    for name in ("batch_size", "num_warmup_batches", "num_batches"):
+        parser.add_argument(f"--{name}", type=int, required=True)
+    parser.add_argument("--num_intra_threads", type=int, default=torch.get_num_threads())
+    parser.add_argument("--forward_only", action="store_true")
+    parser.add_argument("--compile", action="store_true")
+    flags = parser.parse_args()
+
+    on_gpu = flags.device == "gpu"
+    torch.manual_seed(1)
+    torch.set_flush_denormal(True)
+    torch.set_num_threads(flags.num_intra_threads)
+    torch.backends.cudnn.benchmark = True
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = on_gpu and flags.precision != "fp32"
+    step = make_step(flags, "cuda" if on_gpu else "cpu")
+
+    def seconds_for(steps: int) -> float:
+        start = time.perf_counter()
+        for _ in range(steps):
+            step()
+        if on_gpu:
+            torch.cuda.synchronize()
+        return time.perf_counter() - start
+
+    seconds_for(flags.num_warmup_batches)
+    rate = flags.num_batches * flags.batch_size / seconds_for(flags.num_batches)
+    peak = torch.cuda.max_memory_allocated() if on_gpu else peak_resident_bytes()
+    print(json.dumps({"images_per_sec": rate, "peak_bytes": peak}))
 
 
 if __name__ == "__main__":

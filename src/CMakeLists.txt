@@ -1,31 +1,40 @@
 include(${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
 
 add_layer(base
-  SOURCES error.cpp file.cpp host.cpp parallel.cpp progress.cpp random.cpp record_framing.cpp signals.cpp
-          tensor_type.cpp text.cpp
+  SOURCES error.cpp file.cpp host.cpp isolation.cpp parallel.cpp progress.cpp random.cpp record_framing.cpp
+          signals.cpp tensor_type.cpp text.cpp
   USES absl::function_ref absl::strings fmt::fmt OpenMP::OpenMP_CXX
   PRIVATELY_USES absl::crc32c hwy::hwy indicators::indicators)
 target_compile_definitions(cnnbench_base PUBLIC CNNBENCH_VERSION="${PROJECT_VERSION}")
 
 add_layer(graph
-  SOURCES graph.cpp memory_plan.cpp op.cpp passes.cpp window.cpp
-          ops/batch_norm.cpp ops/channels.cpp ops/convolution.cpp ops/elementwise.cpp ops/loss.cpp ops/pooling.cpp
-          ops/update.cpp
+  SOURCES graph.cpp memory_plan.cpp op.cpp passes.cpp rewrites.cpp window.cpp
+          ops/batch_norm.cpp ops/chained.cpp ops/channels.cpp ops/convolution.cpp ops/elementwise.cpp ops/loss.cpp
+          ops/pooling.cpp ops/update.cpp
   USES cnnbench_base)
 
+# Each of these includes itself once for each instruction set.
+set(highway_sources
+    cpu/batch_norm.cpp cpu/ceiling.cpp cpu/channels.cpp cpu/elementwise.cpp cpu/loss.cpp cpu/pooling.cpp cpu/update.cpp)
 add_layer(backend
-  SOURCES executor.cpp program.cpp store.cpp tuner.cpp
-          cpu/batch_norm.cpp cpu/ceiling.cpp cpu/channels.cpp cpu/cpu_backend.cpp cpu/elementwise.cpp cpu/loss.cpp
-          cpu/pooling.cpp cpu/update.cpp
+  SOURCES ceilings.cpp executor.cpp experiment.cpp gpus.cpp program.cpp store.cpp tuner.cpp
+          check/cases.cpp check/evaluate.cpp check/trials.cpp
+          cpu/cpu_backend.cpp ${highway_sources}
           onednn/convolution.cpp onednn/onednn.cpp onednn/primitive.cpp
-          reference/batch_norm.cpp reference/channels.cpp reference/convolution.cpp reference/elementwise.cpp
-          reference/pooling.cpp reference/reference.cpp reference/training.cpp
+          reference/batch_norm.cpp reference/chained.cpp reference/channels.cpp reference/convolution.cpp
+          reference/elementwise.cpp reference/pooling.cpp reference/reference.cpp reference/training.cpp
   USES cnnbench_graph hwy::hwy
-  PRIVATELY_USES DNNL::dnnl)
+  PRIVATELY_USES DNNL::dnnl ${CMAKE_DL_LIBS})
+list(TRANSFORM highway_sources PREPEND backend/)
+set_source_files_properties(${highway_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Leaves SSE2, AVX2 and AVX-512 on x86, and NEON on Arm. The other targets add build time and nothing that the kernels
 # use, and the kernels assume that the length of a vector is known when they are compiled.
 target_compile_definitions(cnnbench_backend PUBLIC
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+
+if(CNNBENCH_HAS_CUDA)
+  add_subdirectory(backend/cuda)
+endif()
 
 add_layer(models
   SOURCES cifar_resnet.cpp densenet.cpp inception.cpp layers.cpp mobilenet.cpp model.cpp plain.cpp resnet.cpp
@@ -47,19 +56,27 @@ add_layer(results
 
 add_proto(onnx train/onnx.proto)
 add_layer(train
-  SOURCES checkpoint.cpp efficiency.cpp evaluator.cpp export.cpp init_weights.cpp inputs.cpp loop.cpp monitor.cpp
-          plan.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp setup_log.cpp step_graph.cpp torch_order.cpp
-          train_dir.cpp trainer.cpp
+  SOURCES checkpoint.cpp efficiency.cpp evaluator.cpp export.cpp init_weights.cpp inputs.cpp known_values.cpp
+          loop.cpp monitor.cpp plan.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp self_check.cpp setup_log.cpp
+          step_graph.cpp torch_order.cpp train_dir.cpp trainer.cpp
   USES cnnbench_backend cnnbench_data cnnbench_models cnnbench_results
   PRIVATELY_USES absl::crc32c nlohmann_json::nlohmann_json onnx_proto)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS train/known_values.tsv)
+file(READ train/known_values.tsv known_values)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/train/known_values.inc CONTENT "R\"tsv(@known_values@)tsv\"" @ONLY)
+target_include_directories(cnnbench_train PRIVATE ${PROJECT_BINARY_DIR}/generated/train)
 
 add_layer(cli
-  SOURCES configure.cpp configure_data.cpp configure_evaluation.cpp configure_training.cpp export_command.cpp
-          flag_table.cpp flags.cpp help.cpp models_command.cpp run_command.cpp
+  SOURCES check_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp configure_training.cpp devices.cpp
+          export_command.cpp flag_table.cpp flags.cpp help.cpp info_command.cpp models_command.cpp run_command.cpp
   USES cnnbench_train)
 
 if(NOT CNNBENCH_SANITIZE)
   add_executable(cnnbench cli/main.cpp)
   target_link_libraries(cnnbench PRIVATE cnnbench_cli)
-  set_target_properties(cnnbench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  set_target_properties(cnnbench PROPERTIES
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH ${PROJECT_BINARY_DIR} INSTALL_RPATH $ORIGIN/../lib)
+  if(TARGET cnnbench_cuda)
+    add_dependencies(cnnbench cnnbench_cuda)
+  endif()
 endif()

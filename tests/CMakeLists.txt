@@ -10,17 +10,26 @@ target_link_libraries(test_support PUBLIC cnnbench_backend GTest::gmock rapidche
 # Property tests are seeded. The prebuilt protobuf is not instrumented, which ASan would take for container overflows.
 set(environment "RC_PARAMS=seed=1" "ASAN_OPTIONS=detect_container_overflow=0")
 
+set(emulator "")
+if(CNNBENCH_HAS_CUDA)
+  add_subdirectory(emulator)
+  set(emulator ${CMAKE_CURRENT_BINARY_DIR}/emulator)
+  add_dependencies(test_support emulated_gpu)
+endif()
+target_compile_definitions(test_support PUBLIC EMULATOR="${emulator}")
+
 function(add_tests name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES")
   add_executable(${name} ${arg_SOURCES})
   target_link_libraries(${name} PRIVATE test_support ${arg_USES})
-  set_target_properties(${name} PROPERTIES TEST_LAUNCHER "${CMAKE_COMMAND};-E;env;${environment}")
+  set_target_properties(${name} PROPERTIES
+    TEST_LAUNCHER "${CMAKE_COMMAND};-E;env;${environment}" BUILD_RPATH ${PROJECT_BINARY_DIR})
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
 endfunction()
 
 add_tests(core_tests
   SOURCES base/base_test.cpp base/file_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
-          backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp
+          backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp gpu/kernel_test.cpp
           data/cifar_test.cpp data/class_folders_test.cpp data/loader_test.cpp data/picture_test.cpp
           data/preprocess_test.cpp data/source_test.cpp
   USES cnnbench_data)
@@ -35,7 +44,7 @@ if(NOT CNNBENCH_SANITIZE)
   add_tests(product_tests
     SOURCES support/process.cpp models/model_test.cpp results/results_test.cpp train/plan_test.cpp
             train/safetensors_test.cpp train/schedule_test.cpp cli/checkpoint_test.cpp cli/evaluation_test.cpp
-            cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp
+            cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp gpu/model_test.cpp gpu/run_test.cpp
     USES cnnbench_cli)
   target_compile_definitions(product_tests PRIVATE PROGRAM="$<TARGET_FILE:cnnbench>" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   add_dependencies(product_tests cnnbench)

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "backend/kernel.h"
+#include "base/staging.h"
 
 namespace cnnbench {
 
@@ -17,12 +18,11 @@ enum class KernelSet {
   kReference,  // Plain loops in double precision: the oracle for all others.
 };
 
-// The streams of a device. The side lane takes work that the main one need not wait for.
-enum class Lane { kMain, kSide };
-inline constexpr int kLaneCount = 2;
-
 // Device memory. Only the back end and its kernels may look inside.
 using Buffer = std::shared_ptr<std::byte>;
+
+// Puts work on a device's streams.
+using Work = std::function<void()>;
 
 // A device, and a set of kernels for it.
 class Backend {
@@ -33,20 +33,31 @@ class Backend {
   virtual std::map<std::string, std::string> facts() const = 0;
   // False where values of this type are stored as such but computed in fp32.
   virtual bool has_arithmetic_for(DType dtype) const = 0;
-  // Measures the most operations a second that the device can do in this type, if the back end knows how.
-  virtual std::optional<double> measure_peak_flops(DType dtype) const = 0;
+  // Measures the operations a second that the device does in this type from registers, if the back end knows how.
+  virtual std::optional<double> measure_register_flops(DType /*dtype*/) const { return std::nullopt; }
 
   virtual bool wants_fusion() const = 0;
   // The first that can be made is the default, and the result that the tuner holds the others to.
+  // Only the ops that a rewrite brings in may have none.
   virtual std::vector<Candidate> candidates(const Region& region) const = 0;
 
   virtual int64_t available_bytes() const = 0;
+  // What a run needs of those beside its tensors: code, libraries, generated kernels and thread stacks.
+  virtual int64_t overhead_bytes() const = 0;
+  virtual int64_t peak_bytes() const = 0;
   // Zeroed, and ready for use at full speed.
   virtual Buffer allocate(int64_t bytes) = 0;
   // Both are finished on return.
   virtual void upload(void* device, const void* host, int64_t bytes) = 0;
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
+  // Null where the device is the host.
+  virtual std::unique_ptr<Staging> make_staging(int64_t /*bytes*/) { return nullptr; }
+
   virtual Stream& stream(Lane lane) = 0;
+  // Whether it pays to replay work rather than queue it launch by launch.
+  virtual bool can_record() const { return false; }
+  // Runs nothing, and returns what queues the same launches at once. They must have run before.
+  virtual Work record(const Work& work) { return work; }
 };
 
 // Call set_thread_count first: kernels are planned for the number of threads.

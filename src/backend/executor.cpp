@@ -20,18 +20,35 @@ Executor::Executor(Backend& backend, Program program, const Store& store, Buffer
 void Executor::launch(int index) {
   const Launch& launch = program_.launches[index];
   Stream& stream = backend_->stream(launch.lane);
-  for (const int event : launch.waits) stream.wait(event);
+  for (const int event : launch.waits) {
+    // A step starts after the prologue has ended, and a recording cannot refer to what lies outside it.
+    if (event >= program_.prologue || index < program_.prologue) stream.wait(event);
+  }
   tasks_[index](stream);
   if (launch.signals) stream.signal(index);
 }
 
-void Executor::prepare() { run_range(0, program_.prologue); }
-
-void Executor::run() { run_range(program_.prologue, tasks_.size()); }
-
-void Executor::run_range(int begin, int end) {
+void Executor::queue(int begin, int end) {
   for (int index = begin; index < end; ++index) launch(index);
+}
+
+void Executor::synchronize() {
   for (int lane = 0; lane < kLaneCount; ++lane) backend_->stream(Lane{lane}).synchronize();
+}
+
+void Executor::record_once() {
+  if (!replay_ && backend_->can_record()) replay_ = backend_->record([&] { queue(program_.prologue, tasks_.size()); });
+}
+
+void Executor::prepare() {
+  queue(0, program_.prologue);
+  synchronize();
+}
+
+void Executor::run() {
+  replay_ ? replay_() : queue(program_.prologue, tasks_.size());
+  synchronize();
+  record_once();
 }
 
 std::vector<double> Executor::run_timed() {
@@ -42,6 +59,7 @@ std::vector<double> Executor::run_timed() {
     backend_->stream(program_.launches[index].lane).synchronize();
     seconds[index] = stopwatch.seconds();
   }
+  record_once();
   return seconds;
 }
 

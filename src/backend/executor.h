@@ -17,19 +17,23 @@ class Executor {
   // Runs the prologue. Call it again when the constants have changed or another Program has used the workspace.
   void prepare();
 
-  // Both run the launches after the prologue, and return once the results are in the store.
+  // Both run the launches after the prologue, and return once the results are in the store. Where the back end
+  // can, the first call of either also records them, and run() replays the recording from then on.
   void run();
   // Runs one launch at a time, and returns the seconds that each took.
   std::vector<double> run_timed();
 
  private:
   void launch(int index);
-  void run_range(int begin, int end);
+  void queue(int begin, int end);
+  void synchronize();
+  void record_once();
 
   Backend* backend_;
   Program program_;
   Buffer workspace_;
   std::vector<Task> tasks_;
+  Work replay_;
 };
 
 }  // namespace cnnbench

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <vector>
 
@@ -49,6 +50,10 @@ struct Operands {
   }
 };
 
+// The streams of a device. The side lane takes work that the main one need not wait for.
+enum class Lane { kMain, kSide };
+inline constexpr int kLaneCount = 2;
+
 // A queue of work on a device. Work in one stream runs in order; events order it between streams.
 class Stream {
  public:
@@ -61,6 +66,12 @@ class Stream {
 // Queues a kernel's work. Runs every step, so it allocates, looks up and decides nothing.
 using Task = std::function<void(Stream&)>;
 
+// A library would not start a kernel that it had offered. The device is unharmed.
+class KernelRefused : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
 struct Kernel;
 
 // An element order or type that a kernel wants for an operand in place of the graph's.
@@ -68,12 +79,14 @@ struct Layout {
   std::string id;  // Equal for equal layouts.
   int64_t bytes;
   std::shared_ptr<const Kernel> conversion;  // From the graph's form for an input, back to it for an output.
+  bool lasts = false;                        // It is small, so later kernels read this copy rather than make their own.
 };
 
 // An implementation of a Region. Cheap to make, as plans are made from it; the slow work goes in `bind`.
 struct Kernel {
   std::string name;
   int64_t scratch_bytes = 0;  // Supplied by the memory plan. Its contents do not last.
+  Lane lane = Lane::kMain;    // Also of the conversions of its outputs.
   std::map<int, Layout> input_layouts;
   std::map<int, Layout> output_layouts;
   std::function<Task(const Operands&)> bind;

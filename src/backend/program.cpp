@@ -13,15 +13,13 @@
 namespace cnnbench {
 namespace {
 
-Kernel choose_kernel(const Region& region, const Backend& backend, const KernelChoices& choices) {
+std::optional<Kernel> make_kernel(const Region& region, const Backend& backend, std::string_view preferred = "") {
   std::vector<Candidate> candidates = backend.candidates(region);
-  if (const auto choice = choices.find(key_of(region)); choice != choices.end()) {
-    std::ranges::stable_partition(candidates, [&](const Candidate& c) { return c.name == choice->second; });
-  }
+  std::ranges::stable_partition(candidates, [&](const Candidate& c) { return c.name == preferred; });
   for (const Candidate& candidate : candidates) {
-    if (std::optional<Kernel> kernel = candidate.make()) return std::move(*kernel);
+    if (std::optional<Kernel> kernel = candidate.make()) return kernel;
   }
-  throw std::logic_error("no kernel for " + key_of(region));
+  return std::nullopt;
 }
 
 // Turns nodes into launches over numbered buffers. A graph's values keep their ids; scratch space and operands in
@@ -50,21 +48,22 @@ class Lowering {
     const Conversions previous = std::exchange(conversions_, {});
     for (const auto& [index, layout] : kernel.input_layouts) {
       const std::pair key{use.reads[index], layout.id};
-      const bool shared = previous.contains(key);
-      use.reads[index] = conversions_[key] = shared ? previous.at(key) : new_buffer(layout.bytes);
-      if (!shared) convert(node, layout, key.first, use.reads[index]);
+      const Conversions& known = layout.lasts ? lasting_conversions_ : previous;
+      const bool shared = known.contains(key);
+      use.reads[index] = shared ? known.at(key) : new_buffer(layout.bytes);
+      (layout.lasts ? lasting_conversions_ : conversions_)[key] = use.reads[index];
+      if (!shared) convert(node, layout, key.first, use.reads[index], Lane::kMain);
     }
     for (const auto& [index, layout] : kernel.output_layouts) use.writes[index] = new_buffer(layout.bytes);
 
-    const Lane lane = std::holds_alternative<UpdateMovingStatistics>(node.op) ? Lane::kSide : Lane::kMain;
     append({.layer = node.layer,
             .op_type = std::string(type_of(node.op)),
             .flops = flops_of(node.op),
             .kernel = kernel,
-            .lane = lane},
+            .lane = kernel.lane},
            use);
     for (const auto& [index, layout] : kernel.output_layouts) {
-      convert(node, layout, use.writes[index], node.outputs[index].id);
+      convert(node, layout, use.writes[index], node.outputs[index].id, kernel.lane);
     }
   }
 
@@ -73,13 +72,7 @@ class Lowering {
     std::ranges::transform(buffers_, sizes.begin(), [](const Address& buffer) {
       return buffer.space == Address::Space::kWorkspace ? buffer.bytes : 0;
     });
-    BufferUse kept;  // What a step reads of the prologue's results must outlast the step.
-    for (const BufferUse& use : std::span(uses_).subspan(prologue_)) {
-      std::ranges::copy_if(use.reads, std::back_inserter(kept.reads),
-                           [&](int buffer) { return constants_.contains(buffer); });
-    }
-    uses_.push_back(std::move(kept));
-    const MemoryPlan plan = plan_memory(sizes, uses_);
+    const MemoryPlan plan = plan_memory(sizes, lifetimes());
     for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i].offset += plan.offsets[i];
 
     for (size_t i = 0; i < launches_.size(); ++i) {
@@ -101,8 +94,26 @@ class Lowering {
     return buffers_.size() - 1;
   }
 
-  void convert(const Node& node, const Layout& layout, int from, int to) {
-    append({.layer = node.layer, .op_type = "Reorder", .kernel = *layout.conversion}, {{from}, {to}});
+  void convert(const Node& node, const Layout& layout, int from, int to, Lane lane) {
+    append({.layer = node.layer, .op_type = "Reorder", .kernel = *layout.conversion, .lane = lane}, {{from}, {to}});
+  }
+
+  // The uses of the buffers, and reads that only keep some of them for longer.
+  std::vector<BufferUse> lifetimes() const {
+    // The main lane runs this many launches beside one of the side lane before it may need that one's memory.
+    constexpr size_t kLead = 6;
+    std::vector<BufferUse> uses = uses_;
+    uses.emplace_back();
+    for (size_t i = prologue_; i < uses_.size(); ++i) {
+      // What a step reads of the prologue's results must outlast the step.
+      std::ranges::copy_if(uses_[i].reads, std::back_inserter(uses.back().reads),
+                           [&](int buffer) { return constants_.contains(buffer); });
+      if (launches_[i].lane != Lane::kSide) continue;
+      std::vector<int>& later = uses[std::min(i + kLead, uses_.size())].reads;
+      later.insert(later.end(), uses_[i].reads.begin(), uses_[i].reads.end());
+      later.insert(later.end(), uses_[i].writes.begin(), uses_[i].writes.end());
+    }
+    return uses;
   }
 
   // Scratch space is planned as one more output, which nothing reads.
@@ -119,6 +130,7 @@ class Lowering {
   std::vector<Launch> launches_;
   std::vector<BufferUse> uses_;
   Conversions conversions_;
+  Conversions lasting_conversions_;
   std::set<int> constants_;
   int prologue_ = 0;
 };
@@ -144,10 +156,38 @@ std::string key_of(const Region& region) {
                      region.constants.empty() ? "" : fmt::format(" constants {}", region.constants));
 }
 
-Program compile(const Graph& graph, const Backend& backend, const KernelChoices& choices, StoreMap& store) {
+std::string key_of(const Graph& graph, const Rewrite& change) {
+  std::string key(change.name);
+  for (const Node& node : change.before) key += "; " + key_of(region_of(graph, node));
+  return key;
+}
+
+bool has_kernels_for(const Graph& graph, const Rewrite& change, const Backend& backend) {
+  return std::ranges::all_of(
+      change.after, [&](const Node& node) { return make_kernel(region_of(graph, node), backend).has_value(); });
+}
+
+Program compile(Graph graph, const Backend& backend, const KernelChoices& choices, StoreMap& store) {
+  KernelChoices followed;
+  const auto choice_for = [&](const std::string& key) -> std::string_view {
+    const auto choice = choices.find(key);
+    return choice == choices.end() ? std::string_view() : followed.insert(*choice).first->second;
+  };
+  rewrite(graph, [&](const Rewrite& change) {
+    return choice_for(key_of(graph, change)) == kFused && has_kernels_for(graph, change, backend);
+  });
+
   Lowering lowering(graph, store);
-  for (const Node& node : graph.nodes()) lowering.add(node, choose_kernel(region_of(graph, node), backend, choices));
-  return std::move(lowering).finish();
+  for (const Node& node : graph.nodes()) {
+    const Region region = region_of(graph, node);
+    const std::string key = key_of(region);
+    const std::optional<Kernel> kernel = make_kernel(region, backend, choice_for(key));
+    if (!kernel) throw NoKernel(key);
+    lowering.add(node, *kernel);
+  }
+  Program program = std::move(lowering).finish();
+  program.choices = std::move(followed);
+  return program;
 }
 
 void order_lanes(std::vector<Launch>& launches) {

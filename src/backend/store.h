@@ -51,6 +51,8 @@ class Store {
     backend_->download(values.data(), locate(name, first, values.size_bytes()), values.size_bytes());
   }
 
+  void write(const std::string& name, const Staging& staged) { staged.deliver(locate(name, 0, 0)); }
+
   template <class T>
   void set(const std::string& name, T value) {
     write(name, std::span(&value, 1));

@@ -7,9 +7,9 @@ namespace cnnbench {
 // The choices that earlier runs made with this device, thread count and libraries.
 KernelChoices cached_choices(const Backend& backend);
 
-// Adds a choice to `choices`, and to the cache, for each region of `graph` that has several candidates and none yet.
-// Each candidate is run on random data of the real shape; the fastest whose result agrees with the default's wins.
-// Returns the number of regions that it tuned.
+// Adds a choice to `choices`, and to the cache, for each region of `graph` that has several candidates and none yet,
+// and for each rewrite that the back end has kernels for. Each is run on random data of the real shape; the fastest
+// whose result agrees with the default's wins. Returns the number of choices that it made.
 int tune(const Graph& graph, Backend& backend, KernelChoices& choices);
 
 }  // namespace cnnbench

@@ -20,8 +20,9 @@ class Random {
   Random operator/(std::string_view key) const { return *this / stable_hash(key); }
 
   constexpr uint64_t bits() { return mix(key_ + ++counter_ * kIncrement); }
+  constexpr void skip(uint64_t draws) { counter_ += draws; }
   // In [low, high).
-  double uniform(double low = 0, double high = 1) { return low + (high - low) * ((bits() >> 11) * 0x1p-53); }
+  constexpr double uniform(double low = 0, double high = 1) { return low + (high - low) * ((bits() >> 11) * 0x1p-53); }
   // In [0, count).
   int64_t below(int64_t count) { return bits() % count; }
   // Standard normal, redrawn beyond two deviations.

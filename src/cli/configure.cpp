@@ -8,6 +8,7 @@
 
 #include "base/host.h"
 #include "cli/configure_parts.h"
+#include "cli/devices.h"
 
 namespace cnnbench {
 namespace {
@@ -54,9 +55,6 @@ void check_all_reduce_spec(const std::string& spec) {
 }
 
 void configure_device(const Flags& flags, Config& config) {
-  if (absl::AsciiStrToLower(flags.find<std::string>("device").value_or("cpu")) != "cpu") {
-    throw UserError("--device=gpu: this version has no GPU back end. Leave the flag out to run on the CPU.");
-  }
   const auto mode = flags.get<std::string>("variable_update");
   if (mode != "parameter_server" && mode != "replicated" && mode != "independent")
     not_built("--variable_update=" + mode);
@@ -67,12 +65,21 @@ void configure_device(const Flags& flags, Config& config) {
                    : config.kernels_name == "library" ? KernelSet::kLibrary
                                                       : KernelSet::kReference;
 
+  config.gpus = choose_gpus(flags);
+  if (config.gpus && config.data) {
+    const Normalization& normalization = config.preprocessing.normalization;
+    config.network.from_bytes = ScalePixels{normalization.mean, normalization.deviation};
+  }
+
   const int cores = usable_cores();
   const int compute = flags.find<int64_t>("num_intra_threads").value_or(0);
   const int decoding = flags.find<int64_t>("datasets_num_private_threads").value_or(0);
   config.threads = compute > 0 ? compute : std::max(cores - (config.data ? decoding : 0), 1);
-  config.decoding_threads = decoding > 0 ? decoding : std::max(cores - config.threads, 0);
-  config.flags["device"] = std::string("cpu");
+  // A GPU's step needs one thread, and leaves the others to the pictures.
+  config.decoding_threads = decoding > 0  ? decoding
+                            : config.gpus ? std::max(cores - 1, 1)
+                                          : std::max(cores - config.threads, 0);
+  config.flags["device"] = std::string(config.gpus ? "gpu" : "cpu");
   config.flags["num_intra_threads"] = int64_t{config.threads};
 }
 
@@ -140,7 +147,7 @@ void configure_output(const Flags& flags, Config& config) {
                    .dataset = fmt::format("{}{}", config.model->data_name, config.data ? "" : " (synthetic)"),
                    .mode = mode_name(config),
                    .batch = config.network.batch,
-                   .devices = "['/cpu:0']",
+                   .devices = config.gpus ? "['/gpu:0']" : "['/cpu:0']",
                    .numa_bind = flags.get<bool>("use_numa_affinity"),
                    .data_format = flags.get<std::string>("data_format"),
                    .rewriter_config = flags.find<std::string>("rewriter_config"),

@@ -71,12 +71,14 @@ void choose_default_rate(const Flags& flags, Config& config) {
 }  // namespace
 
 void configure_precision(const Flags& flags, Config& config) {
-  std::string& name = config.precision_name = flags.get<std::string>("precision");
+  std::string& name = config.precision_name =
+      flags.find<std::string>("precision").value_or(config.gpus ? "tf32" : "fp32");
   if (flags.get<bool>("use_fp16")) {
     if (flags.given.contains("precision") && name != "fp16")
       throw UserError("--use_fp16 contradicts --precision={}.", name);
-    config.flags["precision"] = name = "fp16";
+    name = "fp16";
   }
+  config.flags["precision"] = name;
   config.network.dtype = name == "bf16" ? DType::kBF16 : name == "fp16" ? DType::kF16 : DType::kF32;
 
   if (name != "fp16") {

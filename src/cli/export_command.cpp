@@ -7,10 +7,7 @@ namespace cnnbench {
 
 void export_command(Arguments arguments) {
   const Flags flags = parse_flags(arguments);
-  for (const std::string& name : flags.given) {
-    if (name != "train_dir" && name != "out")
-      throw UserError("'cnnbench export' takes no --{}: the checkpoint says what the model is.", name);
-  }
+  flags.allow_only("export", {"train_dir", "out"});
   if (!flags.is_changed("train_dir") || !flags.is_changed("out"))
     throw UserError("usage: cnnbench export --train_dir=FOLDER --out=FILE.onnx");
   const auto train_dir = flags.get<std::string>("train_dir");

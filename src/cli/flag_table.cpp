@@ -30,13 +30,14 @@ const FlagGroup kGroups[] = {
     {"dry_run", kBool, "false", "Print the plan, with its memory and kernels, and stop."},
   }},
   {"Device and speed", kWorks, {
-    {"device", one_of("cpu|gpu|CPU|GPU"), kUnset, "Only the CPU has a back end so far."},
-    {"precision", one_of("fp32|tf32|bf16|fp16"), "fp32", "Of activations. Weights, statistics and the loss stay fp32."},
+    {"device", one_of("cpu|gpu|CPU|GPU"), kUnset, "The first NVIDIA GPU if there is one, else the CPU."},
+    {"nvidia_libraries", kString, kUnset, "Look here first for cuDNN and NCCL: their folder, or the site-packages that has NVIDIA's wheels."},
+    {"precision", one_of("fp32|tf32|bf16|fp16"), kUnset, "Of activations: tf32 on a GPU and fp32 on the CPU if unset. Weights, statistics and the loss stay fp32."},
     {"use_fp16", kBool, "false", "The same as --precision=fp16."},
     {"fp16_loss_scale", {Kind::kFloat, 0, 1e30}, kUnset, "The fixed or first loss scale. 128 if unset."},
     {"fp16_enable_auto_loss_scale", kBool, "false", "Skip a step that overflows, and halve the scale."},
     {"fp16_inc_loss_scale_every_n", integer(0), "1000", "Double an automatic scale after this many good steps."},
-    {"kernels", one_of("tuned|library|reference"), "tuned", "Fused and timed on this machine; oneDNN op by op; or slow plain loops."},
+    {"kernels", one_of("tuned|library|reference"), "tuned", "Fused and timed on this machine; oneDNN or cuDNN op by op; or slow plain loops on the CPU."},
     {"num_intra_threads", integer(0, 4096), kUnset, "Compute threads. By default one for each logical CPU that the process may use."},
   }},
   {"Data", kWorks, {
@@ -85,7 +86,7 @@ const FlagGroup kGroups[] = {
     {"save_model_secs", integer(0), "0", "Also save this often. With real data, 1800 unless this or the next flag is given."},
     {"save_model_steps", integer(0), kUnset, "Also save after every n-th timed step."},
     {"max_ckpts_to_keep", integer(0), "5", "Older ones are deleted. 0 keeps all."},
-    {"out", kString, kUnset, "The file that 'cnnbench export' writes."},
+    {"out", kString, kUnset, "The file that 'cnnbench export' writes, or that 'cnnbench info' writes cuDNN's profile of the GPU to."},
   }},
   {"Evaluation", kWorks, {
     {"eval", kBool, "false", "Score the newest checkpoint, or --init_weights, on each validation example once."},

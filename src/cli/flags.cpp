@@ -10,6 +10,7 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
+#include <fmt/ranges.h>
 
 #include "base/text.h"
 
@@ -150,6 +151,13 @@ bool Flags::is_changed(std::string_view name) const {
   const Setting& value = values.at(std::string(name));
   const Setting fallback = default_of(*find_flag(name));
   return value != fallback && (value != Setting(std::string()) || fallback != Setting());
+}
+
+void Flags::allow_only(std::string_view command, std::initializer_list<std::string_view> names) const {
+  for (const std::string& name : given) {
+    if (std::ranges::count(names, name) == 0)
+      throw UserError("'cnnbench {}' takes no --{}, only --{}.", command, name, fmt::join(std::span(names), ", --"));
+  }
 }
 
 Flags parse_flags(std::span<const std::string> arguments) {

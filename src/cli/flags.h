@@ -36,6 +36,8 @@ struct Flags {
 
   // Whether the value differs from the default. An empty string counts as unset.
   bool is_changed(std::string_view name) const;
+  // Throws a UserError if any other was given.
+  void allow_only(std::string_view command, std::initializer_list<std::string_view> names) const;
 };
 
 // By the rules of Python's Abseil, including --flagfile and --undefok.

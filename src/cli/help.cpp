@@ -30,6 +30,9 @@ Examples:
 Commands:
   cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
   cnnbench models    List the models.
+  cnnbench info      This machine's devices, with their versions and measured ceilings.
+  cnnbench check [--device=cpu|gpu] [--model=NAME]
+                     Test every kernel and a step of every model on them. Status 3 on a fault.
   cnnbench export --train_dir=FOLDER --out=FILE.onnx
                      Write the newest checkpoint as an ONNX model.
   cnnbench flags     Print the reference of all flags, as Markdown.

@@ -19,6 +19,8 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"models", models_command},
+    {"info", info_command},
+    {"check", check_command},
     {"export", export_command},
     {"flags", [](Arguments) { fmt::print("{}", flag_reference()); }},
     {"help", [](Arguments) { fmt::print("{}", help_text(false)); }},
@@ -53,6 +55,8 @@ int main(int argc, char** argv) {
     return 0;
   } catch (const Interrupted& interrupted) {
     return 128 + interrupted.signal;
+  } catch (const FaultFound&) {
+    return 3;
   } catch (const FlagSyntaxError& error) {
     std::fprintf(stderr, "FATAL Flags parsing error: %s\n", error.what());
   } catch (const UserError& error) {

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/random.h"
+#include "base/staging.h"
 
 namespace cnnbench {
 
@@ -12,6 +13,7 @@ namespace cnnbench {
 struct Batch {
   std::span<const float> images;  // N, H, W, 3. Empty if they are the same as in the batch before.
   std::span<const int32_t> labels;
+  const Staging* staged = nullptr;  // If not null, the pictures are here instead: as bytes, and already sent.
 };
 
 // A stream of batches.

@@ -1,5 +1,7 @@
 #include "data/loader.h"
 
+#include <algorithm>
+
 #include "base/error.h"
 #include "base/parallel.h"
 
@@ -8,18 +10,27 @@ namespace {
 
 constexpr size_t kMaxRedraws = 100;
 
+void round_to_bytes(std::span<const float> values, uint8_t* bytes) {
+#pragma omp simd
+  for (size_t i = 0; i < values.size(); ++i)
+    bytes[i] = std::clamp(static_cast<int>(values[i] + 0.5F), 0,
+                          255);  // NOLINT(bugprone-incorrect-roundings): negative values end as 0.
+}
+
 }  // namespace
 
 Loader::Loader(const Source& source, const LoaderOptions& options, Random random)
-    : source_(&source),
-      options_(options),
-      random_(random),
-      preprocessors_(options.private_threads > 0 ? options.private_threads : thread_count(),
-                     Preprocessor(options.preprocessing)),
-      images_(options.private_threads > 0 ? kSlots : 1),
-      labels_(options.batch) {
+    : source_(&source), options_(options), random_(random), labels_(options.batch) {
+  const int threads = options.private_threads > 0 ? options.private_threads : thread_count();
+  const int64_t size = options.preprocessing.values_per_image();
+  if (options.make_staging) {
+    options_.preprocessing.normalization = kUnchanged;
+    for (Slot& slot : slots_) slot.staging = options.make_staging(options.batch * size);
+  }
+  images_.resize(options.make_staging ? threads : options.private_threads > 0 ? kSlots : 1);
+  for (std::vector<float>& images : images_) images.resize(options.make_staging ? size : options.batch * size);
+  preprocessors_.assign(threads, Preprocessor(options_.preprocessing));
   for (Slot& slot : slots_) slot.items.resize(options.batch);
-  for (std::vector<float>& images : images_) images.resize(options.batch * options.preprocessing.values_per_image());
   reader_ = std::thread(&Loader::read_ahead, this);
 }
 
@@ -30,6 +41,7 @@ Loader::~Loader() {
 }
 
 int64_t Loader::planned_bytes(const LoaderOptions& options) {
+  if (options.make_staging) return kSlots * options.batch * options.preprocessing.values_per_image();
   const int64_t typical_picture = options.preprocessing.pipeline == Pipeline::kCifar ? 4'000 : 200'000;
   const int64_t image_bytes = options.preprocessing.values_per_image() * sizeof(float);
   return options.batch * (kSlots * typical_picture + (options.private_threads > 0 ? kSlots : 1) * image_bytes);
@@ -67,10 +79,13 @@ void Loader::read_ahead() {
 
 void Loader::decode(int slot) {
   const int64_t size = options_.preprocessing.values_per_image();
+  Staging* staging = slots_[slot].staging.get();
   parallel_for_each(options_.batch, [&](int64_t i, int thread) {
-    decode_item(slots_[slot].items[i], slots_[slot].first_position + i, preprocessors_[thread],
-                std::span(images_of(slot)).subspan(i * size, size));
+    const std::span image = staging ? std::span(images_[thread]) : std::span(images_of(slot)).subspan(i * size, size);
+    decode_item(slots_[slot].items[i], slots_[slot].first_position + i, preprocessors_[thread], image);
+    if (staging) round_to_bytes(image, &staging->bytes()[i * size]);
   });
+  if (staging) staging->send();
 }
 
 void Loader::decode_item(Item& item, int64_t position, Preprocessor& preprocessor, std::span<float> image) const {
@@ -110,6 +125,7 @@ Batch Loader::next() {
         print_notice(fmt::format("skipping the picture in {}: {}.", source_->locate(index), why));
     }
   }
+  if (slots_[slot].staging) return {.labels = labels_, .staged = slots_[slot].staging.get()};
   return {images_of(slot), labels_};
 }
 

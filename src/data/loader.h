@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <exception>
+#include <functional>
 #include <semaphore>
 #include <set>
 #include <thread>
@@ -26,6 +27,8 @@ struct LoaderOptions {
   // If not 0, the batches are for evaluation: the examples in order, starting again after this many batches. A place
   // with no example, or with one that cannot be decoded, gets kNoLabel.
   int64_t batches_in_pass = 0;
+  // If set, the pictures are rounded to bytes rather than normalised, and go to a device in what this makes.
+  std::function<std::unique_ptr<Staging>(int64_t bytes)> make_staging;
 };
 
 // Batches of real data. A thread of its own reads the next batches while the step runs. The batches are a
@@ -40,7 +43,7 @@ class Loader : public Input {
   Batch next() override;
   int64_t skipped_examples() const override { return skipped_.size(); }
 
-  // What a loader holds, for pictures of the usual size.
+  // What a loader holds on the device that it feeds, for pictures of the usual size.
   static int64_t planned_bytes(const LoaderOptions& options);
 
  private:
@@ -52,6 +55,7 @@ class Loader : public Input {
   struct Slot {
     int64_t first_position;
     std::vector<Item> items;
+    std::unique_ptr<Staging> staging;
     std::exception_ptr error;
   };
   static constexpr int kSlots = 2;
@@ -68,7 +72,8 @@ class Loader : public Input {
   Random random_;
   std::vector<Preprocessor> preprocessors_;  // By decoding thread.
   std::array<Slot, kSlots> slots_;
-  std::vector<std::vector<float>> images_;  // One for each slot if they are decoded ahead, else one for all.
+  // A batch for each slot if they are decoded ahead, else one for all. If they are staged, a picture for each thread.
+  std::vector<std::vector<float>> images_;
   std::vector<int32_t> labels_;
   std::set<int64_t> skipped_;
   int64_t batches_taken_ = 0;

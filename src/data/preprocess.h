@@ -15,6 +15,7 @@ struct Normalization {
   std::array<float, 3> mean;
   std::array<float, 3> deviation;
 };
+inline constexpr Normalization kUnchanged{{0, 0, 0}, {1, 1, 1}};
 inline constexpr Normalization kToUnitRange{{127.5F, 127.5F, 127.5F}, {127.5F, 127.5F, 127.5F}};
 inline constexpr Normalization kSubtractMeans{{123.68F, 116.78F, 103.94F}, {1, 1, 1}};
 inline constexpr Normalization kTorchvisionNormalization{{123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F}};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include <set>
 #include <stdexcept>
 
 #include <fmt/ranges.h>
@@ -39,6 +40,18 @@ Types Graph::types(const Values& values) const {
   Types result;
   for (const Value value : values) result.push_back(type(value));
   return result;
+}
+
+Values inputs_of(const std::vector<Node>& nodes) {
+  std::set<Value> seen;
+  Values inputs;
+  for (const Node& node : nodes) {
+    for (const Value input : node.inputs) {
+      if (seen.insert(input).second) inputs.push_back(input);
+    }
+    seen.insert(node.outputs.begin(), node.outputs.end());
+  }
+  return inputs;
 }
 
 Values add_gradients(Graph& graph, Value output, Value output_gradient, const Values& sources) {

@@ -53,6 +53,9 @@ class Graph {
   std::vector<Node> nodes_;
 };
 
+// The values that these nodes read but do not write, in the order of their first use.
+Values inputs_of(const std::vector<Node>& nodes);
+
 // Appends the backward pass: given the gradient of `output`, returns the gradient of each of `sources`.
 // It also computes gradients that nobody asked for; remove_dead_nodes drops those.
 Values add_gradients(Graph& graph, Value output, Value output_gradient, const Values& sources);

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "graph/ops/batch_norm.h"
+#include "graph/ops/chained.h"
 #include "graph/ops/channels.h"
 #include "graph/ops/convolution.h"
 #include "graph/ops/elementwise.h"
@@ -26,7 +27,8 @@ namespace cnnbench {
 using Op = std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
                         UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout,
                         Add, BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool,
-                        AveragePoolGrad, SoftmaxLoss, ApplyGradients, AllFinite, UpdateLossScale>;
+                        AveragePoolGrad, SoftmaxLoss, ApplyGradients, AllFinite, UpdateLossScale, ScalePixels,
+                        ChainedConvolution, ChainedGradFilter, ChainedGradInput>;
 
 std::string_view type_of(const Op& op);
 std::string attributes_of(const Op& op);

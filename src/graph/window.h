@@ -23,21 +23,21 @@ struct Slide {
   int64_t before;  // Padding.
 
   // The padding after the input that the last position reaches. Negative where it stops short of the end.
-  int64_t after() const { return start(output - 1) + size - input; }
+  constexpr int64_t after() const { return start(output - 1) + size - input; }
   // The first input cell under the window at an output position. Negative within the padding.
-  int64_t start(int64_t position) const { return position * stride - before; }
+  constexpr int64_t start(int64_t position) const { return position * stride - before; }
 
   struct Range {
     int64_t begin;
     int64_t end;
-    int64_t size() const { return end - begin; }
+    constexpr int64_t size() const { return end - begin; }
   };
   // The real input cells under the window at an output position.
-  Range inputs_of(int64_t position) const {
+  constexpr Range inputs_of(int64_t position) const {
     return {std::max<int64_t>(start(position), 0), std::min(start(position) + size, input)};
   }
   // The output positions whose windows cover an input cell.
-  Range outputs_of(int64_t cell) const {
+  constexpr Range outputs_of(int64_t cell) const {
     const int64_t first = divide_up(std::max<int64_t>(cell + before - size + 1, 0), stride);
     return {first, std::min((cell + before) / stride + 1, output)};
   }

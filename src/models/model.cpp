@@ -59,9 +59,14 @@ Network build_network(const Model& model, const NetworkOptions& options) {
   Draft draft{options};
   const Scope net(draft);
   Graph& graph = net.graph();
-  Value images = graph.load(in_phase(options.phase, kImages),
-                            {DType::kF32, {options.batch, options.image_size, options.image_size, 3}});
-  if (options.dtype != DType::kF32) images = (net / "input").apply(Cast{options.dtype}, {images});
+  Value images = graph.load(
+      in_phase(options.phase, kImages),
+      {options.from_bytes ? DType::kU8 : DType::kF32, {options.batch, options.image_size, options.image_size, 3}});
+  if (const auto& scale = options.from_bytes) {
+    images = (net / "input").apply(ScalePixels{scale->mean, scale->deviation, options.dtype}, {images});
+  } else if (options.dtype != DType::kF32) {
+    images = (net / "input").apply(Cast{options.dtype}, {images});
+  }
   draft.network.logits = logits(net / kLastLayer, model.features(net, images), options.classes);
 
   for (const Node& update : draft.statistics_updates) {

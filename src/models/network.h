@@ -40,10 +40,11 @@ struct NetworkOptions {
   int64_t classes;
   DType dtype = DType::kF32;  // Of the activations.
   Phase phase = Phase::kTraining;
-  std::optional<Random> dropout;  // Nothing switches it off.
+  std::optional<Random> dropout;          // Nothing switches it off.
+  std::optional<ScalePixels> from_bytes;  // If set, the pictures come as bytes rather than as normalised fp32.
 };
 
-// A model's forward pass, from kImages (fp32, N, H, W, 3) to logits (N, 1, 1, classes).
+// A model's forward pass, from kImages (N, H, W, 3) to logits (N, 1, 1, classes).
 struct Network {
   Graph graph;
   std::vector<Parameter> parameters;  // In the order of their use.

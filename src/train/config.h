@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/backend.h"
+#include "backend/gpus.h"
 #include "data/data_set.h"
 #include "data/preprocess.h"
 #include "models/model.h"
@@ -67,7 +67,9 @@ struct Config {
   Preprocessing preprocessing;
   int decoding_threads = 0;  // Beside the compute threads.
 
+  const GpuModule* gpus = nullptr;  // Null means the CPU.
   KernelSet kernels = KernelSet::kTuned;
+  std::string precision_name;
   int threads = 1;
 
   int64_t warmup_steps = 0;
@@ -88,7 +90,6 @@ struct Config {
 
   // Only echoed. The header lacks what depends on the data.
   LogHeader header;
-  std::string precision_name;
   std::string kernels_name;
   Settings flags;
 

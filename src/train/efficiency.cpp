@@ -5,26 +5,23 @@
 namespace cnnbench {
 namespace {
 
-// About what a CPU can compute in the time that it takes to move one byte to or from memory.
-constexpr int64_t kFlopsPerByte = 8;
-
-bool is_compute_bound(const Launch& launch) {
+bool is_compute_bound(const Launch& launch, const Ceilings& ceilings) {
   int64_t bytes = 0;
   for (const Address& input : launch.inputs) bytes += input.bytes;
   for (const Address& output : launch.outputs) bytes += output.bytes;
-  return launch.flops >= kFlopsPerByte * bytes;
+  return launch.flops >= ceilings.flops_per_byte * bytes;
 }
 
 }  // namespace
 
 Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds,
-                            std::span<const StepRecord> steps, std::optional<double> peak_flops) {
+                            std::span<const StepRecord> steps, const Ceilings& ceilings) {
   double flops = 0;
   double computing = 0;
   double moving = 0;
   for (size_t i = 0; i < program.launches.size(); ++i) {
     flops += program.launches[i].flops;
-    (is_compute_bound(program.launches[i]) ? computing : moving) += launch_seconds[i];
+    (is_compute_bound(program.launches[i], ceilings) ? computing : moving) += launch_seconds[i];
   }
   double total = 0;
   double waiting = 0;
@@ -35,7 +32,7 @@ Efficiency judge_efficiency(const Program& program, std::span<const double> laun
 
   Efficiency efficiency{.bottleneck = computing >= moving ? "compute" : "memory"};
   if (waiting > (total - waiting) * std::max(computing, moving) / (computing + moving)) efficiency.bottleneck = "input";
-  if (peak_flops) efficiency.fraction_of_peak = flops * steps.size() / total / *peak_flops;
+  if (ceilings.flops) efficiency.fraction_of_peak = flops * steps.size() / total / *ceilings.flops;
   return efficiency;
 }
 

@@ -8,9 +8,15 @@
 
 namespace cnnbench {
 
+struct Ceilings {
+  std::optional<double> flops;
+  // What the device computes in the time that it takes to move one byte to or from memory. The default suits CPUs.
+  double flops_per_byte = 8;
+};
+
 // The bottleneck is where most of the time of `steps` went: waiting for input, launches that do much arithmetic for
 // each byte of their operands, or launches that do little. `launch_seconds` is from one step of `program`.
 Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds,
-                            std::span<const StepRecord> steps, std::optional<double> peak_flops);
+                            std::span<const StepRecord> steps, const Ceilings& ceilings);
 
 }  // namespace cnnbench

@@ -52,7 +52,7 @@ int64_t evaluation_batches(const Config& config, const Source* source) {
 
 Evaluator::Evaluator(const Config& config, const Source* source, Trainer& trainer, Monitor& monitor)
     : config_(&config), trainer_(&trainer), monitor_(&monitor), batches_(evaluation_batches(config, source)) {
-  LoaderOptions options = loader_options(config, config.inference_batch());
+  LoaderOptions options = loader_options(config, trainer.backend(), config.inference_batch());
   options.batches_in_pass = batches_;
   input_ = open_input(config, source, options, Random(config.seed) / "evaluation");
 }

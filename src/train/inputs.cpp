@@ -8,8 +8,12 @@ int64_t examples_in(const Config& config, const Source* source, Split split) {
   return split == Split::kTraining ? 1'281'167 : 50'000;
 }
 
-LoaderOptions loader_options(const Config& config, int64_t batch) {
-  return {.batch = batch, .preprocessing = config.preprocessing, .private_threads = config.decoding_threads};
+LoaderOptions loader_options(const Config& config, Backend& backend, int64_t batch) {
+  LoaderOptions options{
+      .batch = batch, .preprocessing = config.preprocessing, .private_threads = config.decoding_threads};
+  if (config.network.from_bytes)
+    options.make_staging = [&backend](int64_t bytes) { return backend.make_staging(bytes); };
+  return options;
 }
 
 std::unique_ptr<Input> open_input(const Config& config, const Source* source, const LoaderOptions& options,

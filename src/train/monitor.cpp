@@ -31,10 +31,11 @@ void write_tensors(EventFile& events, const Config& config, int64_t step, const 
     events.histogram(parameter.name + "/gradients", step,
                      histogram_of(store, gradient_name(parameter.name), [&](float g) { return g / scale; }));
   }
-  std::vector<float> rgb(config.preprocessing.values_per_image());
+  const std::vector<float> images = store.read_floats(kImages);
+  const int64_t size = config.preprocessing.values_per_image();
   for (int64_t n = 0; n < std::min<int64_t>(config.network.batch, 3); ++n) {
-    store.read(kImages, std::span(rgb), n * rgb.size());
-    events.image(fmt::format("images/image/{}", n), step, config.network.image_size, rgb);
+    events.image(fmt::format("images/image/{}", n), step, config.network.image_size,
+                 std::span(images).subspan(n * size, size));
   }
 }
 

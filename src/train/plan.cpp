@@ -9,7 +9,7 @@
 namespace cnnbench {
 namespace {
 
-Plan plan_for_batch(Config config, const Backend& backend, int64_t batch) {
+Plan plan_for_batch(Config config, Backend& backend, int64_t batch) {
   config.network.batch = batch;
   return make_plan(config, backend, {});
 }
@@ -17,7 +17,7 @@ Plan plan_for_batch(Config config, const Backend& backend, int64_t batch) {
 // Memory is close to linear in the batch, which makes for good guesses.
 class MemoryModel {
  public:
-  MemoryModel(const Config& config, const Backend& backend) : config_(&config), backend_(&backend) {
+  MemoryModel(const Config& config, Backend& backend) : config_(&config), backend_(&backend) {
     const int64_t small = bytes(kSmallBatch);
     per_example_ = std::max<int64_t>((bytes(2 * kSmallBatch) - small) / kSmallBatch, 1);
     fixed_ = small - kSmallBatch * per_example_;
@@ -44,7 +44,7 @@ class MemoryModel {
   int64_t bytes(int64_t batch) const { return plan_for_batch(*config_, *backend_, batch).total_bytes(); }
 
   const Config* config_;
-  const Backend* backend_;
+  Backend* backend_;
   int64_t per_example_;
   int64_t fixed_;
 };
@@ -57,8 +57,8 @@ int64_t Plan::workspace_bytes() const {
   return bytes;
 }
 
-Plan make_plan(const Config& config, const Backend& backend, const KernelChoices& choices) {
-  Plan plan;
+Plan make_plan(const Config& config, Backend& backend, const KernelChoices& choices) {
+  Plan plan{.overhead_bytes = backend.overhead_bytes()};
   const auto add = [&](Phase phase, int64_t batch) {
     NetworkOptions options = config.network;
     options.phase = phase;
@@ -69,15 +69,18 @@ Plan make_plan(const Config& config, const Backend& backend, const KernelChoices
                              ? training_step(std::move(network), config.step, backend.wants_fusion(), plan.store)
                              : inference_step(std::move(network), backend.wants_fusion());
     plan.programs[phase] = compile(plan.graphs[phase], backend, choices, plan.store);
-    plan.input_bytes += config.data ? Loader::planned_bytes(loader_options(config, batch))
-                                    : plan.store.at(in_phase(phase, kImages)).type.bytes();
+    if (config.data) {
+      plan.input_bytes += Loader::planned_bytes(loader_options(config, backend, batch));
+    } else if (config.gpus == nullptr) {
+      plan.input_bytes += plan.store.at(in_phase(phase, kImages)).type.bytes();
+    }
   };
   if (config.mode == Mode::kTrain) add(Phase::kTraining, config.network.batch);
   if (config.mode != Mode::kTrain || config.evaluates()) add(Phase::kInference, config.inference_batch());
   return plan;
 }
 
-Plan plan_within(const Config& config, const Backend& backend, int64_t available) {
+Plan plan_within(const Config& config, Backend& backend, int64_t available) {
   const int64_t batch = config.network.batch;
   // Libraries overflow on absurd shapes, so a batch whose pictures alone do not fit is only estimated.
   const int64_t image_bytes = config.network.image_size * config.network.image_size * 3 * sizeof(float);
@@ -89,10 +92,14 @@ Plan plan_within(const Config& config, const Backend& backend, int64_t available
     plan_within(alone, backend, available);
   }
   std::optional<int64_t> needed;
-  if (batch <= available / image_bytes) {
-    Plan plan = make_plan(config, backend, {});
-    if (plan.total_bytes() <= available) return plan;
-    needed = plan.total_bytes();
+  try {
+    if (batch <= available / image_bytes) {
+      Plan plan = make_plan(config, backend, {});
+      if (plan.total_bytes() <= available) return plan;
+      needed = plan.total_bytes();
+    }
+  } catch (const NoKernel&) {
+    if (MemoryModel(config, backend).estimate(batch) <= available) throw;
   }
 
   const MemoryModel memory(config, backend);

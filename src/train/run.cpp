@@ -3,6 +3,7 @@
 #include <cmath>
 #include <thread>
 
+#include "backend/ceilings.h"
 #include "backend/tuner.h"
 #include "base/host.h"
 #include "base/parallel.h"
@@ -29,18 +30,20 @@ class Run {
   TunedKernels tune_kernels();
   void train(Trainer& trainer, Monitor& monitor, TunedKernels kernels);
   void evaluate(Trainer& trainer, Monitor& monitor);
+  Ceilings measure_ceilings();
   void finish(const Trainer& trainer, std::span<const StepRecord> steps);
   void record_unfinished();
 
   Stopwatch since_start_;
   Config config_;
   std::unique_ptr<Backend> backend_;
-  int64_t available_bytes_;
+  int64_t available_bytes_;  // On the device.
+  int64_t host_bytes_ = available_memory_bytes();
   Plan plan_;
   std::unique_ptr<Source> training_data_;  // Both are null if they are synthetic or not needed.
   std::unique_ptr<Source> validation_data_;
   int64_t epoch_size_ = 0;
-  int64_t data_bytes_ = 0;  // Of examples held in memory.
+  int64_t data_bytes_ = 0;  // Of examples held in the device's memory.
   std::optional<TrainDir> train_dir_;
   std::unique_ptr<Checkpoint> checkpoint_;
   std::function<void(Trainer&)> load_init_weights_;
@@ -49,7 +52,8 @@ class Run {
 
 Run::Run(Config config)
     : config_(std::move(config)),
-      backend_(make_cpu_backend(config_.kernels)),
+      backend_(config_.gpus ? config_.gpus->open({.kernels = config_.kernels, .tf32 = config_.precision_name == "tf32"})
+                            : make_cpu_backend(config_.kernels)),
       available_bytes_(backend_->available_bytes()),
       plan_(plan_within(config_, *backend_, available_bytes_)) {
   for (const std::filesystem::path& file : {config_.result_file, config_.evaluation.logits_file}) {
@@ -73,15 +77,17 @@ void Run::open_data() {
   epoch_size_ = only_evaluates ? examples_in(config_, validation_data_.get(), Split::kValidation)
                                : examples_in(config_, training_data_.get(), Split::kTraining);
 
+  int64_t resident = 0;
   for (const Source* source : {training_data_.get(), validation_data_.get()})
-    data_bytes_ += source ? source->resident_bytes() : 0;
-  plan_.input_bytes += data_bytes_;
-  if (plan_.total_bytes() > available_bytes_) {
+    resident += source ? source->resident_bytes() : 0;
+  const int64_t left = config_.gpus ? host_bytes_ : available_bytes_ - plan_.total_bytes();
+  if (resident > left) {
     throw UserError(
         "OOM when allocating tensors: the data takes {} in memory, and only {} is left for it. Try a smaller "
         "--batch_size, and no --datasets_use_caching.",
-        format_bytes(data_bytes_), format_bytes(available_bytes_ - plan_.total_bytes() + data_bytes_));
+        format_bytes(resident), format_bytes(left));
   }
+  plan_.input_bytes += data_bytes_ = config_.gpus ? 0 : resident;
 
   const int64_t batch = config_.network.batch;
   if (only_evaluates) {
@@ -116,25 +122,21 @@ TunedKernels Run::tune_kernels() {
 
   const Stopwatch stopwatch;
   int tuned = 0;
-  for (const auto& [phase, graph] : plan_.graphs) {
-    tuned += tune(graph, *backend_, choices);
-    for (const Node& node : graph.nodes()) {
-      if (const auto choice = choices.find(key_of(region_of(graph, node))); choice != choices.end())
-        used.choices.insert(*choice);
-    }
-  }
+  for (const auto& [phase, graph] : plan_.graphs) tuned += tune(graph, *backend_, choices);
   if (tuned > 0)
     log_field("Tuning",
               fmt::format("chose {} kernels in {:.1f} s, and saved them for later runs", tuned, stopwatch.seconds()));
 
-  Plan faster = make_plan(config_, *backend_, used.choices);
+  Plan faster = make_plan(config_, *backend_, choices);
   faster.input_bytes += data_bytes_;
-  if (faster.total_bytes() <= available_bytes_) {
-    plan_ = std::move(faster);
+  if (faster.total_bytes() > available_bytes_) {
+    print_notice("the fastest kernels need more memory than is available, so the default ones run.");
     return used;
   }
-  print_notice("the fastest kernels need more memory than is available, so the default ones run.");
-  return {used.facts};
+  plan_ = std::move(faster);
+  for (const auto& [phase, program] : plan_.programs)
+    used.choices.insert(program.choices.begin(), program.choices.end());
+  return used;
 }
 
 void Run::start() {
@@ -157,6 +159,7 @@ void Run::start() {
   for (const auto& [name, fact] : backend_->facts()) record_.system[name] = fact;
   record_.system["threads"] = int64_t{config_.threads};
   record_.system["host"] = host_name();
+  record_.system["cpu"] = cpu_name();
   record_.system["compiler"] = std::string(__VERSION__);
   record_.system["native_precision"] = backend_->has_arithmetic_for(config_.network.dtype);
 
@@ -183,7 +186,7 @@ void Run::train(Trainer& trainer, Monitor& monitor, TunedKernels kernels) {
   }
 
   {  // The loaders end here, as their reading ahead would disturb the measurement in finish().
-    LoaderOptions options = loader_options(config_, config_.network.batch);
+    LoaderOptions options = loader_options(config_, *backend_, config_.network.batch);
     options.first_position = position.examples;
     const std::unique_ptr<Input> input =
         open_input(config_, training_data_.get(), options, Random(config_.seed) / "input");
@@ -234,13 +237,19 @@ void Run::evaluate(Trainer& trainer, Monitor& monitor) {
   }
 }
 
+Ceilings Run::measure_ceilings() {
+  Ceilings ceilings{measure_peak_flops(*backend_, config_.network.dtype)};
+  if (config_.gpus == nullptr || !ceilings.flops) return ceilings;
+  if (const auto bandwidth = measure_bandwidth(*backend_)) ceilings.flops_per_byte = *ceilings.flops / *bandwidth;
+  return ceilings;
+}
+
 void Run::finish(const Trainer& trainer, std::span<const StepRecord> steps) {
+  record_.peak_bytes = backend_->peak_bytes();
   if (!steps.empty()) {
     const Program& program = trainer.program(config_.mode == Mode::kTrain ? Phase::kTraining : Phase::kInference);
-    record_.efficiency =
-        judge_efficiency(program, trainer.launch_seconds(), steps, backend_->measure_peak_flops(config_.network.dtype));
+    record_.efficiency = judge_efficiency(program, trainer.launch_seconds(), steps, measure_ceilings());
   }
-  record_.peak_bytes = peak_resident_bytes();
   log_summary(record_);
   if (!steps.empty() && !config_.evaluation.during_training()) log_total(record_.images_per_sec);
   // With nothing left to do, it keeps the record of the run that did the work.
@@ -251,7 +260,7 @@ void Run::finish(const Trainer& trainer, std::span<const StepRecord> steps) {
 void Run::record_unfinished() {
   record_.finished = false;
   record_.images_per_sec = NAN;
-  record_.peak_bytes = peak_resident_bytes();
+  record_.peak_bytes = backend_->peak_bytes();
   if (!config_.result_file.empty()) write_file(config_.result_file, to_json(record_));
 }
 

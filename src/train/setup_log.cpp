@@ -21,14 +21,19 @@ void log_data(const Config& config, const Source* training, const Source* valida
 }
 
 void log_precision_and_kernels(const Config& config, const Backend& backend) {
+  std::map<std::string, std::string> facts = backend.facts();
+  if (config.gpus != nullptr) {
+    log_field("Precision", config.precision_name);
+    return log_field("Kernels", fmt::format("{}, {}, cuDNN {}", config.kernels_name, facts["gpu"], facts["cudnn"]));
+  }
   const bool native = backend.has_arithmetic_for(config.network.dtype) && config.precision_name != "tf32";
   log_field("Precision",
             native
                 ? config.precision_name
                 : fmt::format("{0} asked for; this CPU has no {0} arithmetic, so it computes in fp32{1}",
                               config.precision_name, size_of(config.network.dtype) == 2 ? " and stores 16 bits" : ""));
-  log_field("Kernels", fmt::format("{}, {}, {} thread{}", config.kernels_name, backend.facts()["instruction_set"],
-                                   config.threads, config.threads == 1 ? "" : "s"));
+  log_field("Kernels", fmt::format("{}, {}, {} thread{}", config.kernels_name, facts["instruction_set"], config.threads,
+                                   config.threads == 1 ? "" : "s"));
 }
 
 void log_memory(const Plan& plan, int64_t available) {
@@ -43,7 +48,7 @@ void log_plan(const Config& config, const Plan& plan) {
   row(format_bytes(plan.workspace_bytes()), "activations and scratch space");
   row(format_bytes(plan.store.bytes()), "weights, gradients, optimizer state and the batch");
   row(format_bytes(plan.input_bytes), "input buffers");
-  row(format_bytes(Plan::kProgramBytes), "the program");
+  row(format_bytes(plan.overhead_bytes), "the program");
 
   for (const auto& [phase, program] : plan.programs) {
     const std::span<const Launch> step = std::span(program.launches).subspan(program.prologue);

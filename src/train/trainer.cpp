@@ -6,7 +6,8 @@
 
 namespace cnnbench {
 
-Trainer::Trainer(Backend& backend, const Plan& plan) : parameters_(plan.parameters), store_(backend, plan.store) {
+Trainer::Trainer(Backend& backend, const Plan& plan)
+    : backend_(&backend), parameters_(plan.parameters), store_(backend, plan.store) {
   const Buffer workspace = backend.allocate(plan.workspace_bytes());
   for (const auto& [phase, program] : plan.programs)
     executors_.emplace(phase, Executor(backend, program, store_, workspace));
@@ -35,7 +36,8 @@ void Trainer::initialize(Random random, const StepOptions& options) {
 }
 
 void Trainer::feed(Phase phase, const Batch& batch) {
-  store_.write(in_phase(phase, kImages), batch.images);
+  const std::string images = in_phase(phase, kImages);
+  batch.staged ? store_.write(images, *batch.staged) : store_.write(images, batch.images);
   store_.write(in_phase(phase, kLabels), batch.labels);
 }
 

@@ -38,6 +38,7 @@ class Trainer {
   void profile_next_step() { profile_next_ = true; }
   const std::vector<double>& launch_seconds() const { return launch_seconds_; }
 
+  Backend& backend() const { return *backend_; }
   Store& store() { return store_; }
   const Store& store() const { return store_; }
   const std::vector<Parameter>& parameters() const { return parameters_; }
@@ -47,6 +48,7 @@ class Trainer {
   StepResult run(Phase phase);
   void fill(const std::string& name, Parameter::Start start, Random random);
 
+  Backend* backend_;
   std::vector<Parameter> parameters_;
   Store store_;
   std::map<Phase, Executor> executors_;

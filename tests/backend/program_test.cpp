@@ -91,7 +91,8 @@ class RiggedBackend : public Backend {
 
   std::map<std::string, std::string> facts() const override { return {{"device", device}}; }
   bool has_arithmetic_for(DType /*dtype*/) const override { return true; }
-  std::optional<double> measure_peak_flops(DType /*dtype*/) const override { return std::nullopt; }
+  int64_t overhead_bytes() const override { return 0; }
+  int64_t peak_bytes() const override { return 0; }
   bool wants_fusion() const override { return false; }
   int64_t available_bytes() const override { return cpu_->available_bytes(); }
   Buffer allocate(int64_t bytes) override { return cpu_->allocate(bytes); }

@@ -22,17 +22,6 @@ Tensors on_reference(const Graph& graph, const Tensors& inputs) {
   return evaluate(*make_cpu_backend(KernelSet::kReference), graph, inputs);
 }
 
-Graph loss_graph(DType dtype, int64_t batch, int64_t classes, float smoothing = 0) {
-  Graph graph;
-  const Values outputs =
-      graph.add("loss", SoftmaxLoss{smoothing},
-                {graph.load("logits", {dtype, {batch, 1, 1, classes}}), graph.load("labels", {DType::kI32, {batch}}),
-                 graph.load("scale", {DType::kF32, {}})});
-  graph.store(outputs[0], "scores");
-  graph.store(outputs[1], "dlogits");
-  return graph;
-}
-
 TEST(SoftmaxLoss, GradientMatchesFiniteDifferences) {
   const Graph graph = loss_graph(DType::kF64, 3, 7, 0.1F);
   Tensors inputs = random_inputs(graph);
@@ -82,26 +71,6 @@ TEST(SoftmaxLoss, AScaledGradientOverflowsFp16ToInfinity) {
 }
 
 using Rule = Optimizer::Rule;
-
-// With an automatic loss scale that doubles after two good steps.
-Graph update_graph(const ApplyGradients& update, int64_t size) {
-  Graph graph;
-  const auto load = [&](const char* name, const Shape& shape, DType dtype = DType::kF32) {
-    return graph.load(name, {dtype, shape});
-  };
-  const Value gradients = load("gradients", {size});
-  const Value scale = load("scale", {});
-  const Value finite = graph.apply("scale", AllFinite{}, {gradients});
-  Values outputs =
-      graph.add("optimizer", update,
-                {load("weights", {size}), gradients, load("slots", {std::ssize(update.optimizer.slots()), size}),
-                 load("rate", {}), load("updates", {}, DType::kI64), scale, finite});
-  for (const Value value : graph.add("scale", UpdateLossScale{2}, {scale, load("good", {}, DType::kI64), finite}))
-    outputs.push_back(value);
-  const char* const names[] = {"weights", "slots", "updates", "l2", "scale", "good"};
-  for (size_t i = 0; i < outputs.size(); ++i) graph.store(outputs[i], names[i]);
-  return graph;
-}
 
 Tensors fresh_state(Tensors state) {
   state.merge(Tensors{{"updates", {0}}, {"scale", {1}}, {"good", {0}}, {"slots", {0, 0, 0, 0}}});
@@ -180,13 +149,7 @@ TEST(LossScale, DoublesOnTheStepAfterItsInterval) {
 }
 
 TEST(UpdateMovingStatistics, UsesTheUnbiasedVariance) {
-  Graph graph;
-  Values inputs;
-  for (const char* name : {"moving_mean", "moving_variance", "mean", "variance"})
-    inputs.push_back(graph.load(name, {DType::kF32, {1}}));
-  const Values outputs = graph.add("norm", UpdateMovingStatistics{.decay = 0.9, .samples = 4}, inputs);
-  graph.store(outputs[0], "moving_mean");
-  graph.store(outputs[1], "moving_variance");
+  const Graph graph = statistics_graph({.decay = 0.9, .samples = 4}, 1);
   expect_everywhere(graph, {{"moving_mean", {1}}, {"moving_variance", {1}}, {"mean", {3}}, {"variance", {3}}},
                     {{"moving_mean", {1.2}}, {"moving_variance", {1.3}}}, 1e-6);
 }

@@ -1,10 +1,14 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <csignal>
 #include <numeric>
+
+#include <unistd.h>
 
 #include "base/file.h"
 #include "base/host.h"
+#include "base/isolation.h"
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/tensor_type.h"
@@ -109,6 +113,21 @@ TEST(Host, ReadsVersion1Cgroups) {
   write_file(root / "sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(available_memory_bytes(root.path()), 5000);
   EXPECT_EQ(usable_cores(root.path()), 1);
+}
+
+TEST(Isolation, EachJobRunsWhateverBecameOfTheOneBefore) {
+  const auto job = [](int64_t index) -> std::string {
+    if (index == 1) throw UserError("two\nlines");
+    if (index == 2) std::raise(SIGKILL);
+    if (index == 3) pause();
+    if (index == 5) _exit(0);
+    return std::to_string(index);
+  };
+  std::vector<std::string> told;
+  for (const auto& [succeeded, text] : run_isolated(6, 2, job, [](int64_t) {}))
+    told.push_back((succeeded ? "" : "! ") + text);
+  EXPECT_THAT(told, testing::ElementsAre("0", "! two lines", "! it crashed (Killed)", "! it did not end within 2 s",
+                                         "4", "! it ended its process with status 0"));
 }
 
 }  // namespace

@@ -56,7 +56,7 @@ TEST(Flags, EachFaultHasAMessageThatNamesIt) {
       {"--model=ssd300", "image classifiers only"},
       {"--data_name=coco", "image classifiers only"},
       {"--trt_mode=FP16", "TensorRT"},
-      {"--device=GPU", "no GPU back end"},
+      {"--device=GPU --kernels=reference", "only on the CPU"},
       {"--variable_update=horovod", "not built yet"},
       {"--num_batches=1 --num_epochs=1", "not both"},
       {"--minimum_learning_rate=0.1", "needs all of"},

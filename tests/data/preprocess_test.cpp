@@ -144,8 +144,6 @@ Example coordinates() {
   return example;
 }
 
-constexpr Normalization kUnchanged{{0, 0, 0}, {1, 1, 1}};
-
 TEST(Preprocessor, EvaluationTakesTheMiddle) {
   std::vector<float> image(28 * 28 * 3);  // 28 * 1.145 is 32, so nothing is resized.
   Preprocessor({.image_size = 28, .normalization = kUnchanged}).for_evaluation(coordinates(), 0, image);

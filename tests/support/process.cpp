@@ -11,8 +11,8 @@ namespace cnnbench {
 
 Outcome shell(const std::string& command) {
   const TemporaryFolder folder;
-  const std::string redirected =
-      fmt::format("({}) >'{}' 2>'{}'", command, (folder / "out").string(), (folder / "err").string());
+  const std::string redirected = fmt::format("export CUDA_VISIBLE_DEVICES=; ({}) >'{}' 2>'{}'", command,
+                                             (folder / "out").string(), (folder / "err").string());
   const int status =
       std::system(redirected.c_str());  // NOLINT(bugprone-command-processor): users' scripts are the test.
   return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read_file(folder / "out"), read_file(folder / "err")};

@@ -12,6 +12,7 @@ struct Outcome {
   std::string err;
 };
 
+// Real GPUs are hidden from the command.
 Outcome shell(const std::string& command);
 
 // Runs the real program. `arguments` go through the shell.

@@ -116,11 +116,12 @@ void batch_norm_inference(const Region& region, const Operands& io) {
   for (int64_t c = 0; c < type.channels(); ++c) scale[c] = gamma[c] * inverse_deviation(variance[c], op.epsilon);
 
   with_stored_type(type.dtype, [&]<class T>(T) HWY_ATTR {
-    const T* x = io.input<T>(0);
+    const T *x = io.input<T>(0), *residual = io.input<T>(5);
     T* y = io.output<T>(0);
     parallel_for_each_row(type, [=](int64_t i, int64_t c, auto lanes) CNNBENCH_INLINE {
-      const Vec centred = load(x + i, lanes) - load(mean + c, lanes);
-      store(activate(clamp, hn::MulAdd(centred, load(scale + c, lanes), load(beta + c, lanes))), y + i, lanes);
+      Vec value = hn::MulAdd(load(x + i, lanes) - load(mean + c, lanes), load(scale + c, lanes), load(beta + c, lanes));
+      if (residual != nullptr) value += load(residual + i, lanes);
+      store(activate(clamp, value), y + i, lanes);
     });
   });
 }

@@ -59,7 +59,7 @@ class CpuBackend : public Backend {
 
   bool has_arithmetic_for(DType dtype) const override { return onednn::has_arithmetic_for(dtype); }
 
-  std::optional<double> measure_peak_flops(DType dtype) const override {
+  std::optional<double> measure_register_flops(DType dtype) const override {
     if (dtype != DType::kF32 && has_arithmetic_for(dtype)) return std::nullopt;
     return cpu::measure_peak_flops();
   }
@@ -76,12 +76,15 @@ class CpuBackend : public Backend {
       if (result.empty()) result = own_candidates(region);
       if (result.size() > 1) result.resize(1);
     }
-    // What is left works on a few values a channel, or runs only in a prologue.
-    if (result.empty()) result.push_back({"reference", [region] { return reference::kernel_for(region); }});
+    // Beside chained convolutions, what is left works on a few values a channel, or runs only in a prologue.
+    if (result.empty() && (kernels_ == KernelSet::kReference || flops_of(region.op) == 0))
+      result.push_back({"reference", [region] { return reference::kernel_for(region); }});
     return result;
   }
 
   int64_t available_bytes() const override { return available_memory_bytes(); }
+  int64_t overhead_bytes() const override { return int64_t{32} << 20; }
+  int64_t peak_bytes() const override { return peak_resident_bytes(); }
 
   // Huge pages, touched now: a fresh page costs more than the arithmetic on it.
   Buffer allocate(int64_t bytes) override {

@@ -88,7 +88,7 @@ std::vector<Candidate> candidates_for(const BatchNorm& op, const Region& region)
 }
 
 std::vector<Candidate> candidates_for(const BatchNormInference& op, const Region& region) {
-  if (op.activation != Activation::kNone) return {};
+  if (op.activation != Activation::kNone || op.residual) return {};
   return only(region, [op, x = region.inputs[0]](Type type) -> Primitive {
     const Desc desc = activation_desc(x.shape, type);
     const Desc vector = vector_desc(x.channels());

@@ -4,17 +4,22 @@
 
 namespace cnnbench::reference {
 
-void run(const BatchNorm& op, Tensors in, Tensors out) {
-  const std::vector<double> x = in[0].values();
-  const Tensor &gamma = in[1], &beta = in[2];
-  const int64_t channels = in[0].channels();
-  const int64_t rows = in[0].rows();
-
+Statistics statistics_of(const Tensor& tensor) {
+  const std::vector<double> x = tensor.values();
+  const int64_t channels = tensor.channels();
+  const int64_t rows = tensor.rows();
   std::vector<double> mean(channels);
   std::vector<double> variance(channels);
   for (int64_t i = 0; i < std::ssize(x); ++i) mean[i % channels] += x[i] / rows;
   for (int64_t i = 0; i < std::ssize(x); ++i) variance[i % channels] += std::pow(x[i] - mean[i % channels], 2) / rows;
+  return {mean, variance};
+}
 
+void run(const BatchNorm& op, Tensors in, Tensors out) {
+  const std::vector<double> x = in[0].values();
+  const Tensor &gamma = in[1], &beta = in[2];
+  const int64_t channels = in[0].channels();
+  const auto [mean, variance] = statistics_of(in[0]);
   for (int64_t i = 0; i < std::ssize(x); ++i) {
     const int64_t c = i % channels;
     const double normal = (x[i] - mean[c]) / std::sqrt(variance[c] + op.epsilon);
@@ -64,7 +69,8 @@ void run(const BatchNormInference& op, Tensors in, Tensors out) {
   const Tensor &x = in[0], &gamma = in[1], &beta = in[2], &mean = in[3], &variance = in[4];
   set_each(out[0], [&](int64_t i) {
     const int64_t c = i % x.channels();
-    return activate(op.activation, gamma[c] * (x[i] - mean[c]) / std::sqrt(variance[c] + op.epsilon) + beta[c]);
+    const double normal = (x[i] - mean[c]) / std::sqrt(variance[c] + op.epsilon);
+    return activate(op.activation, gamma[c] * normal + beta[c] + (op.residual ? in[5][i] : 0));
   });
 }
 

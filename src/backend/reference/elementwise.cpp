@@ -43,6 +43,10 @@ void run(const Cast& /*op*/, Tensors in, Tensors out) {
   set_each(out[0], [&](int64_t i) { return in[0][i]; });
 }
 
+void run(const ScalePixels& op, Tensors in, Tensors out) {
+  set_each(out[0], [&](int64_t i) { return (in[0][i] - op.mean[i % 3]) / op.deviation[i % 3]; });
+}
+
 void run(const Dropout& op, Tensors in, Tensors out) {
   const int64_t size = in[0].size() / in[0].batch();
   for (int64_t n = 0; n < in[0].batch(); ++n) {

@@ -11,6 +11,7 @@ class Tensor {
  public:
   Tensor(TensorType type, void* data) : type_(std::move(type)), data_(data) {}
 
+  const TensorType& type() const { return type_; }
   int64_t size() const { return type_.elements(); }
   int64_t batch() const { return type_.shape[0]; }
   int64_t rows() const { return type_.rows(); }
@@ -34,6 +35,13 @@ void set_each(const Tensor& result, Formula formula) {
   const int64_t size = result.size();
   for (int64_t i = 0; i < size; ++i) result.set(i, formula(i));
 }
+
+// Of each channel. The variance is the biased one.
+struct Statistics {
+  std::vector<double> mean;
+  std::vector<double> variance;
+};
+Statistics statistics_of(const Tensor& tensor);
 
 double activate(Activation activation, double x);
 // The gradient before an activation, from the gradient after it and its input or output.
@@ -86,5 +94,9 @@ void run(const Slice& op, Tensors in, Tensors out);
 void run(const Lrn& op, Tensors in, Tensors out);
 void run(const LrnGrad& op, Tensors in, Tensors out);
 void run(const Dropout& op, Tensors in, Tensors out);
+void run(const ScalePixels& op, Tensors in, Tensors out);
+void run(const ChainedConvolution& op, Tensors in, Tensors out);
+void run(const ChainedGradFilter& op, Tensors in, Tensors out);
+void run(const ChainedGradInput& op, Tensors in, Tensors out);
 
 }  // namespace cnnbench::reference

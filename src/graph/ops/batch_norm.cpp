@@ -50,7 +50,8 @@ Types UpdateMovingStatistics::infer(const Types& inputs) const {
 }
 
 Types BatchNormInference::infer(const Types& inputs) const {
-  require_count(inputs, 5);
+  require_count(inputs, 5 + residual);
+  require(!residual || inputs[5] == inputs[0], "needs a residual like x");
   for (int i = 1; i < 5; ++i) require_per_channel(inputs[i], inputs[0].channels());
   return {inputs[0]};
 }

@@ -43,14 +43,15 @@ struct UpdateMovingStatistics {
   Types infer(const Types& inputs) const;
 };
 
-// x, gamma, beta, mean, variance -> y, as BatchNorm but with given statistics.
+// x, gamma, beta, mean, variance[, residual] -> y, as BatchNorm but with given statistics.
 struct BatchNormInference {
   float epsilon;
   Activation activation = Activation::kNone;
+  bool residual = false;
 
   std::string_view type() const { return "FusedBatchNormV3"; }
   Types infer(const Types& inputs) const;
-  std::string attributes() const { return "inference " + std::string(format_as(activation)); }
+  std::string attributes() const { return "inference " + BatchNorm{epsilon, residual, activation}.attributes(); }
   Overwrites overwrites() const { return {{0, 0}}; }
 };
 

@@ -52,6 +52,12 @@ Gradients Cast::gradients(Graph& graph, const Node& node, Value dy) const {
   return {graph.apply(node.layer, Cast{graph.type(node.inputs[0]).dtype}, {dy})};
 }
 
+Types ScalePixels::infer(const Types& inputs) const {
+  require_count(inputs, 1);
+  require(inputs[0].dtype == DType::kU8 && inputs[0].channels() == 3, "needs three bytes for each pixel");
+  return {{to, inputs[0].shape}};
+}
+
 Types Dropout::infer(const Types& inputs) const {
   require_count(inputs, 2);
   require(inputs[1] == TensorType{DType::kI64, {}}, "needs a position");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -15,7 +16,7 @@ std::string_view format_as(Activation activation);
 
 // Every activation clamps to an interval. Its gradient passes where the result is not at either end.
 struct Clamp {
-  Clamp(float from, float to) : low(from), high(to) {}
+  constexpr Clamp(float from, float to) : low(from), high(to) {}
   explicit Clamp(Activation activation)
       : low(activation == Activation::kNone ? -kInfinity : 0), high(activation == Activation::kRelu6 ? 6 : kInfinity) {}
 
@@ -81,6 +82,17 @@ struct Cast {
   Gradients gradients(Graph& graph, const Node& node, Value dy) const;
 };
 
+// RGB bytes -> (byte - mean) / deviation, by colour
+struct ScalePixels {
+  std::array<float, 3> mean;
+  std::array<float, 3> deviation;
+  DType to = DType::kF32;
+
+  std::string_view type() const { return "Cast"; }
+  Types infer(const Types& inputs) const;
+  Gradients gradients(Graph& /*graph*/, const Node& /*node*/, Value /*dy*/) const { return {}; }
+};
+
 // x, position -> x / keep with probability `keep`, else 0
 // `position` is that of the batch's first example in the stream. The mask is a function of it, so the gradient is the
 // same op again, and no mask is stored.
@@ -89,8 +101,8 @@ struct Dropout {
   Random random;
 
   // The draws for the example at a position, one for each of its elements in turn.
-  Random draws_for(int64_t position) const { return random / position; }
-  float next_factor(Random& draws) const { return draws.uniform() < keep ? 1 / keep : 0; }
+  constexpr Random draws_for(int64_t position) const { return random / position; }
+  constexpr float next_factor(Random& draws) const { return draws.uniform() < keep ? 1 / keep : 0; }
 
   std::string_view type() const { return "Dropout"; }
   Types infer(const Types& inputs) const;

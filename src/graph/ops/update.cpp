@@ -1,7 +1,6 @@
 #include "graph/ops/update.h"
 
 #include <array>
-#include <cmath>
 
 #include "graph/ops/rules.h"
 
@@ -21,18 +20,6 @@ std::vector<Optimizer::Slot> Optimizer::slots() const {
       break;
   }
   return {};
-}
-
-double Optimizer::start_up_factor(int64_t updates_before) const {
-  const double t = updates_before + 1;
-  return std::sqrt(1 - std::pow(decay, t)) / (1 - std::pow(momentum, t));
-}
-
-double Optimizer::trust(double weight_squares, double gradient_squares) const {
-  constexpr double kCoefficient = 0.001;
-  if (weight_squares == 0 || gradient_squares == 0) return 1;
-  return kCoefficient * std::sqrt(weight_squares) /
-         (std::sqrt(gradient_squares) + weight_decay * std::sqrt(weight_squares));
 }
 
 std::string_view ApplyGradients::type() const {

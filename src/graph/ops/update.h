@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cmath>
 #include <limits>
 #include <string_view>
 #include <vector>
 
+#include "base/host_device.h"
 #include "graph/value.h"
 
 namespace cnnbench {
@@ -34,9 +36,17 @@ struct Optimizer {
 
   std::vector<Slot> slots() const;
   // Adam's correction of the rate for averages that started at zero.
-  double start_up_factor(int64_t updates_before) const;
+  HOST_DEVICE double start_up_factor(int64_t updates_before) const {
+    const double t = updates_before + 1;
+    return std::sqrt(1 - std::pow(double{decay}, t)) / (1 - std::pow(double{momentum}, t));
+  }
   // LARS's factor for one tensor, from the sums of the squares of its weights and gradients (You et al. 2017).
-  double trust(double weight_squares, double gradient_squares) const;
+  HOST_DEVICE double trust(double weight_squares, double gradient_squares) const {
+    constexpr double kCoefficient = 0.001;
+    if (weight_squares == 0 || gradient_squares == 0) return 1;
+    return kCoefficient * std::sqrt(weight_squares) /
+           (std::sqrt(gradient_squares) + weight_decay * std::sqrt(weight_squares));
+  }
 };
 
 // One tensor within the flat arenas, in elements.

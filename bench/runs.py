@@ -1,0 +1,64 @@
+"""One timed run of cnnbench or of PyTorch, each in a fresh process and from the same flags."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+
+@dataclass
+class Result:
+    images_per_sec: float
+    peak_bytes: int
+    planned_bytes: int | None = None
+
+
+class RunFailed(Exception):
+    pass
+
+
+def output_of(command: list[str], seconds: float | None, environment: dict[str, str] | None = None) -> str:
+    try:
+        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=seconds)
+    except subprocess.TimeoutExpired:
+        raise RunFailed("out of time") from None
+    if done.returncode != 0:
+        raise RunFailed(f"{' '.join(command)} ended with status {done.returncode}:\n{done.stderr[-2000:]}")
+    sys.stderr.writelines(line for line in done.stderr.splitlines(keepends=True) if line.startswith("cnnbench:"))
+    return done.stdout
+
+
+def cnnbench_record(program: str, flags: list[str], seconds: float | None = None) -> Any:
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder) / "record.json"
+        output_of([program, "--optimizer=momentum", f"--result_file={file}", *flags], seconds)
+        return json.loads(file.read_text())
+
+
+def run_cnnbench(program: str, flags: list[str], seconds: float | None = None) -> Result:
+    record = cnnbench_record(program, flags, seconds)
+    return Result(record["images_per_sec"], **record["memory"])
+
+
+def run_peer(flags: list[str], seconds: float | None = None) -> Result:
+    environment = dict(os.environ)
+    if "--device=cpu" in flags:  # With the default allocator, PyTorch loses up to half of its time to fresh pages.
+        environment["LD_PRELOAD"] = str((Path(sys.prefix) / "lib/libtcmalloc.so").resolve(strict=True))
+    command = [sys.executable, str(Path(__file__).with_name("peer.py")), *flags]
+    return Result(**json.loads(output_of(command, seconds, environment).splitlines()[-1]))
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise argparse.ArgumentTypeError("must be at least 1")
+    return int(text)
+
+
+def models_and_batches(text: str) -> list[tuple[str, int]]:
+    """From 'vgg16:16,alexnet:128'."""
+    return [(name, positive(batch)) for name, batch in (item.split(":") for item in text.split(","))]

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "backend/backend.h"
+
+// What a device can do at best, as measured now. Each gives nothing if there is no memory left to measure in.
+namespace cnnbench {
+
+// Operations a second: from registers where the back end can, else in its fastest large matrix product.
+std::optional<double> measure_peak_flops(Backend& backend, DType dtype);
+
+// Bytes a second, read and written, in a sum of two arrays that no cache holds.
+std::optional<double> measure_bandwidth(Backend& backend);
+
+}  // namespace cnnbench

@@ -1,0 +1,170 @@
+#include "backend/cuda/convolution.h"
+#include "graph/memory_plan.h"
+
+// Each graph here has the very form that one of cuDNN's compiled fusion engines recognises.
+namespace cnnbench::cuda {
+namespace {
+
+bool can_chain(const ConvolutionShape& shape, const Region& region, const std::optional<InputNorm>& norm) {
+  return region.inputs[0].dtype == DType::kF16 && shape.groups == 1 && !shape.dense && shape.inputs % 8 == 0 &&
+         shape.outputs % 8 == 0 && (!norm || norm->activation == Activation::kRelu);
+}
+
+// A few vectors with a value for each input channel, and after them the engine's work space.
+class ChainScratch {
+ public:
+  static constexpr int kVectors = 4;
+
+  explicit ChainScratch(const ConvolutionShape& shape) : stride_(round_up(shape.inputs * sizeof(float), kAlignment)) {}
+
+  int64_t vector_bytes() const { return kVectors * stride_; }
+  void* vector(const Operands& io, int index) const { return static_cast<std::byte*>(io.scratch) + index * stride_; }
+  void* workspace(const Operands& io) const { return vector(io, kVectors); }
+
+ private:
+  int64_t stride_;
+};
+
+using BindChain = std::function<Task(const Engine&, const ChainScratch&, const Operands&)>;
+
+std::vector<Candidate> chain_candidates(Pass pass, const ConvolutionShape& shape, const Library& library,
+                                        const std::function<void(Operations&)>& describe, const BindChain& bind) {
+  const Packing packing = plain_packing(shape, DType::kF16);
+  const ChainScratch scratch(shape);
+  const auto operations = [=] {
+    Operations result(packing);
+    describe(result);
+    return result;
+  };
+  return candidates_by_engine(library, "cuDNN chain", operations, [=](const Engine& engine) {
+    Kernel kernel = kernel_for_pass(pass, packing, engine);
+    kernel.name += ", chained";
+    kernel.scratch_bytes += scratch.vector_bytes();
+    kernel.bind = [=](const Operands& io) { return bind(engine, scratch, io); };
+    return kernel;
+  });
+}
+
+// Declares x, scale and shift, and returns relu(x * scale + shift).
+Descriptor normalised_input(Operations& operations) {
+  const Shape shape = operations.input_shape();
+  const Descriptor x = operations.operand(shape);
+  const Descriptor scale = operations.vector(DType::kF16, shape.back());
+  const Descriptor shift = operations.vector(DType::kF16, shape.back());
+  const Descriptor scaled = operations.multiply(x, scale, operations.between(shape, DType::kF16));
+  const Descriptor shifted = operations.add(scaled, shift, operations.between(shape, DType::kF16));
+  return operations.relu(shifted, operations.between(shape, DType::kF16));
+}
+
+// For operations that start with normalised_input. `others` are the addresses of the operands that follow.
+Task bind_normalised(const Engine& engine, const ChainScratch& scratch, const Operands& io, int64_t channels,
+                     const InputNorm& input, const std::vector<void*>& others) {
+  void *scale = scratch.vector(io, 0), *shift = scratch.vector(io, 1);
+  std::vector<void*> addresses{io.inputs[0], scale, shift};
+  addresses.insert(addresses.end(), others.begin(), others.end());
+  return [=, norm = norm_from(io, 2, input.epsilon),
+          convolve = engine.bind(addresses, scratch.workspace(io))](Stream& stream) {
+    write_scale_and_shift(norm, channels, scale, shift, stream);
+    convolve(stream);
+  };
+}
+
+void describe_input_gradient(Operations& operations) {
+  const Shape shape = operations.input_shape();
+  const auto vector = [&] { return operations.vector(DType::kF32, shape.back()); };
+  const auto between = [&] { return operations.between(shape); };
+  const Descriptor dy = operations.operand(operations.output_shape());
+  const Descriptor filter = operations.operand(operations.filter_shape());
+  const Descriptor x = operations.operand(shape);
+  const Descriptor gamma = vector(), beta = vector(), mean = vector(), inverse_deviation = vector();
+  const Descriptor dz = operations.operand(shape);
+
+  const Descriptor dnormal = between();
+  operations.convolve(Pass::kInputGradient, dnormal, filter, dy);
+  const Descriptor centred = operations.add(x, mean, between(), -1);
+  const Descriptor normal = operations.multiply(centred, inverse_deviation, between());
+  const Descriptor scaled = operations.multiply(normal, gamma, between());
+  operations.relu_gradient(dnormal, operations.add(scaled, beta, between()), dz);
+
+  Descriptor sums(CUDNN_BACKEND_OPERATION_BN_BWD_WEIGHTS_DESCRIPTOR);
+  sums.set(CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MATH_PREC, CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_X_DESC, x)
+      .set(CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DY_DESC, dz)
+      .set(CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_MEAN_DESC, mean)
+      .set(CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_INVSTD_DESC, inverse_deviation)
+      .set(CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_BN_SCALE_DESC, gamma);
+  for (const auto result :
+       {CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_SCALE_DESC, CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_DBN_BIAS_DESC,
+        CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_DY_SCALE_DESC, CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_X_SCALE_DESC,
+        CUDNN_ATTR_OPERATION_BN_BWD_WEIGHTS_EQ_BIAS})
+    sums.set(result, vector());
+  operations.append(sums);
+}
+
+}  // namespace
+
+std::vector<Candidate> candidates_for(const ChainedConvolution& op, const Region& region, const Library& library) {
+  if (!can_chain(op.shape, region, op.norm)) return {};
+  const auto describe = [op](Operations& operations) {
+    const Descriptor x = op.norm ? normalised_input(operations) : operations.operand(operations.input_shape());
+    const Descriptor filter = operations.operand(operations.filter_shape());
+    const Descriptor y = operations.operand(operations.output_shape());
+    const Descriptor sums = operations.vector(DType::kF32, op.shape.outputs);
+    const Descriptor squares = operations.vector(DType::kF32, op.shape.outputs);
+    operations.convolve(Pass::kForward, x, filter, y);
+    operations.append(Descriptor(CUDNN_BACKEND_OPERATION_GEN_STATS_DESCRIPTOR)
+                          .set(CUDNN_ATTR_OPERATION_GENSTATS_MODE, CUDNN_GENSTATS_SUM_SQSUM)
+                          .set(CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC, CUDNN_DATA_FLOAT)
+                          .set(CUDNN_ATTR_OPERATION_GENSTATS_XDESC, y)
+                          .set(CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC, sums)
+                          .set(CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC, squares));
+  };
+  const auto bind = [op, type = region.outputs[0]](const Engine& engine, const ChainScratch& scratch,
+                                                   const Operands& io) {
+    std::vector<void*> addresses{io.inputs[1], io.outputs[0], io.outputs[1], io.outputs[2]};
+    if (!op.norm) addresses.insert(addresses.begin(), io.inputs[0]);
+    const Task convolve = op.norm ? bind_normalised(engine, scratch, io, op.shape.inputs, *op.norm, addresses)
+                                  : engine.bind(addresses, scratch.workspace(io));
+    return [=](Stream& stream) {
+      convolve(stream);
+      finish_statistics(type, io.output<float>(1), io.output<float>(2), stream);
+    };
+  };
+  return chain_candidates(Pass::kForward, op.shape, library, describe, bind);
+}
+
+std::vector<Candidate> candidates_for(const ChainedGradFilter& op, const Region& region, const Library& library) {
+  if (!can_chain(op.shape, region, op.norm)) return {};
+  const auto describe = [](Operations& operations) {
+    const Descriptor x = normalised_input(operations);
+    const Descriptor dfilter = operations.operand(operations.filter_shape());
+    operations.convolve(Pass::kFilterGradient, x, dfilter, operations.operand(operations.output_shape()));
+  };
+  const auto bind = [op](const Engine& engine, const ChainScratch& scratch, const Operands& io) {
+    return bind_normalised(engine, scratch, io, op.shape.inputs, op.norm, {io.outputs[0], io.inputs[1]});
+  };
+  return chain_candidates(Pass::kFilterGradient, op.shape, library, describe, bind);
+}
+
+// The engine leaves dz where dx goes. It also insists on writing three coefficients for the pass that turns one into
+// the other, but ours cancel better.
+std::vector<Candidate> candidates_for(const ChainedGradInput& op, const Region& region, const Library& library) {
+  if (!can_chain(op.shape, region, op.norm)) return {};
+  const auto bind = [op, type = region.outputs[0]](const Engine& engine, const ChainScratch& scratch,
+                                                   const Operands& io) {
+    const Norm norm = norm_from(io, 3, op.norm.epsilon);
+    auto* inverse_deviation = static_cast<float*>(scratch.vector(io, 0));
+    std::vector<void*> addresses(io.inputs.begin(), io.inputs.end() - 1);
+    addresses.push_back(inverse_deviation);
+    addresses.insert(addresses.end(), io.outputs.begin(), io.outputs.end());
+    for (const int coefficient : {1, 2, 3}) addresses.push_back(scratch.vector(io, coefficient));
+    return [=, convolve = engine.bind(addresses, scratch.workspace(io))](Stream& stream) {
+      write_inverse_deviation(norm, type.channels(), inverse_deviation, stream);
+      convolve(stream);
+      finish_norm_gradient(type, norm, io.inputs[2], io.output<float>(1), io.output<float>(2), io.outputs[0], stream);
+    };
+  };
+  return chain_candidates(Pass::kInputGradient, op.shape, library, describe_input_gradient, bind);
+}
+
+}  // namespace cnnbench::cuda

@@ -1,0 +1,194 @@
+#include "backend/cuda/cuda_backend.h"
+
+#include <algorithm>
+
+#include "backend/cuda/convolution.h"
+#include "backend/program.h"
+#include "base/text.h"
+
+namespace cnnbench::cuda {
+namespace {
+
+constexpr int kFork = -1;  // Events beside those of launches.
+constexpr int kJoin = -2;
+
+Buffer allocate_on_device(int64_t bytes) {
+  void* memory = nullptr;
+  check(cudaMalloc(&memory, std::max<int64_t>(bytes, 1)), fmt::format("{} on the GPU", format_bytes(bytes)).c_str());
+  return own(static_cast<std::byte*>(memory), cudaFree);
+}
+
+void copy_now(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  if (bytes == 0) return;
+  check(cudaMemcpyAsync(to, from, bytes, kind, stream), "cudaMemcpyAsync");
+  check(cudaStreamSynchronize(stream), "a copy");
+}
+
+int64_t free_bytes() {
+  size_t free = 0;
+  size_t total = 0;
+  check(cudaMemGetInfo(&free, &total), "cudaMemGetInfo");
+  return free;
+}
+
+// Pinned memory and its twin on the GPU, with a stream of their own.
+class PinnedStaging : public Staging {
+ public:
+  PinnedStaging(int device, int64_t bytes) : device_(device), size_(bytes), twin_(allocate_on_device(bytes)) {
+    void* memory = nullptr;
+    check(cudaMallocHost(&memory, bytes), "pinned buffers on the host");
+    pinned_ = own(static_cast<uint8_t*>(memory), cudaFreeHost);
+  }
+
+  std::span<uint8_t> bytes() override { return {pinned_.get(), static_cast<size_t>(size_)}; }
+  void send() override {
+    check(cudaSetDevice(device_), "cudaSetDevice");
+    copy_now(twin_.get(), pinned_.get(), size_, cudaMemcpyHostToDevice, stream_.get());
+  }
+  void deliver(void* device) const override {
+    copy_now(device, twin_.get(), size_, cudaMemcpyDeviceToDevice, stream_.get());
+  }
+
+ private:
+  int device_;
+  int64_t size_;
+  Buffer twin_;
+  Owned<uint8_t*> pinned_;
+  Owned<cudaStream_t> stream_ = make_stream(false);
+};
+
+template <class O>
+Candidate own_candidate(const O& op, const Region& region) {
+  Kernel kernel{.name = "CUDA", .lane = std::is_same_v<O, UpdateMovingStatistics> ? Lane::kSide : Lane::kMain};
+  if constexpr (requires { scratch_bytes(op, region); }) kernel.scratch_bytes = scratch_bytes(op, region);
+  kernel.bind = [region](const Operands& io) -> Task {
+    return [region, io](Stream& stream) { run(region.as<O>(), {region, io, stream}); };
+  };
+  return {kernel.name, [kernel] { return kernel; }};
+}
+
+// cuDNN's first choice, with nothing beside it.
+Candidate stock_candidate(const Candidate& first) {
+  return {first.name, [make = first.make] {
+            std::optional<Kernel> kernel = make();
+            if (kernel) kernel->lane = Lane::kMain;
+            return kernel;
+          }};
+}
+
+class CudaBackend : public Backend {
+ public:
+  explicit CudaBackend(const GpuOptions& options) : options_(options) {}
+
+  std::map<std::string, std::string> facts() const override {
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, options_.index), "cudaGetDeviceProperties");
+    std::map<std::string, std::string> facts = library_versions();
+    facts.insert({{"cnnbench", CNNBENCH_VERSION},
+                  {"gpu", properties.name},
+                  {"compute_capability", fmt::format("{}.{}", properties.major, properties.minor)},
+                  {"multiprocessors", std::to_string(properties.multiProcessorCount)},
+                  {"fp32_convolutions", options_.tf32 ? "tf32" : "fp32"}});
+    return facts;
+  }
+
+  bool has_arithmetic_for(DType /*dtype*/) const override { return true; }
+  bool wants_fusion() const override { return options_.kernels == KernelSet::kTuned; }
+
+  std::vector<Candidate> candidates(const Region& region) const override {
+    return std::visit(
+        [&](const auto& op) -> std::vector<Candidate> {
+          if constexpr (requires { run(op, std::declval<Call>()); }) {
+            return {own_candidate(op, region)};
+          } else {
+            const auto [known, is_new] = convolutions_.try_emplace(key_of(region));
+            if (is_new) known->second = candidates_for(op, region, {main_.cudnn(), options_.tf32});
+            if (wants_fusion() || known->second.empty()) return known->second;
+            return {stock_candidate(known->second[0])};
+          }
+        },
+        region.op);
+  }
+
+  int64_t available_bytes() const override { return free_bytes(); }
+  // An allowance for the code of cuDNN's engines, which is loaded as they first run, and for the recorded steps.
+  int64_t overhead_bytes() const override { return int64_t{512} << 20; }
+  // CUDA counts only for the whole GPU, so this is how far its free memory fell.
+  int64_t peak_bytes() const override { return free_at_start_ - std::min(least_free_, free_bytes()); }
+
+  Buffer allocate(int64_t bytes) override {
+    Buffer buffer = allocate_on_device(bytes);
+    check(cudaMemsetAsync(buffer.get(), 0, bytes, main_.handle()), "cudaMemsetAsync");
+    main_.synchronize();
+    least_free_ = std::min(least_free_, free_bytes());
+    return buffer;
+  }
+  void upload(void* device, const void* host, int64_t bytes) override {
+    copy_now(device, host, bytes, cudaMemcpyHostToDevice, main_.handle());
+  }
+  void download(void* host, const void* device, int64_t bytes) override {
+    copy_now(host, device, bytes, cudaMemcpyDeviceToHost, main_.handle());
+  }
+  std::unique_ptr<Staging> make_staging(int64_t bytes) override {
+    return std::make_unique<PinnedStaging>(options_.index, bytes);
+  }
+
+  Stream& stream(Lane lane) override { return lane == Lane::kMain ? main_ : side_; }
+  bool can_record() const override { return true; }
+
+  Work record(const Work& work) override {
+    cudaGraphExec_t ready = nullptr;
+    check(cudaGraphInstantiateWithFlags(&ready, capture(work).get(), cudaGraphInstantiateFlagUseNodePriority),
+          "cudaGraphInstantiate");
+    return [graph = own(ready, cudaGraphExecDestroy), stream = main_.handle()] {
+      check(cudaGraphLaunch(graph.get(), stream), "cudaGraphLaunch");
+    };
+  }
+
+ private:
+  // The capture is this thread's alone, so that the loader's may go on sending pictures.
+  Owned<cudaGraph_t> capture(const Work& work) {
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(main_.handle(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
+    try {
+      main_.signal(kFork);
+      side_.wait(kFork);
+      work();
+      side_.signal(kJoin);
+      main_.wait(kJoin);
+    } catch (...) {
+      if (cudaStreamEndCapture(main_.handle(), &graph) == cudaSuccess) own(graph, cudaGraphDestroy);
+      cudaGetLastError();
+      throw;
+    }
+    check(cudaStreamEndCapture(main_.handle(), &graph), "cudaStreamEndCapture");
+    return own(graph, cudaGraphDestroy);
+  }
+
+  GpuOptions options_;
+  int64_t free_at_start_ = free_bytes();
+  int64_t least_free_ = free_at_start_;
+  CudaStream::Events events_;
+  CudaStream main_{events_, true};
+  CudaStream side_{events_, false};
+  mutable std::map<std::string, std::vector<Candidate>> convolutions_;  // They remember cuDNN's answers.
+};
+
+}  // namespace
+
+std::map<std::string, std::string> library_versions() {
+  int driver = 0;
+  check(cudaDriverGetVersion(&driver), "cudaDriverGetVersion");
+  const auto cuda = [](int version) { return fmt::format("{}.{}", version / 1000, version % 1000 / 10); };
+  const size_t cudnn = cudnnGetVersion();
+  return {{"cuda_driver", driver == 0 ? "none" : cuda(driver)},
+          {"cuda_runtime", cuda(CUDART_VERSION)},
+          {"cudnn", fmt::format("{}.{}.{}", cudnn / 10000, cudnn / 100 % 100, cudnn % 100)}};
+}
+
+std::unique_ptr<Backend> make_backend(const GpuOptions& options) {
+  check(cudaSetDevice(options.index), "cudaSetDevice");
+  return std::make_unique<CudaBackend>(options);
+}
+
+}  // namespace cnnbench::cuda

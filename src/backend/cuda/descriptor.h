@@ -1,0 +1,72 @@
+#pragma once
+
+#include <span>
+
+#include "backend/cuda/runtime.h"
+
+namespace cnnbench::cuda {
+
+// An object of cuDNN's graph API. Copies share it, and it keeps alive the others that it was given.
+class Descriptor {
+ public:
+  using Attribute = cudnnBackendAttributeName_t;
+
+  explicit Descriptor(cudnnBackendDescriptorType_t type);
+
+  template <class T>
+  Descriptor& set(Attribute attribute, const T& value) {
+    return set_array(attribute, type_for(value), 1, &value);
+  }
+  template <class T>
+  Descriptor& set(Attribute attribute, const std::vector<T>& values) {
+    return set_array(attribute, type_for(T{}), values.size(), values.data());
+  }
+  Descriptor& set(Attribute attribute, const Descriptor& part) { return set(attribute, std::vector{part}); }
+  Descriptor& set(Attribute attribute, const std::vector<Descriptor>& parts);
+
+  Descriptor& finalize();
+  // False if cuDNN cannot do what it describes.
+  bool try_finalize();
+
+  // Of up to `most` values.
+  template <class T>
+  std::vector<T> get(Attribute attribute, int64_t most) const {
+    std::vector<T> values(most);
+    values.resize(get_array(attribute, type_for(T{}), most, values.data()));
+    return values;
+  }
+  int64_t get_number(Attribute attribute) const { return get<int64_t>(attribute, 1).at(0); }
+  std::string get_text(Attribute attribute) const;
+  // Of up to `most`, or all.
+  std::vector<Descriptor> get_descriptors(Attribute attribute, cudnnBackendDescriptorType_t type,
+                                          std::optional<int64_t> most = {}) const;
+
+  cudnnBackendDescriptor_t handle() const { return state_->handle.get(); }
+
+ private:
+  struct State {
+    std::vector<Descriptor> parts;
+    Owned<cudnnBackendDescriptor_t> handle;  // Last, so that it goes before its parts.
+  };
+
+  static auto type_for(bool /*value*/) { return CUDNN_TYPE_BOOLEAN; }
+  static auto type_for(int64_t /*value*/) { return CUDNN_TYPE_INT64; }
+  static auto type_for(float /*value*/) { return CUDNN_TYPE_FLOAT; }
+  static auto type_for(void* /*value*/) { return CUDNN_TYPE_VOID_PTR; }
+  static auto type_for(cudnnHandle_t /*value*/) { return CUDNN_TYPE_HANDLE; }
+  static auto type_for(cudnnDataType_t /*value*/) { return CUDNN_TYPE_DATA_TYPE; }
+  static auto type_for(cudnnConvolutionMode_t /*value*/) { return CUDNN_TYPE_CONVOLUTION_MODE; }
+  static auto type_for(cudnnPointwiseMode_t /*value*/) { return CUDNN_TYPE_POINTWISE_MODE; }
+  static auto type_for(cudnnGenStatsMode_t /*value*/) { return CUDNN_TYPE_GENSTATS_MODE; }
+  static auto type_for(cudnnBackendHeurMode_t /*value*/) { return CUDNN_TYPE_HEUR_MODE; }
+  static auto type_for(cudnnBackendNumericalNote_t /*value*/) { return CUDNN_TYPE_NUMERICAL_NOTE; }
+  static auto type_for(cudnnBackendBehaviorNote_t /*value*/) { return CUDNN_TYPE_BEHAVIOR_NOTE; }
+
+  Descriptor& set_array(Attribute attribute, cudnnBackendAttributeType_t type, int64_t count, const void* values);
+  // Returns how many there are. With no room, it only counts them.
+  int64_t get_array(Attribute attribute, cudnnBackendAttributeType_t type, int64_t room, void* values) const;
+
+  std::shared_ptr<State> state_;
+};
+
+}  // namespace cnnbench::cuda

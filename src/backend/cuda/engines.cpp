@@ -1,0 +1,143 @@
+#include "backend/cuda/engines.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include <fmt/format.h>
+
+namespace cnnbench::cuda {
+namespace {
+
+constexpr size_t kEnginesTried = 10;
+
+// The usable engines for a graph, found as they are asked for.
+class EngineList {
+ public:
+  EngineList(const Library& library, std::function<Operations()> describe)
+      : library_(library), describe_(std::move(describe)) {}
+
+  const Engine* at(size_t rank) {
+    if (!graph_) start();
+    while (engines_.size() <= rank) {
+      if (next_ == guesses_.size() && engines_.empty() && !has_fallen_back_) {
+        has_fallen_back_ = true;
+        ask(CUDNN_HEUR_MODE_FALLBACK);
+      }
+      if (next_ == guesses_.size()) return nullptr;
+      if (std::optional<Engine> engine = plan(guesses_[next_++])) engines_.push_back(std::move(*engine));
+    }
+    return &engines_[rank];
+  }
+
+ private:
+  struct Guess {
+    Descriptor configuration;
+    int64_t engine;
+    bool rounds_sums;
+  };
+
+  void start() {
+    const Operations operations = describe_();
+    const DType dtype = operations.packing().dtype;
+    avoids_tensor_cores_ = dtype == DType::kF32 && !library_.tf32;
+    // Enough to hold the operands in another layout. An engine that wants more is not worth the batch that it costs.
+    most_workspace_ = int64_t{64} << 20;
+    for (const Shape& shape : {operations.input_shape(), operations.filter_shape(), operations.output_shape()})
+      most_workspace_ += 3 * TensorType{dtype, shape}.bytes();
+
+    graph_ = Descriptor(CUDNN_BACKEND_OPERATIONGRAPH_DESCRIPTOR)
+                 .set(CUDNN_ATTR_OPERATIONGRAPH_OPS, operations.list())
+                 .set(CUDNN_ATTR_OPERATIONGRAPH_HANDLE, library_.handle);
+    has_fallen_back_ = !graph_->try_finalize();
+    if (!has_fallen_back_) ask(CUDNN_HEUR_MODE_A);
+  }
+
+  void ask(cudnnBackendHeurMode_t mode) {
+    Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
+    heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_.value())
+        .set(CUDNN_ATTR_ENGINEHEUR_MODE, mode);  // NOLINT(bugprone-unchecked-optional-access)
+    if (!heuristic.try_finalize()) return;
+    for (const Descriptor& configuration :
+         heuristic.get_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)) {
+      if (std::optional<Guess> guess = judge(configuration)) guesses_.push_back(std::move(*guess));
+    }
+    // The first is what the tuner holds the others to, so it should keep its partial sums in fp32.
+    const auto first = guesses_.begin() + next_;
+    const auto exact = std::ranges::find(first, guesses_.end(), false, &Guess::rounds_sums);
+    if (exact != guesses_.end()) std::rotate(first, exact, exact + 1);
+  }
+
+  // Leaves out the engines whose bits differ from run to run, that round their inputs further than was asked for, or
+  // that need NVRTC or cuBLAS, which a host may lack.
+  std::optional<Guess> judge(const Descriptor& configuration) const {
+    const Descriptor engine =
+        configuration.get_descriptors(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
+    const auto numerics =
+        engine.get<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
+    const auto behaviour =
+        engine.get<cudnnBackendBehaviorNote_t>(CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
+    const auto has = [](const auto& notes, auto note) { return std::ranges::count(notes, note) > 0; };
+    if (has(numerics, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) ||
+        has(numerics, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
+        (has(numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && avoids_tensor_cores_) ||
+        has(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) ||
+        has(behaviour, CUDNN_BEHAVIOR_NOTE_CUBLASLT_DEPENDENCY))
+      return std::nullopt;
+    return Guess{configuration, engine.get_number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX),
+                 has(numerics, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION)};
+  }
+
+  std::optional<Engine> plan(const Guess& guess) const {
+    Descriptor plan(CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
+    plan.set(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, guess.configuration)
+        .set(CUDNN_ATTR_EXECUTION_PLAN_HANDLE, library_.handle);
+    if (!plan.try_finalize()) return std::nullopt;
+    const int64_t workspace = plan.get_number(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE);
+    if (workspace > most_workspace_) return std::nullopt;
+    return Engine{fmt::format("cuDNN engine {}", guess.engine), workspace, plan};
+  }
+
+  Library library_;
+  std::function<Operations()> describe_;
+  std::optional<Descriptor> graph_;
+  bool avoids_tensor_cores_ = false;
+  int64_t most_workspace_ = 0;
+  bool has_fallen_back_ = false;
+  std::vector<Guess> guesses_;
+  size_t next_ = 0;
+  std::vector<Engine> engines_;
+};
+
+}  // namespace
+
+Task Engine::bind(const std::vector<void*>& addresses, void* workspace) const {
+  std::vector<int64_t> ids(addresses.size());
+  std::iota(ids.begin(), ids.end(), 1);
+  const Descriptor pack = Descriptor(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR)
+                              .set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
+                              .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, addresses)
+                              .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, workspace)
+                              .finalize();
+  return [plan = plan, pack](Stream& stream) {
+    const cudnnStatus_t status = cudnnBackendExecute(CudaStream::of(stream).cudnn(), plan.handle(), pack.handle());
+    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) throw KernelRefused(describe(status));
+    check(status, "cudnnBackendExecute");
+  };
+}
+
+std::vector<Candidate> candidates_by_engine(const Library& library, const std::string& name,
+                                            std::function<Operations()> describe,
+                                            const std::function<Kernel(const Engine&)>& make_kernel) {
+  const auto engines = std::make_shared<EngineList>(library, std::move(describe));
+  std::vector<Candidate> candidates;
+  candidates.reserve(kEnginesTried);
+  for (size_t rank = 0; rank < kEnginesTried; ++rank) {
+    candidates.push_back({fmt::format("{} #{}", name, rank + 1), [=]() -> std::optional<Kernel> {
+                            const Engine* engine = engines->at(rank);
+                            return engine == nullptr ? std::nullopt : std::optional(make_kernel(*engine));
+                          }});
+  }
+  return candidates;
+}
+
+}  // namespace cnnbench::cuda

@@ -1,0 +1,55 @@
+#include "backend/cuda/cuda_backend.h"
+#include "backend/cuda/descriptor.h"
+#include "base/error.h"
+
+namespace cnnbench::cuda {
+namespace {
+
+class CudaModule : public GpuModule {
+ public:
+  std::map<std::string, std::string> versions() const override { return library_versions(); }
+
+  int count() const override {
+    std::map<std::string, std::string> known = versions();
+    if (known["cuda_driver"] == "none") throw UserError("NVIDIA's driver is missing (no libcuda.so.1).");
+    int count = 0;
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaErrorNoDevice) return 0;
+    if (status == cudaErrorInsufficientDriver) {
+      throw UserError("NVIDIA's driver is for CUDA {}, and this build needs one for CUDA {}.", known["cuda_driver"],
+                      known["cuda_runtime"]);
+    }
+    if (status != cudaSuccess) throw UserError("NVIDIA's driver does not start: {}.", cudaGetErrorString(status));
+    for (int index = 0; index < count; ++index) require_recent(index);
+    return count;
+  }
+
+  std::unique_ptr<Backend> open(const GpuOptions& options) const override { return make_backend(options); }
+
+  std::string profile(int index) const override {
+    check(cudaSetDevice(index), "cudaSetDevice");
+    CudaStream::Events events;
+    const CudaStream stream(events, false);
+    return Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
+        .set(CUDNN_ATTR_DEVICEPROP_HANDLE, stream.cudnn())
+        .finalize()
+        .get_text(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION);
+  }
+
+ private:
+  static void require_recent(int index) {
+    cudaDeviceProp properties{};
+    check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
+    if (properties.major >= 8) return;
+    throw UserError("GPU {} ({}) has compute capability {}.{}, and 8.0 is needed. CUDA_VISIBLE_DEVICES can hide it.",
+                    index, std::string(properties.name), properties.major, properties.minor);
+  }
+};
+
+}  // namespace
+}  // namespace cnnbench::cuda
+
+extern "C" [[gnu::visibility("default")]] const cnnbench::GpuModule* cnnbench_gpu_module(const char* version) {
+  static const cnnbench::cuda::CudaModule kModule;
+  return std::string_view(version) == CNNBENCH_VERSION ? &kModule : nullptr;
+}

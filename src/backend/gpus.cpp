@@ -1,0 +1,68 @@
+#include "backend/gpus.h"
+
+#include <dlfcn.h>
+
+#include "base/error.h"
+
+namespace cnnbench {
+namespace {
+
+// Stays loaded. Null, with the reason in dlerror(), if it cannot be. A wheel keeps its libraries in nvidia/NAME/lib.
+void* load_library(const std::filesystem::path& folder, const char* wheel, const char* file) {
+  if (!folder.empty() && !std::filesystem::is_directory(folder))
+    throw UserError("--nvidia_libraries={} is not a folder.", folder.string());
+  for (const auto& place : {folder, folder / "lib", folder / wheel / "lib", folder / "nvidia" / wheel / "lib"}) {
+    if (!folder.empty() && std::filesystem::exists(place / file)) return dlopen((place / file).c_str(), RTLD_NOW);
+  }
+  return dlopen(file, RTLD_NOW);
+}
+
+// Adds to `missing` where it fails.
+const GpuModule* load_module(const std::filesystem::path& folder, std::vector<std::string>& missing) {
+  // First, so that the module finds it already there.
+  if (load_library(folder, "cudnn", "libcudnn.so.9") == nullptr) {
+    missing.push_back(fmt::format(
+        "cuDNN 9 is missing ({}). Install it, or give the folder of its wheel as --nvidia_libraries.", dlerror()));
+    return nullptr;
+  }
+  void* library = load_library(folder, "", "libcnnbench_cuda.so");
+  void* entry = library == nullptr ? nullptr : dlsym(library, "cnnbench_gpu_module");
+  if (entry == nullptr) {
+    missing.push_back(
+        fmt::format("The GPU back end is missing ({}). It is built where nvcc and cuDNN are found.", dlerror()));
+    return nullptr;
+  }
+  const GpuModule* module = reinterpret_cast<decltype(&cnnbench_gpu_module)>(entry)(CNNBENCH_VERSION);
+  if (module == nullptr) missing.emplace_back("libcnnbench_cuda.so is from another version of cnnbench.");
+  return module;
+}
+
+}  // namespace
+
+Gpus find_gpus(const std::filesystem::path& folder) {
+  Gpus gpus{.is_mendable = dlopen("libcuda.so.1", RTLD_NOW) != nullptr};
+  gpus.module = load_module(folder, gpus.missing);
+  if (gpus.module == nullptr) {
+    if (!gpus.is_mendable) gpus.missing.insert(gpus.missing.begin(), "NVIDIA's driver is missing (no libcuda.so.1).");
+    return gpus;
+  }
+  try {
+    gpus.count = gpus.module->count();
+    gpus.is_mendable = false;
+    if (gpus.count == 0)
+      gpus.missing.emplace_back("The driver shows no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
+  } catch (const UserError& error) {
+    gpus.missing.emplace_back(error.what());
+  }
+  return gpus;
+}
+
+std::optional<std::string> nccl_version(const std::filesystem::path& folder) {
+  void* library = load_library(folder, "nccl", "libnccl.so.2");
+  void* get_version = library == nullptr ? nullptr : dlsym(library, "ncclGetVersion");
+  int version = 0;
+  if (get_version == nullptr || reinterpret_cast<int (*)(int*)>(get_version)(&version) != 0) return std::nullopt;
+  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
+}  // namespace cnnbench

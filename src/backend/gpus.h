@@ -1,0 +1,44 @@
+#pragma once
+
+#include <filesystem>
+
+#include "backend/backend.h"
+
+// The NVIDIA back end is a module that is loaded at run time, so that one program serves hosts with and without a GPU.
+namespace cnnbench {
+
+struct GpuOptions {
+  int index = 0;
+  KernelSet kernels = KernelSet::kTuned;  // Not the reference.
+  bool tf32 = false;                      // Whether fp32 convolutions may round their inputs for the tensor cores.
+};
+
+// What the module offers. Its failures are UserErrors.
+class GpuModule {
+ public:
+  virtual ~GpuModule() = default;
+  virtual std::map<std::string, std::string> versions() const = 0;
+  // Of the GPUs that this process may see. Throws if the driver is missing or too old, or if a GPU is.
+  virtual int count() const = 0;
+  virtual std::unique_ptr<Backend> open(const GpuOptions& options) const = 0;
+  // The GPU as cuDNN describes it, in JSON. With that, cuDNN can plan for it on a host that has none.
+  virtual std::string profile(int index) const = 0;
+};
+
+// The module's one symbol. It gives null to a program of another version.
+extern "C" const GpuModule* cnnbench_gpu_module(const char* version);
+
+struct Gpus {
+  const GpuModule* module = nullptr;  // Null if it cannot be loaded.
+  int count = 0;
+  std::vector<std::string> missing;  // A sentence for each thing that stands in the way. Empty if count is not 0.
+  bool is_mendable = false;          // The host has NVIDIA's driver, so software is what it lacks.
+};
+
+// Libraries are looked for in `folder`, if given, before the system's places. It may be where pip put NVIDIA's wheels.
+Gpus find_gpus(const std::filesystem::path& folder);
+
+// Nothing if there is no NCCL to load.
+std::optional<std::string> nccl_version(const std::filesystem::path& folder);
+
+}  // namespace cnnbench

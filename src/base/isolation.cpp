@@ -1,0 +1,74 @@
+#include "base/isolation.h"
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstdio>
+#include <cstring>
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+namespace cnnbench {
+namespace {
+
+// Writes a line for each job: '+' and its text, or '-' and its error, which is then the last.
+[[noreturn]] void serve_jobs(int pipe, int64_t first, int64_t count, int seconds,
+                             absl::FunctionRef<std::string(int64_t)> job) {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  for (int64_t index = first; index < count; ++index) {
+    alarm(seconds);
+    std::string line;
+    try {
+      line = "+" + job(index);
+    } catch (const std::exception& error) {
+      line = std::string("-") + error.what();
+    }
+    std::ranges::replace(line, '\n', ' ');
+    dprintf(pipe, "%s\n", line.c_str());
+    if (line[0] == '-') break;
+  }
+  _exit(0);
+}
+
+std::string cause_of_death(int status, int seconds) {
+  if (!WIFSIGNALED(status)) return fmt::format("it ended its process with status {}", WEXITSTATUS(status));
+  if (WTERMSIG(status) == SIGALRM) return fmt::format("it did not end within {} s", seconds);
+  return fmt::format("it crashed ({})", strsignal(WTERMSIG(status)));
+}
+
+}  // namespace
+
+std::vector<JobResult> run_isolated(int64_t count, int seconds, absl::FunctionRef<std::string(int64_t)> job,
+                                    absl::FunctionRef<void(int64_t done)> on_progress) {
+  std::vector<JobResult> results;
+  while (std::ssize(results) < count) {
+    std::fflush(nullptr);
+    std::array<int, 2> ends{};
+    const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
+    if (child < 0) throw UserError("cannot start a process: {}.", std::strerror(errno));
+    if (child == 0) serve_jobs(ends[1], results.size(), count, seconds, job);
+    close(ends[1]);
+
+    bool has_said_why = false;
+    std::string line;
+    for (char letter = 0; read(ends[0], &letter, 1) == 1;) {
+      line += letter;
+      if (letter != '\n') continue;
+      has_said_why = line[0] == '-';
+      results.push_back({!has_said_why, line.substr(1, line.size() - 2)});
+      line.clear();
+      on_progress(results.size());
+    }
+    close(ends[0]);
+    int status = 0;
+    waitpid(child, &status, 0);
+    if (!has_said_why && std::ssize(results) < count) results.push_back({false, cause_of_death(status, seconds)});
+  }
+  return results;
+}
+
+}  // namespace cnnbench

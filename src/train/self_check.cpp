@@ -1,0 +1,57 @@
+#include "train/self_check.h"
+
+#include <algorithm>
+
+#include "backend/check/trials.h"
+#include "train/known_values.h"
+
+namespace cnnbench {
+namespace {
+
+// In the lower precisions: one with batch norm, and one with biases and dense layers.
+constexpr std::string_view kRoughModels[] = {"resnet50_v1.5", "alexnet"};
+
+std::optional<std::string> fault_in_step(Backend& backend, const KnownStep::Options& options, bool is_exact) {
+  KnownStep step(backend, options);
+  const StepValues first = step.train();
+  const StepValues known = known_values(*options.model);
+  if (auto fault = is_exact ? fault_in(first, known) : rough_fault_in(first, known)) return fault;
+  if (!backend.can_record()) return std::nullopt;
+  for (const auto& [column, value] : step.train()) {
+    if (value != first.at(column))
+      return fmt::format("{} is {} when replayed, but {} when launched", column, value, first.at(column));
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Check> checks_for(bool gpu, const std::optional<std::string>& model_name) {
+  std::vector<Check> checks;
+  for (const Precision& precision : kPrecisions) {
+    const bool tf32 = precision.name == "tf32";
+    if (tf32 && !gpu) continue;
+    for (Trial& trial : kernel_trials({.dtype = precision.dtype, .on_gpu = gpu, .tf32 = tf32})) {
+      checks.push_back({fmt::format("Kernels in {}", precision.name), trial.name, precision,
+                        [trial = std::move(trial)](Backend& backend) { return fault_in(backend, trial); }});
+    }
+
+    const bool is_exact = precision.name == "fp32";
+    for (const Model& model : all_models()) {
+      if (model_name.value_or(model.name) != model.name) continue;
+      if (!is_exact && (model.data_name != "imagenet" || std::ranges::count(kRoughModels, model.name) == 0)) continue;
+      const std::string row =
+          fmt::format("{}{} in {}", model.name, model.data_name == "cifar10" ? " (cifar10)" : "", precision.name);
+      for (const bool rewrites : {false, true}) {
+        if (rewrites && !(gpu && precision.dtype == DType::kF16)) continue;
+        checks.push_back(
+            {row, rewrites ? "a step with fused chains" : "a step", precision, [=, &model](Backend& backend) {
+               return fault_in_step(backend, {&model, precision.dtype, rewrites}, is_exact);
+             }});
+      }
+    }
+  }
+  return checks;
+}
+
+}  // namespace cnnbench

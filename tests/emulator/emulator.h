@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdlib>
+#include <functional>
+#include <string>
+
+#include <cuda_runtime_api.h>
+
+// A GPU made of the host. The back end's own code and kernels are built against it, unchanged, as a module of their
+// own. The real cuDNN plans the convolutions from a profile; only running them is emulated.
+//
+// EMULATED_GPU        H100 (the default), A100, V100, "none" or "old driver".
+// EMULATED_GPU_BYTES  Its memory.
+// EMULATED_FAULT      With "wrong", strided convolutions are. With "crash", depthwise ones kill the process.
+namespace cnnbench::emulator {
+
+inline std::string setting(const char* name, const char* otherwise) {
+  const char* value = std::getenv(name);
+  return value == nullptr ? otherwise : value;
+}
+
+// The work is put off for as long as the rules of streams allow. `backwards` is true in the replay of a graph.
+void enqueue(cudaStream_t stream, std::function<void(bool backwards)> work);
+
+bool is_device_memory(const void* start, size_t bytes);
+
+}  // namespace cnnbench::emulator

@@ -1,0 +1,238 @@
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "backend/cuda/kernels/launch.h"
+#include "base/parallel.h"
+#include "emulator/emulator.h"
+
+// The calls of the CUDA runtime that the back end makes. Queued work is a graph of what must come before what, and runs
+// only when something waits for it. When launched, a stream's own work goes before that of the streams that it waits
+// for; when replayed, after. So a missing event gives a wrong result one way or the other.
+namespace cnnbench::emulator {
+
+struct Item {
+  std::function<void(bool)> work;
+  std::vector<std::shared_ptr<Item>> after;
+  bool is_captured = false;
+};
+
+namespace {
+
+void visit(const std::shared_ptr<Item>& item, bool backwards, std::set<const Item*>& seen,
+           const std::function<void(Item&)>& action) {
+  if (!item || !seen.insert(item.get()).second) return;
+  for (size_t i = 0; i < item->after.size(); ++i)
+    visit(item->after[backwards ? item->after.size() - 1 - i : i], backwards, seen, action);
+  action(*item);
+}
+
+// Of the calling thread. While it has any, it may not allocate or wait.
+thread_local std::vector<cudaStream_t> capturing;
+
+std::mutex memory_lock;
+std::map<const std::byte*, size_t> allocations;
+
+size_t total_memory() { return std::stoull(setting("EMULATED_GPU_BYTES", "8000000000")); }
+
+size_t free_memory() {
+  const std::scoped_lock lock(memory_lock);
+  size_t free = total_memory();
+  for (const auto& [start, bytes] : allocations) free -= bytes;
+  return free;
+}
+
+}  // namespace
+}  // namespace cnnbench::emulator
+
+using namespace cnnbench::emulator;
+
+// NOLINTBEGIN(readability-identifier-naming): the names are CUDA's.
+struct CUstream_st {
+  std::shared_ptr<Item> last;
+  std::shared_ptr<Item> before_capture;
+
+  bool is_capturing() const { return last && last->is_captured; }
+};
+struct CUevent_st {
+  std::shared_ptr<Item> item;
+};
+struct CUgraph_st : CUevent_st {};
+struct CUgraphExec_st : CUevent_st {};
+
+void cnnbench::emulator::enqueue(cudaStream_t stream, std::function<void(bool)> work) {
+  stream->last = std::make_shared<Item>(Item{std::move(work), {stream->last}, stream->is_capturing()});
+}
+
+bool cnnbench::emulator::is_device_memory(const void* start, size_t bytes) {
+  const std::scoped_lock lock(memory_lock);
+  const auto* first = static_cast<const std::byte*>(start);
+  auto next = allocations.upper_bound(first);
+  if (next-- == allocations.begin()) return false;
+  return first + bytes <= next->first + next->second;
+}
+
+void cnnbench::cuda::queue_blocks(cudaStream_t stream, int64_t blocks, std::function<void(int64_t, bool)> run_block) {
+  enqueue(stream, [blocks, run_block = std::move(run_block)](bool backwards) {
+    const auto run_part = [&](Part part) {
+      for (int64_t i = part.begin; i < part.end; ++i) run_block(backwards ? blocks - 1 - i : i, backwards);
+    };
+    blocks < 64 ? run_part({0, 0, blocks}) : parallel_for(blocks, run_part);
+  });
+}
+
+cudaError_t cudaGetLastError() { return cudaSuccess; }
+const char* cudaGetErrorName(cudaError_t /*error*/) { return "emulated"; }
+const char* cudaGetErrorString(cudaError_t error) {
+  return error == cudaErrorInvalidValue ? "invalid argument" : "not allowed in a capture";
+}
+
+cudaError_t cudaDriverGetVersion(int* version) {
+  *version = setting("EMULATED_GPU", "") == "old driver" ? 12040 : CUDART_VERSION;
+  return cudaSuccess;
+}
+
+cudaError_t cudaGetDeviceCount(int* count) {
+  const std::string gpu = setting("EMULATED_GPU", "");
+  *count = 1;
+  return gpu == "none" ? cudaErrorNoDevice : gpu == "old driver" ? cudaErrorInsufficientDriver : cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidValue; }
+
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
+  const std::string gpu = setting("EMULATED_GPU", "H100");
+  ("Emulated " + gpu).copy(properties->name, sizeof(properties->name) - 1);
+  properties->major = gpu == "V100" ? 7 : gpu == "A100" ? 8 : 9;
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
+  *total = total_memory();
+  *free = free_memory();
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void** memory, size_t bytes) {
+  if (!capturing.empty()) return cudaErrorStreamCaptureUnsupported;
+  return posix_memalign(memory, 256, bytes) == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
+}
+
+cudaError_t cudaFreeHost(void* memory) {
+  std::free(memory);
+  return cudaSuccess;
+}
+
+cudaError_t cudaMalloc(void** memory, size_t bytes) {
+  const cudaError_t status = bytes > free_memory() ? cudaErrorMemoryAllocation : cudaMallocHost(memory, bytes);
+  const std::scoped_lock lock(memory_lock);
+  if (status == cudaSuccess) allocations[static_cast<std::byte*>(*memory)] = bytes;
+  return status;
+}
+
+cudaError_t cudaFree(void* memory) {
+  const std::scoped_lock lock(memory_lock);
+  return allocations.erase(static_cast<std::byte*>(memory)) == 1 ? cudaFreeHost(memory) : cudaErrorInvalidValue;
+}
+
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
+  if (is_device_memory(to, bytes) != (kind != cudaMemcpyDeviceToHost) ||
+      is_device_memory(from, bytes) != (kind != cudaMemcpyHostToDevice))
+    return cudaErrorInvalidValue;
+  enqueue(stream, [=](bool) { std::memcpy(to, from, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream) {
+  if (!is_device_memory(memory, bytes)) return cudaErrorInvalidValue;
+  enqueue(stream, [=](bool) { std::memset(memory, value, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetStreamPriorityRange(int* least, int* greatest) {
+  *least = *greatest = 0;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*/, int /*priority*/) {
+  *stream = new CUstream_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
+  *event = new CUevent_st;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  event->item = stream->last;
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  const bool is_captured = event->item && event->item->is_captured;
+  if (is_captured ? capturing.empty() : stream->is_capturing()) return cudaErrorStreamCaptureIsolation;
+  if (is_captured && !stream->is_capturing()) {
+    capturing.push_back(stream);
+    stream->before_capture = std::exchange(stream->last, nullptr);
+  }
+  stream->last = std::make_shared<Item>(Item{nullptr, {stream->last, event->item}, is_captured});
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
+  if (!capturing.empty()) return cudaErrorStreamCaptureUnsupported;
+  std::set<const Item*> seen;
+  visit(stream->last, false, seen, [](Item& item) {
+    if (item.work) std::exchange(item.work, nullptr)(false);
+    item.after.clear();
+  });
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode /*mode*/) {
+  capturing = {stream};
+  stream->before_capture = std::exchange(stream->last, std::make_shared<Item>(Item{.is_captured = true}));
+  return cudaSuccess;
+}
+
+cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
+  const std::shared_ptr<Item> last = stream->last;
+  std::set<const Item*> joined;
+  visit(last, false, joined, [](Item&) {});
+  bool all_joined = true;
+  for (CUstream_st* member : std::exchange(capturing, {}))
+    all_joined &= joined.contains(std::exchange(member->last, member->before_capture).get());
+  if (all_joined) *graph = new CUgraph_st{last};
+  return all_joined ? cudaSuccess : cudaErrorStreamCaptureUnjoined;
+}
+
+cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t graph, unsigned long long /*flags*/) {
+  *ready = new CUgraphExec_st{graph->item};
+  return cudaSuccess;
+}
+
+cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
+  enqueue(stream, [last = graph->item](bool) {
+    std::set<const Item*> seen;
+    visit(last, true, seen, [](Item& item) {
+      if (item.work) item.work(true);
+    });
+  });
+  return cudaSuccess;
+}
+
+template <class T>
+static cudaError_t destroy(T* object) {
+  delete object;
+  return cudaSuccess;
+}
+cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
+cudaError_t cudaGraphDestroy(cudaGraph_t graph) { return destroy(graph); }
+cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph) { return destroy(graph); }
+// NOLINTEND(readability-identifier-naming)
