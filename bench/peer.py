@@ -1,7 +1,7 @@
 """One timed PyTorch run on cnnbench's geometry. Prints its result as JSON.
 
-This is PyTorch's fastest set-up: channels-last, fused SGD and autocast for 16 bits, with no loss scaling to pay for.
-On a GPU, cuDNN's engines are timed; on a CPU, runs.py preloads tcmalloc.
+PyTorch is tuned: channels-last, fused SGD and autocast for 16 bits, with no loss scaling to pay for.
+On a GPU, cuDNN's engines are timed and --compile replays CUDA graphs; on a CPU, runs.py preloads tcmalloc.
 """
 
 import argparse
@@ -73,7 +73,7 @@ def make_step(flags: argparse.Namespace, device: str) -> Callable[[], None]:
     network = build().to(device, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(network.parameters(), 1e-4, momentum=0.9, nesterov=True, weight_decay=4e-5, fused=True)
     images = torch.randn(flags.batch_size, 3, side, side, device=device).contiguous(memory_format=torch.channels_last)
-    forward = torch.compile(network) if flags.compile else network
+    forward = torch.compile(network, mode="reduce-overhead" if device == "cuda" else None) if flags.compile else network
     autocast = torch.autocast(device, HALF_TYPES.get(flags.precision), enabled=flags.precision in HALF_TYPES)
 
     def train() -> None:

@@ -1,11 +1,13 @@
 #!/usr/bin/env python3
-"""Runs 'cnnbench check' on this host's GPUs, and then races cnnbench against PyTorch on the first.
+"""Runs 'cnnbench check' on this host's first GPU, and then races cnnbench against PyTorch there.
 
-PyTorch is that of the Python that runs this. If it has NVIDIA's wheels, cnnbench takes its cuDNN from them too.
+PyTorch is that of the Python (3.10 or later) that runs this. If it has NVIDIA's wheels,
+cnnbench takes its cuDNN from them too.
 """
 
 import argparse
 import importlib.util
+import os
 import subprocess
 import sys
 import time
@@ -18,12 +20,23 @@ from runs import Result, RunFailed, models_and_batches, positive, run_cnnbench, 
 # After the first, in the order of the time that torch.compile takes.
 MODELS = "resnet50_v1.5:256,alexnet:512,vgg16:128,inception3:256,resnet152:128"
 OURS, EAGER, COMPILED = "cnnbench", "PyTorch eager", "PyTorch compiled"
+FAULT = 3
 
 
 def wheel_folder() -> str:
     wheels = importlib.util.find_spec("nvidia")
     places = (wheels and wheels.submodule_search_locations) or []
     return next((place for place in places if Path(place, "cudnn").is_dir()), "")
+
+
+def check(options: argparse.Namespace) -> int:
+    """Its status. It gets half of the time, so that some is left for the race."""
+    command = [options.cnnbench, "check", f"--device={options.device}", options.libraries]
+    try:
+        return subprocess.run(command, timeout=options.seconds / 2).returncode
+    except subprocess.TimeoutExpired:
+        print("The check ran out of time. Run 'cnnbench check' alone to see it to its end.", flush=True)
+        return FAULT
 
 
 def race(options: argparse.Namespace, deadline: float) -> dict[tuple[str, str], float]:
@@ -33,15 +46,18 @@ def race(options: argparse.Namespace, deadline: float) -> dict[tuple[str, str], 
         EAGER: run_peer,
         COMPILED: lambda flags, seconds: run_peer([*flags, "--compile"], seconds),
     }
-    # torch.compile takes minutes, so all but its first model wait until the rest is done.
+    # torch.compile takes minutes, so it waits until the rest is done.
     runs = [(model, name) for model in options.models for name in contenders]
-    runs.sort(key=lambda run: run[1] == COMPILED and run[0] != options.models[0])
+    runs.sort(key=lambda run: run[1] == COMPILED)
 
     rates = {}
     for (model, batch), name in runs:
         flags = [f"--device={options.device}", f"--precision={options.precision}", f"--model={model}"]
         flags += [f"--batch_size={batch}", "--num_warmup_batches=10", f"--num_batches={options.steps}"]
         report = partial(print, f"{model}, {name}:", flush=True)
+        if time.monotonic() >= deadline:
+            report("out of time")
+            continue
         try:
             rates[model, name] = contenders[name](flags, deadline - time.monotonic()).images_per_sec
             report(f"{rates[model, name]:.1f} images/s")
@@ -74,9 +90,9 @@ def main() -> int:
     options.libraries = f"--nvidia_libraries={options.nvidia_libraries}"
 
     deadline = time.monotonic() + options.seconds
-    check = [options.cnnbench, "check", f"--device={options.device}", options.libraries]
-    status = 0 if options.no_check else subprocess.run(check).returncode
-    if status not in (0, 3):  # After a fault, the race still tells more.
+    os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    status = 0 if options.no_check else check(options)
+    if status not in (0, FAULT):  # After a fault, the race still tells more.
         return status
     rates = race(options, deadline)
     print_table(options, rates)

@@ -17,6 +17,12 @@ if(NOT CUDNN_INCLUDE_DIR OR NOT CUDNN_LIBRARY)
   return()
 endif()
 
+file(STRINGS ${CUDNN_INCLUDE_DIR}/cudnn_graph.h newest_name REGEX CUDNN_BEHAVIOR_NOTE_CUBLASLT_DEPENDENCY)
+if(NOT newest_name)
+  message(WARNING "Leaving out the NVIDIA back end: the cuDNN in ${CUDNN_INCLUDE_DIR} is older than 9.15.")
+  return()
+endif()
+
 # Links to its headers alone, as their folder may hold the system's C library too.
 file(GLOB headers ${CUDNN_INCLUDE_DIR}/cudnn*.h)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/cudnn)

@@ -15,7 +15,7 @@ try_archive() (
   tar --extract --file "$1" --strip-components=1 --directory "$elsewhere"
   cd "$elsewhere" || exit
   env -i CNNBENCH_CACHE_DIR="$elsewhere" bin/cnnbench --device=cpu --model=lenet --num_batches=1 >/dev/null
-  [[ $(env -i bin/cnnbench info --device=gpu) != *"back end is missing"* || ! -f lib/libcnnbench_cuda.so ]] ||
+  [[ $(env -i bin/cnnbench info --device=gpu) == *"CUDA"*"runtime"* || ! -f lib/libcnnbench_cuda.so ]] ||
     fail "the archive cannot load its GPU back end."
   [[ -z $(toolchain_libraries bin/cnnbench lib/*) ]] || fail "the archive loads libraries from $toolchain."
 )

@@ -17,14 +17,23 @@ void* load_library(const std::filesystem::path& folder, const char* wheel, const
   return dlopen(file, RTLD_NOW);
 }
 
+// Some of cuDNN's engines, those for dense layers above all, call it. Without it they are left out.
+void load_cublaslt(const std::filesystem::path& folder, void* cudnn) {
+  const size_t cuda = reinterpret_cast<size_t (*)()>(dlsym(cudnn, "cudnnGetCudartVersion"))() / 1000;
+  const std::string wheel = cuda < 13 ? "cublas" : fmt::format("cu{}", cuda);
+  load_library(folder, wheel.c_str(), fmt::format("libcublasLt.so.{}", cuda).c_str());
+}
+
 // Adds to `missing` where it fails.
-const GpuModule* load_module(const std::filesystem::path& folder, std::vector<std::string>& missing) {
+const GpuModule* load_module(const std::filesystem::path& folder, bool has_driver, std::vector<std::string>& missing) {
   // First, so that the module finds it already there.
-  if (load_library(folder, "cudnn", "libcudnn.so.9") == nullptr) {
+  void* cudnn = load_library(folder, "cudnn", "libcudnn.so.9");
+  if (cudnn == nullptr) {
     missing.push_back(fmt::format(
         "cuDNN 9 is missing ({}). Install it, or give the folder of its wheel as --nvidia_libraries.", dlerror()));
     return nullptr;
   }
+  if (has_driver) load_cublaslt(folder, cudnn);
   void* library = load_library(folder, "", "libcnnbench_cuda.so");
   void* entry = library == nullptr ? nullptr : dlsym(library, "cnnbench_gpu_module");
   if (entry == nullptr) {
@@ -41,7 +50,7 @@ const GpuModule* load_module(const std::filesystem::path& folder, std::vector<st
 
 Gpus find_gpus(const std::filesystem::path& folder) {
   Gpus gpus{.is_mendable = dlopen("libcuda.so.1", RTLD_NOW) != nullptr};
-  gpus.module = load_module(folder, gpus.missing);
+  gpus.module = load_module(folder, gpus.is_mendable, gpus.missing);
   if (gpus.module == nullptr) {
     if (!gpus.is_mendable) gpus.missing.insert(gpus.missing.begin(), "NVIDIA's driver is missing (no libcuda.so.1).");
     return gpus;

@@ -66,7 +66,7 @@ class Stream {
 // Queues a kernel's work. Runs every step, so it allocates, looks up and decides nothing.
 using Task = std::function<void(Stream&)>;
 
-// A library would not start a kernel that it had offered. The device is unharmed.
+// A library would not start a kernel that it had offered.
 class KernelRefused : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;

@@ -54,9 +54,8 @@ void race(std::vector<Runner>& runners) {
   }
 }
 
-// The first option is the default. Leaves out the others that would not fit in memory.
+// The first option that runs is the standard for the others. Leaves out those that would not fit in memory.
 std::string fastest(const std::string& key, const std::vector<Option>& options, Backend& backend) {
-  const std::string& safe = options.at(0).name;
   const int64_t available = backend.available_bytes();
   StoreMap map;
   std::vector<std::pair<std::string, Program>> programs;
@@ -64,13 +63,13 @@ std::string fastest(const std::string& key, const std::vector<Option>& options, 
   for (const Option& option : options) {
     Program program = compile(option.graph, backend, option.choices, map);
     if (Experiment::bytes_for(map, program.workspace_bytes) > available) {
-      if (programs.empty()) return safe;
+      if (programs.empty()) return option.name;
       continue;
     }
     workspace_bytes = std::max(workspace_bytes, program.workspace_bytes);
     programs.emplace_back(option.name, std::move(program));
   }
-  if (programs.size() == 1) return safe;
+  if (programs.size() == 1) return programs[0].first;
 
   Experiment experiment(backend, options[0].graph, map, workspace_bytes);
   std::vector<Runner> runners;
@@ -78,10 +77,12 @@ std::string fastest(const std::string& key, const std::vector<Option>& options, 
     try {
       runners.push_back({name, experiment.enter(std::move(program))});
     } catch (const KernelRefused& refusal) {
-      if (name == safe) throw;
+      if (runners.empty() && name == programs.back().first) throw;
+      backend.stream(Lane::kMain).synchronize();  // Throws if the device is harmed.
       print_notice(fmt::format("not using the kernel '{}' on {}: {}", name, key, refusal.what()));
     }
   }
+  std::string safe = runners[0].name;
   race(runners);
 
   std::ranges::stable_sort(runners, {}, &Runner::seconds);

@@ -49,6 +49,10 @@ void print_gpus(const std::filesystem::path& libraries) {
     std::map<std::string, std::string> versions = gpus.module->versions();
     log_field("  CUDA", fmt::format("driver {}, runtime {}", versions["cuda_driver"], versions["cuda_runtime"]));
     log_field("  cuDNN", versions["cudnn"]);
+    if (gpus.count > 0) {
+      const std::string& version = versions["cublaslt"];
+      log_field("  cuBLASLt", version == "none" ? "missing, so the engines of cuDNN that need it are left out" : version);
+    }
   }
   log_field("  NCCL", nccl_version(libraries).value_or("missing (no libnccl.so.2); one GPU does not need it"));
 

@@ -83,8 +83,8 @@ class RiggedBackend : public Backend {
       return Candidate{name, [=] { return Kernel{.name = name, .bind = bind}; }};
     };
     return {{"unsuited", [] { return std::nullopt; }},
-            rigged("slow", 500, true, 0),
-            rigged("quick", 5, true, 0),
+            rigged("slow", 1000, true, 0),
+            rigged("quick", 200, true, 0),
             rigged("idle", 0, false, 0),
             rigged("wrong at the end", 0, true, 0.1F)};
   }

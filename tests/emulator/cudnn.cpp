@@ -43,7 +43,8 @@ cudnnStatus_t load_profile(cudnnBackendDescriptor_t descriptor) {
 }
 
 cudnnStatus_t give_profile(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t attribute) {
-  static std::map<std::string, cudnnBackendDescriptor_t> profiles;
+  // Never destroyed, as cuDNN may be gone by the time that statics are.
+  static auto& profiles = *new std::map<std::string, cudnnBackendDescriptor_t>;
   cudnnBackendDescriptor_t& profile = profiles[gpu_name()];
   if (profile == nullptr) {
     real_cudnnBackendCreateDescriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &profile);

@@ -102,7 +102,7 @@ class CudaBackend : public Backend {
             return {own_candidate(op, region)};
           } else {
             const auto [known, is_new] = convolutions_.try_emplace(key_of(region));
-            if (is_new) known->second = candidates_for(op, region, {main_.cudnn(), options_.tf32});
+            if (is_new) known->second = candidates_for(op, region, library_);
             if (wants_fusion() || known->second.empty()) return known->second;
             return {stock_candidate(known->second[0])};
           }
@@ -140,9 +140,10 @@ class CudaBackend : public Backend {
     cudaGraphExec_t ready = nullptr;
     check(cudaGraphInstantiateWithFlags(&ready, capture(work).get(), cudaGraphInstantiateFlagUseNodePriority),
           "cudaGraphInstantiate");
-    return [graph = own(ready, cudaGraphExecDestroy), stream = main_.handle()] {
-      check(cudaGraphLaunch(graph.get(), stream), "cudaGraphLaunch");
-    };
+    const Owned<cudaGraphExec_t> graph = own(ready, cudaGraphExecDestroy);
+    check(cudaGraphUpload(ready, main_.handle()), "cudaGraphUpload");  // Or the first replay would pay for it.
+    main_.synchronize();
+    return [graph, stream = main_.handle()] { check(cudaGraphLaunch(graph.get(), stream), "cudaGraphLaunch"); };
   }
 
  private:
@@ -171,6 +172,7 @@ class CudaBackend : public Backend {
   CudaStream::Events events_;
   CudaStream main_{events_, true};
   CudaStream side_{events_, false};
+  Library library_{main_.cudnn(), options_.tf32, cublaslt_version().has_value()};
   mutable std::map<std::string, std::vector<Candidate>> convolutions_;  // They remember cuDNN's answers.
 };
 
@@ -183,6 +185,7 @@ std::map<std::string, std::string> library_versions() {
   const size_t cudnn = cudnnGetVersion();
   return {{"cuda_driver", driver == 0 ? "none" : cuda(driver)},
           {"cuda_runtime", cuda(CUDART_VERSION)},
+          {"cublaslt", cublaslt_version().value_or("none")},
           {"cudnn", fmt::format("{}.{}.{}", cudnn / 10000, cudnn / 100 % 100, cudnn % 100)}};
 }
 

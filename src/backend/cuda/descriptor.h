@@ -57,6 +57,7 @@ class Descriptor {
   static auto type_for(cudnnDataType_t /*value*/) { return CUDNN_TYPE_DATA_TYPE; }
   static auto type_for(cudnnConvolutionMode_t /*value*/) { return CUDNN_TYPE_CONVOLUTION_MODE; }
   static auto type_for(cudnnPointwiseMode_t /*value*/) { return CUDNN_TYPE_POINTWISE_MODE; }
+  static auto type_for(cudnnNanPropagation_t /*value*/) { return CUDNN_TYPE_NAN_PROPOGATION; }
   static auto type_for(cudnnGenStatsMode_t /*value*/) { return CUDNN_TYPE_GENSTATS_MODE; }
   static auto type_for(cudnnBackendHeurMode_t /*value*/) { return CUDNN_TYPE_HEUR_MODE; }
   static auto type_for(cudnnBackendNumericalNote_t /*value*/) { return CUDNN_TYPE_NUMERICAL_NOTE; }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include <dlfcn.h>
 #include <fmt/format.h>
 
 namespace cnnbench::cuda {
@@ -24,7 +25,9 @@ class EngineList {
         ask(CUDNN_HEUR_MODE_FALLBACK);
       }
       if (next_ == guesses_.size()) return nullptr;
-      if (std::optional<Engine> engine = plan(guesses_[next_++])) engines_.push_back(std::move(*engine));
+      const Guess& guess = guesses_[next_++];
+      if (guess.rounds_sums && !engines_.empty()) continue;
+      if (std::optional<Engine> engine = plan(guess)) engines_.push_back(std::move(*engine));
     }
     return &engines_[rank];
   }
@@ -61,14 +64,12 @@ class EngineList {
          heuristic.get_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)) {
       if (std::optional<Guess> guess = judge(configuration)) guesses_.push_back(std::move(*guess));
     }
-    // The first is what the tuner holds the others to, so it should keep its partial sums in fp32.
-    const auto first = guesses_.begin() + next_;
-    const auto exact = std::ranges::find(first, guesses_.end(), false, &Guess::rounds_sums);
-    if (exact != guesses_.end()) std::rotate(first, exact, exact + 1);
+    // An engine that keeps partial sums in 16 bits is the last resort.
+    std::stable_partition(guesses_.begin() + next_, guesses_.end(), [](const Guess& g) { return !g.rounds_sums; });
   }
 
   // Leaves out the engines whose bits differ from run to run, that round their inputs further than was asked for, or
-  // that need NVRTC or cuBLAS, which a host may lack.
+  // that need NVRTC, or a cuBLASLt that this host lacks.
   std::optional<Guess> judge(const Descriptor& configuration) const {
     const Descriptor engine =
         configuration.get_descriptors(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
@@ -81,7 +82,7 @@ class EngineList {
         has(numerics, CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS) ||
         (has(numerics, CUDNN_NUMERICAL_NOTE_TENSOR_CORE) && avoids_tensor_cores_) ||
         has(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) ||
-        has(behaviour, CUDNN_BEHAVIOR_NOTE_CUBLASLT_DEPENDENCY))
+        (has(behaviour, CUDNN_BEHAVIOR_NOTE_CUBLASLT_DEPENDENCY) && !library_.has_cublaslt))
       return std::nullopt;
     return Guess{configuration, engine.get_number(CUDNN_ATTR_ENGINE_GLOBAL_INDEX),
                  has(numerics, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION)};
@@ -110,6 +111,15 @@ class EngineList {
 
 }  // namespace
 
+std::optional<std::string> cublaslt_version() {
+  const std::string file = fmt::format("libcublasLt.so.{}", cudnnGetCudartVersion() / 1000);
+  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  void* get_version = library == nullptr ? nullptr : dlsym(library, "cublasLtGetVersion");
+  if (get_version == nullptr) return std::nullopt;
+  const size_t version = reinterpret_cast<size_t (*)()>(get_version)();
+  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
+}
+
 Task Engine::bind(const std::vector<void*>& addresses, void* workspace) const {
   std::vector<int64_t> ids(addresses.size());
   std::iota(ids.begin(), ids.end(), 1);
@@ -120,7 +130,8 @@ Task Engine::bind(const std::vector<void*>& addresses, void* workspace) const {
                               .finalize();
   return [plan = plan, pack](Stream& stream) {
     const cudnnStatus_t status = cudnnBackendExecute(CudaStream::of(stream).cudnn(), plan.handle(), pack.handle());
-    if (CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED) throw KernelRefused(describe(status));
+    if (status != CUDNN_STATUS_SUCCESS && status != CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED)
+      throw KernelRefused(describe(status));
     check(status, "cudnnBackendExecute");
   };
 }

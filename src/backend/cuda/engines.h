@@ -17,7 +17,11 @@ struct Engine {
 struct Library {
   cudnnHandle_t handle;
   bool tf32;
+  bool has_cublaslt;
 };
+
+// Of the cuBLASLt that the program has loaded for cuDNN, if any.
+std::optional<std::string> cublaslt_version();
 
 // Makes a candidate of each of cuDNN's first few engines for the operations, in the order of its guesses at their
 // speed. cuDNN is asked only when a candidate is made, and once.

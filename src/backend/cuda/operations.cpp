@@ -47,11 +47,13 @@ constexpr PassNames kPassNames[] = {
 };
 
 Descriptor pointwise(cudnnPointwiseMode_t mode, const Descriptor& x) {
+  Descriptor function(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
+  function.set(CUDNN_ATTR_POINTWISE_MODE, mode).set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_DATA_FLOAT);
+  // A run that has diverged must show it, as on the CPU.
+  if (mode == CUDNN_POINTWISE_RELU_FWD || mode == CUDNN_POINTWISE_RELU_BWD)
+    function.set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_PROPAGATE_NAN);
   return Descriptor(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR)
-      .set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, Descriptor(CUDNN_BACKEND_POINTWISE_DESCRIPTOR)
-                                                             .set(CUDNN_ATTR_POINTWISE_MODE, mode)
-                                                             .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_DATA_FLOAT)
-                                                             .finalize())
+      .set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, function.finalize())
       .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x)
       .set(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA1, 1.0F);
 }
