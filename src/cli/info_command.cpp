@@ -51,7 +51,8 @@ void print_gpus(const std::filesystem::path& libraries) {
     log_field("  cuDNN", versions["cudnn"]);
     if (gpus.count > 0) {
       const std::string& version = versions["cublaslt"];
-      log_field("  cuBLASLt", version == "none" ? "missing, so the engines of cuDNN that need it are left out" : version);
+      log_field("  cuBLASLt",
+                version == "none" ? "missing, so the engines of cuDNN that need it are left out" : version);
     }
   }
   log_field("  NCCL", nccl_version(libraries).value_or("missing (no libnccl.so.2); one GPU does not need it"));

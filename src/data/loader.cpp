@@ -12,9 +12,10 @@ constexpr size_t kMaxRedraws = 100;
 
 void round_to_bytes(std::span<const float> values, uint8_t* bytes) {
 #pragma omp simd
-  for (size_t i = 0; i < values.size(); ++i)
-    bytes[i] = std::clamp(static_cast<int>(values[i] + 0.5F), 0,
-                          255);  // NOLINT(bugprone-incorrect-roundings): negative values end as 0.
+  for (size_t i = 0; i < values.size(); ++i) {
+    // NOLINTNEXTLINE(bugprone-incorrect-roundings): negative values end as 0.
+    bytes[i] = std::clamp(static_cast<int>(values[i] + 0.5F), 0, 255);
+  }
 }
 
 }  // namespace

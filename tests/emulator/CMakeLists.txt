@@ -7,6 +7,6 @@ target_compile_definitions(emulated_gpu PRIVATE PROFILES="${PROJECT_SOURCE_DIR}/
 target_compile_options(emulated_gpu PRIVATE $<$<CONFIG:Release>:-O1>)
 target_link_libraries(emulated_gpu PRIVATE cuda_host DNNL::dnnl)
 foreach(call Create Destroy SetStream BackendCreateDescriptor BackendDestroyDescriptor BackendSetAttribute
-             BackendGetAttribute BackendExecute)
+             BackendGetAttribute BackendFinalize BackendExecute)
   target_link_options(emulated_gpu PRIVATE LINKER:--wrap=cudnn${call})
 endforeach()

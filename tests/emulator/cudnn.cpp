@@ -1,6 +1,11 @@
 #include <algorithm>
 #include <cstring>
 
+#include <absl/functional/function_ref.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
+
 #include "base/file.h"
 #include "emulator/emulator.h"
 #include "emulator/record.h"
@@ -15,10 +20,12 @@ REAL(cudnnBackendCreateDescriptor);
 REAL(cudnnBackendDestroyDescriptor);
 REAL(cudnnBackendSetAttribute);
 REAL(cudnnBackendGetAttribute);
+REAL(cudnnBackendFinalize);
 WRAP(cudnnBackendCreateDescriptor);
 WRAP(cudnnBackendDestroyDescriptor);
 WRAP(cudnnBackendSetAttribute);
 WRAP(cudnnBackendGetAttribute);
+WRAP(cudnnBackendFinalize);
 WRAP(cudnnBackendExecute);
 WRAP(cudnnCreate);
 WRAP(cudnnDestroy);
@@ -33,6 +40,18 @@ using namespace cnnbench::emulator;
 namespace {
 
 std::map<cudnnBackendDescriptor_t, std::shared_ptr<Record>> records;
+
+// Where there is no driver, the libraries that cuDNN tries as it plans do not free all that they take.
+#ifdef __SANITIZE_ADDRESS__
+using MayLeak = __lsan::ScopedDisabler;
+#else
+struct MayLeak {};
+#endif
+
+cudnnStatus_t leaky(absl::FunctionRef<cudnnStatus_t()> call) {
+  [[maybe_unused]] const MayLeak scope;
+  return call();
+}
 
 std::string gpu_name() { return setting("EMULATED_GPU", "H100"); }
 
@@ -111,7 +130,8 @@ cudnnStatus_t wrap_cudnnBackendSetAttribute(cudnnBackendDescriptor_t descriptor,
 cudnnStatus_t wrap_cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t attribute,
                                             cudnnBackendAttributeType_t type, int64_t room, int64_t* count,
                                             void* values) {
-  const cudnnStatus_t status = real_cudnnBackendGetAttribute(descriptor, attribute, type, room, count, values);
+  const cudnnStatus_t status =
+      leaky([&] { return real_cudnnBackendGetAttribute(descriptor, attribute, type, room, count, values); });
   Record& record = *records.at(descriptor);
   if (type == CUDNN_TYPE_BACKEND_DESCRIPTOR) {
     for (auto* result : std::span(static_cast<cudnnBackendDescriptor_t*>(values), room)) {
@@ -123,6 +143,10 @@ cudnnStatus_t wrap_cudnnBackendGetAttribute(cudnnBackendDescriptor_t descriptor,
     record.values[attribute].assign(bytes, bytes + *count * size_of_attribute(type));
   }
   return status;
+}
+
+cudnnStatus_t wrap_cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
+  return leaky([&] { return real_cudnnBackendFinalize(descriptor); });
 }
 
 cudnnStatus_t wrap_cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,

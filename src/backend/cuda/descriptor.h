@@ -15,11 +15,11 @@ class Descriptor {
 
   template <class T>
   Descriptor& set(Attribute attribute, const T& value) {
-    return set_array(attribute, type_for(value), 1, &value);
+    return set_array(attribute, type_for(value), 1, static_cast<const void*>(&value));
   }
   template <class T>
   Descriptor& set(Attribute attribute, const std::vector<T>& values) {
-    return set_array(attribute, type_for(T{}), values.size(), values.data());
+    return set_array(attribute, type_for(T{}), values.size(), static_cast<const void*>(values.data()));
   }
   Descriptor& set(Attribute attribute, const Descriptor& part) { return set(attribute, std::vector{part}); }
   Descriptor& set(Attribute attribute, const std::vector<Descriptor>& parts);

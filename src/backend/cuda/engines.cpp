@@ -57,8 +57,8 @@ class EngineList {
 
   void ask(cudnnBackendHeurMode_t mode) {
     Descriptor heuristic(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
-    heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_.value())
-        .set(CUDNN_ATTR_ENGINEHEUR_MODE, mode);  // NOLINT(bugprone-unchecked-optional-access)
+    // NOLINTNEXTLINE(bugprone-unchecked-optional-access): start() has set it.
+    heuristic.set(CUDNN_ATTR_ENGINEHEUR_OPERATION_GRAPH, graph_.value()).set(CUDNN_ATTR_ENGINEHEUR_MODE, mode);
     if (!heuristic.try_finalize()) return;
     for (const Descriptor& configuration :
          heuristic.get_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)) {
@@ -112,8 +112,9 @@ class EngineList {
 }  // namespace
 
 std::optional<std::string> cublaslt_version() {
-  const std::string file = fmt::format("libcublasLt.so.{}", cudnnGetCudartVersion() / 1000);
-  void* library = dlopen(file.c_str(), RTLD_NOW | RTLD_NOLOAD);
+  // Asked once, as cuDNN may load it later by itself, and a back end's facts must not change.
+  static void* const library =
+      dlopen(fmt::format("libcublasLt.so.{}", cudnnGetCudartVersion() / 1000).c_str(), RTLD_NOW | RTLD_NOLOAD);
   void* get_version = library == nullptr ? nullptr : dlsym(library, "cublasLtGetVersion");
   if (get_version == nullptr) return std::nullopt;
   const size_t version = reinterpret_cast<size_t (*)()>(get_version)();
