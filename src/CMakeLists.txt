@@ -15,11 +15,12 @@ add_layer(graph
 
 # Each of these includes itself once for each instruction set.
 set(highway_sources
-    cpu/batch_norm.cpp cpu/ceiling.cpp cpu/channels.cpp cpu/elementwise.cpp cpu/loss.cpp cpu/pooling.cpp cpu/update.cpp)
+    cpu/batch_norm.cpp cpu/ceiling.cpp cpu/channels.cpp cpu/elementwise.cpp cpu/loss.cpp cpu/pooling.cpp cpu/update.cpp
+    cpu/conv/convolve.cpp cpu/conv/correlate.cpp cpu/conv/pack_filter.cpp)
 add_layer(backend
   SOURCES ceilings.cpp executor.cpp experiment.cpp gpus.cpp program.cpp store.cpp tuner.cpp
           check/cases.cpp check/evaluate.cpp check/trials.cpp
-          cpu/cpu_backend.cpp ${highway_sources}
+          cpu/cpu_backend.cpp cpu/conv/candidates.cpp cpu/conv/pass.cpp cpu/conv/tiling.cpp ${highway_sources}
           onednn/convolution.cpp onednn/onednn.cpp onednn/primitive.cpp
           reference/batch_norm.cpp reference/chained.cpp reference/channels.cpp reference/convolution.cpp
           reference/elementwise.cpp reference/pooling.cpp reference/reference.cpp reference/training.cpp
@@ -27,10 +28,10 @@ add_layer(backend
   PRIVATELY_USES DNNL::dnnl ${CMAKE_DL_LIBS})
 list(TRANSFORM highway_sources PREPEND backend/)
 set_source_files_properties(${highway_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# Leaves SSE2, AVX2 and AVX-512 on x86, and NEON on Arm. The other targets add build time and nothing that the kernels
-# use, and the kernels assume that the length of a vector is known when they are compiled.
+# Leaves SSE2, AVX2 and AVX-512 with and without bf16 on x86, and NEON on Arm. The other targets add build time and
+# nothing that the kernels use, and the kernels assume that the length of a vector is known as they are compiled.
 target_compile_definitions(cnnbench_backend PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 
 if(CNNBENCH_HAS_CUDA)
   add_subdirectory(backend/cuda)
@@ -57,8 +58,8 @@ add_layer(results
 add_proto(onnx train/onnx.proto)
 add_layer(train
   SOURCES checkpoint.cpp efficiency.cpp evaluator.cpp export.cpp init_weights.cpp inputs.cpp known_values.cpp
-          loop.cpp monitor.cpp plan.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp self_check.cpp setup_log.cpp
-          step_graph.cpp torch_order.cpp train_dir.cpp trainer.cpp
+          loop.cpp monitor.cpp plan.cpp profile.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp self_check.cpp
+          setup_log.cpp step_graph.cpp torch_order.cpp train_dir.cpp trainer.cpp
   USES cnnbench_backend cnnbench_data cnnbench_models cnnbench_results
   PRIVATELY_USES absl::crc32c nlohmann_json::nlohmann_json onnx_proto)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS train/known_values.tsv)

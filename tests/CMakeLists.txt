@@ -29,7 +29,8 @@ endfunction()
 
 add_tests(core_tests
   SOURCES base/base_test.cpp base/file_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
-          backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp gpu/kernel_test.cpp
+          backend/convolution_test.cpp backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp
+          gpu/kernel_test.cpp
           data/cifar_test.cpp data/class_folders_test.cpp data/loader_test.cpp data/picture_test.cpp
           data/preprocess_test.cpp data/source_test.cpp
   USES cnnbench_data)

@@ -138,6 +138,7 @@ std::string mode_name(const Config& config) {
 
 void configure_output(const Flags& flags, Config& config) {
   config.dry_run = flags.get<bool>("dry_run");
+  config.profile = flags.get<bool>("profile");
   config.display_every = flags.get<int64_t>("display_every");
   config.newest_step_weight = flags.find<double>("display_perf_ewma");
   config.print_accuracy = flags.get<bool>("print_training_accuracy") || config.mode == Mode::kForwardOnly;

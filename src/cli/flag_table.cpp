@@ -103,6 +103,7 @@ const FlagGroup kGroups[] = {
     {"stop_at_top_1_accuracy", kFraction, kUnset, "Stop when an evaluation reaches this, and report the time that it took."},
   }},
   {"Output", kWorks, {
+    {"profile", kBool, "false", "Print where the time of a step goes: by layer, with each kernel's rate and share of the ceiling."},
     {"result_file", kString, kUnset, "Write the run's record here, as JSON."},
     {"display_every", integer(1), "10", "Print the first timed step and every n-th."},
     {"display_perf_ewma", kFraction, kUnset, "The weight of the newest step in the printed rate. A plain mean if unset."},

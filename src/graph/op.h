@@ -28,7 +28,7 @@ using Op = std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter
                         UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout,
                         Add, BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool,
                         AveragePoolGrad, SoftmaxLoss, ApplyGradients, AllFinite, UpdateLossScale, ScalePixels,
-                        ChainedConvolution, ChainedGradFilter, ChainedGradInput>;
+                        ChainedConvolution, ChainedGradFilter, ChainedGradInput, MaskedGradInput>;
 
 std::string_view type_of(const Op& op);
 std::string attributes_of(const Op& op);

@@ -64,15 +64,35 @@ std::optional<Rewrite> normalise_on_load(const Graph& graph, const Node& node) {
       {chained(ChainedConvolution{shape, input}, *readers[0]), chained(ChainedGradFilter{shape, input}, *readers[1])}};
 }
 
+// The ConvolutionGradInput that writes a value, if one node alone reads that.
+const Node* convolution_behind(const Graph& graph, Value gradient) {
+  const Node* source = writer_of(graph, gradient);
+  return op_of<ConvolutionGradInput>(source) && sole_readers_of(graph, gradient).size() == 1 ? source : nullptr;
+}
+
 // The gradient of a convolution's input is summed for the batch norm before it as it is written.
 std::optional<Rewrite> sum_gradients_early(const Graph& graph, const Node& node) {
   const auto* norm = op_of<BatchNormGrad>(&node);
-  const Node* source = norm && !norm->residual ? writer_of(graph, node.inputs[0]) : nullptr;
-  const auto* convolution = op_of<ConvolutionGradInput>(source);
-  if (!convolution || sole_readers_of(graph, node.inputs[0]).size() != 1) return std::nullopt;
-  return Rewrite{"Gradient sums",
+  if (!norm) return std::nullopt;
+  Values inputs = node.inputs;
+  if (norm->summed && convolution_behind(graph, inputs.back())) std::swap(inputs.front(), inputs.back());
+  const Node* source = convolution_behind(graph, inputs[0]);
+  if (!source) return std::nullopt;
+  const ChainedGradInput chained{
+      op_of<ConvolutionGradInput>(source)->shape, {norm->epsilon, norm->activation}, norm->residual, norm->summed};
+  return Rewrite{
+      "Gradient sums", {*source, node}, {{chained, joined(source->inputs, inputs, 1), node.outputs, source->layer}}};
+}
+
+// The same for a bias and its activation.
+std::optional<Rewrite> mask_gradients_early(const Graph& graph, const Node& node) {
+  const auto* bias = op_of<BiasGrad>(&node);
+  const Node* source =
+      bias && bias->activation != Activation::kNone ? convolution_behind(graph, node.inputs[0]) : nullptr;
+  if (!source) return std::nullopt;
+  return Rewrite{"Gradient mask",
                  {*source, node},
-                 {{ChainedGradInput{convolution->shape, {norm->epsilon, norm->activation}},
+                 {{MaskedGradInput{op_of<ConvolutionGradInput>(source)->shape, bias->activation},
                    joined(source->inputs, node.inputs, 1), node.outputs, source->layer}}};
 }
 
@@ -91,7 +111,7 @@ void make(const Rewrite& change, std::vector<Node>& nodes) {
 }  // namespace
 
 void rewrite(Graph& graph, absl::FunctionRef<bool(const Rewrite&)> accept) {
-  for (const auto rule : {take_statistics_early, normalise_on_load, sum_gradients_early}) {
+  for (const auto rule : {take_statistics_early, normalise_on_load, sum_gradients_early, mask_gradients_early}) {
     for (int index = std::ssize(graph.nodes()) - 1; index >= 0; --index) {
       const std::optional<Rewrite> change = rule(graph, graph.nodes()[index]);
       if (change && accept(*change)) make(*change, graph.nodes());

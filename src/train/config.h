@@ -81,6 +81,7 @@ struct Config {
   std::filesystem::path init_weights;
 
   bool dry_run = false;
+  bool profile = false;
   int64_t display_every = 10;
   std::optional<double> newest_step_weight;
   bool print_accuracy = false;

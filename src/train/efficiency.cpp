@@ -3,16 +3,17 @@
 #include <algorithm>
 
 namespace cnnbench {
-namespace {
 
-bool is_compute_bound(const Launch& launch, const Ceilings& ceilings) {
+int64_t operand_bytes(const Launch& launch) {
   int64_t bytes = 0;
   for (const Address& input : launch.inputs) bytes += input.bytes;
   for (const Address& output : launch.outputs) bytes += output.bytes;
-  return launch.flops >= ceilings.flops_per_byte * bytes;
+  return bytes;
 }
 
-}  // namespace
+bool is_compute_bound(const Launch& launch, const Ceilings& ceilings) {
+  return launch.flops >= ceilings.flops_per_byte * operand_bytes(launch);
+}
 
 Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds,
                             std::span<const StepRecord> steps, const Ceilings& ceilings) {

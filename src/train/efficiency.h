@@ -12,7 +12,11 @@ struct Ceilings {
   std::optional<double> flops;
   // What the device computes in the time that it takes to move one byte to or from memory. The default suits CPUs.
   double flops_per_byte = 8;
+  std::optional<double> bandwidth;
 };
+
+int64_t operand_bytes(const Launch& launch);
+bool is_compute_bound(const Launch& launch, const Ceilings& ceilings);
 
 // The bottleneck is where most of the time of `steps` went: waiting for input, launches that do much arithmetic for
 // each byte of their operands, or launches that do little. `launch_seconds` is from one step of `program`.

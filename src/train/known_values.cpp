@@ -37,13 +37,20 @@ Plan plan_for(Backend& backend, const KnownStep::Options& options) {
                       .network = {4, model.image_size, model.default_classes(), options.dtype},
                       .evaluation = {.period = 1}};
   Plan plan = make_plan(config, backend, {});
-  if (!options.makes_rewrites) return plan;
+  if (!options.makes_rewrites && !options.takes_last_kernels) return plan;
   KernelChoices choices;
   Graph& graph = plan.graphs.at(Phase::kTraining);
   rewrite(graph, [&](const Rewrite& change) {
+    if (!options.makes_rewrites) return false;
     choices[key_of(graph, change)] = kFused;
     return has_kernels_for(graph, change, backend);
   });
+  for (const auto& [phase, each] : plan.graphs) {
+    for (const Node& node : each.nodes()) {
+      const Region region = region_of(each, node);
+      if (options.takes_last_kernels) choices[key_of(region)] = backend.candidates(region).back().name;
+    }
+  }
   return make_plan(config, backend, choices);
 }
 

@@ -13,7 +13,8 @@ class KnownStep {
   struct Options {
     const Model* model;
     DType dtype = DType::kF32;
-    bool makes_rewrites = false;  // All that the back end has kernels for.
+    bool makes_rewrites = false;      // All that the back end has kernels for.
+    bool takes_last_kernels = false;  // Rather than the first. On a CPU, that makes every convolution our own.
   };
   KnownStep(Backend& backend, const Options& options);
 

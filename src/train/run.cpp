@@ -12,6 +12,7 @@
 #include "train/efficiency.h"
 #include "train/init_weights.h"
 #include "train/loop.h"
+#include "train/profile.h"
 #include "train/setup_log.h"
 
 namespace cnnbench {
@@ -239,8 +240,8 @@ void Run::evaluate(Trainer& trainer, Monitor& monitor) {
 
 Ceilings Run::measure_ceilings() {
   Ceilings ceilings{measure_peak_flops(*backend_, config_.network.dtype)};
-  if (config_.gpus == nullptr || !ceilings.flops) return ceilings;
-  if (const auto bandwidth = measure_bandwidth(*backend_)) ceilings.flops_per_byte = *ceilings.flops / *bandwidth;
+  if (config_.gpus != nullptr || config_.profile) ceilings.bandwidth = measure_bandwidth(*backend_);
+  if (ceilings.flops && ceilings.bandwidth) ceilings.flops_per_byte = *ceilings.flops / *ceilings.bandwidth;
   return ceilings;
 }
 
@@ -248,7 +249,9 @@ void Run::finish(const Trainer& trainer, std::span<const StepRecord> steps) {
   record_.peak_bytes = backend_->peak_bytes();
   if (!steps.empty()) {
     const Program& program = trainer.program(config_.mode == Mode::kTrain ? Phase::kTraining : Phase::kInference);
-    record_.efficiency = judge_efficiency(program, trainer.launch_seconds(), steps, measure_ceilings());
+    const Ceilings ceilings = measure_ceilings();
+    record_.efficiency = judge_efficiency(program, trainer.launch_seconds(), steps, ceilings);
+    if (config_.profile) log_profile(program, trainer.launch_seconds(), ceilings);
   }
   log_summary(record_);
   if (!steps.empty() && !config_.evaluation.during_training()) log_total(record_.images_per_sec);

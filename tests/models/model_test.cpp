@@ -113,15 +113,17 @@ class Golden : public EachModel {};
 
 TEST_P(Golden, TunedAndLibraryKernelsMatchEachOtherAndTheKnownValues) {
   const Model& model = *GetParam();
-  const auto values_on = [&](KernelSet kernels) {
+  const auto values_on = [&](KernelSet kernels, bool own_convolutions = false) {
     const auto backend = make_cpu_backend(kernels);
-    KnownStep step(*backend, {&model});
+    KnownStep step(*backend, {&model, DType::kF32, own_convolutions, own_convolutions});
     StepValues values = step.train();
     EXPECT_EQ(fault_in(values, known_values(model)), std::nullopt);
     values["inference_norm"] = step.infer();
     return values;
   };
-  EXPECT_EQ(fault_in(values_on(KernelSet::kTuned), values_on(KernelSet::kLibrary)), std::nullopt);
+  const StepValues library = values_on(KernelSet::kLibrary);
+  EXPECT_EQ(fault_in(values_on(KernelSet::kTuned), library), std::nullopt);
+  EXPECT_EQ(fault_in(values_on(KernelSet::kTuned, true), library), std::nullopt) << "with our own convolutions";
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Golden, EachModel::values(), EachModel::name);
@@ -138,7 +140,10 @@ TEST(Models, TheReferenceMatchesTheOriginal) {
 TEST(Models, Bf16StaysCloseToFp32) {
   const Model& model = find_model("resnet50_v1.5", "imagenet");
   const auto backend = make_cpu_backend(KernelSet::kTuned);
-  EXPECT_EQ(rough_fault_in(KnownStep(*backend, {&model, DType::kBF16}).train(), known_values(model)), std::nullopt);
+  for (const bool own : {false, true}) {
+    KnownStep step(*backend, {&model, DType::kBF16, own, own});
+    EXPECT_EQ(rough_fault_in(step.train(), known_values(model)), std::nullopt) << own;
+  }
 }
 
 TEST(Models, AWrongValueIsNamed) {

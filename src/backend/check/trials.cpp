@@ -62,6 +62,20 @@ void add_chains(TrialList& list, DType dtype) {
     add("chain_input_gradient", ChainedGradInput{shape, norm}, {{"dy", dy}, {"filter", filter}, {"x", x}});
     list.add_op(fmt::format("chain_statistics_{}x{}_by_{}", size, size, stride), ChainedConvolution{shape},
                 {{"x", x}, {"filter", filter}}, 2);
+    list.add_op(fmt::format("residual_gradient_{}x{}_by_{}", size, size, stride),
+                ChainedGradInput{shape, norm, true, true},
+                {{"dy", dy},
+                 {"filter", filter},
+                 {"x", x},
+                 {"gamma", vector},
+                 {"beta", vector},
+                 {"mean", vector},
+                 {"variance", vector},
+                 {"y", x},
+                 {"addend", x}},
+                2);
+    list.add_op(fmt::format("masked_gradient_{}x{}_by_{}", size, size, stride),
+                MaskedGradInput{shape, Activation::kRelu}, {{"dy", dy}, {"filter", filter}, {"x", x}}, 2);
   }
 }
 

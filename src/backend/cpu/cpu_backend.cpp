@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "backend/backend.h"
+#include "backend/cpu/conv/candidates.h"
 #include "backend/cpu/kernels.h"
 #include "backend/onednn/onednn.h"
 #include "backend/reference/reference.h"
@@ -71,6 +72,8 @@ class CpuBackend : public Backend {
     if (kernels_ == KernelSet::kTuned) {
       result = own_candidates(region);
       if (result.empty()) result = onednn::candidates(region);
+      // After oneDNN's, so that the tuner holds ours to those on every CPU.
+      std::ranges::move(cpu::convolution_candidates(region), std::back_inserter(result));
     } else if (kernels_ == KernelSet::kLibrary) {
       result = onednn::candidates(region);
       if (result.empty()) result = own_candidates(region);

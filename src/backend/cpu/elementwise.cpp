@@ -49,21 +49,20 @@ void bias_add(const Region& region, const Operands& io) {
 void bias_grad(const Region& region, const Operands& io) {
   const TensorType& type = region.inputs[0];
   const Clamp clamp(region.as<BiasGrad>().activation);
+  const ChannelScratch scratch(type.channels(), io.scratch);
   with_stored_type(type.dtype, [&]<class T>(T) HWY_ATTR {
     const T *dy = io.input<T>(0), *y = io.input<T>(1);
     T* dx = io.output<T>(1);
-    sum_each_channel(
-        type, ChannelScratch(type.channels(), io.scratch),
-        [=](int64_t i, int64_t, auto lanes, Vec& sum, Vec&) CNNBENCH_INLINE {
-          Vec gradient = load(dy + i, lanes);
-          if (y != nullptr) {
-            gradient = activation_gradient(clamp, gradient, load(y + i, lanes));
-            store(gradient, dx + i, lanes);
-          }
-          sum += gradient;
-        },
-        [&](int64_t c, double sum, double) HWY_ATTR { io.output<float>(0)[c] = sum; });
+    sum_each_channel(type, scratch, [=](int64_t i, int64_t, auto lanes, Vec& sum, Vec&) CNNBENCH_INLINE {
+      Vec gradient = load(dy + i, lanes);
+      if (y != nullptr) {
+        gradient = activation_gradient(clamp, gradient, load(y + i, lanes));
+        store(gradient, dx + i, lanes);
+      }
+      sum += gradient;
+    });
   });
+  scratch.for_each_total([&](int64_t c, double sum, double) HWY_ATTR { io.output<float>(0)[c] = sum; });
 }
 
 void cast(const Region& region, const Operands& io) {

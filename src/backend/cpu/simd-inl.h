@@ -100,10 +100,10 @@ void parallel_for_each_row(const TensorType& type, Body body) {
 }
 
 // Two sums over the rows of a tensor, for each channel. add(element index, channel, lanes, first, second) adds one
-// vector's terms; then finish(channel, first, second) gets the totals. Float sums are moved into doubles every few
-// hundred rows, so their error does not grow with the batch.
-template <class AddTerms, class Finish>
-void sum_each_channel(const TensorType& type, const ChannelScratch& scratch, AddTerms add, Finish finish) {
+// vector's terms. Float sums are moved into doubles every few hundred rows, so their error does not grow with the
+// batch.
+template <class AddTerms>
+void sum_each_channel(const TensorType& type, const ChannelScratch& scratch, AddTerms add) {
   constexpr int64_t kRowsInFloat = 256;
   const int64_t channels = type.channels();
   const int64_t width = scratch.width();
@@ -129,19 +129,6 @@ void sum_each_channel(const TensorType& type, const ChannelScratch& scratch, Add
         });
       }
       for (int64_t c = 0; c < 2 * width; ++c) sums[c] += recent[c];
-    }
-  });
-
-  const int threads = thread_count();
-  parallel_for(channels, [&](Part part) HWY_ATTR {
-    for (int64_t c = part.begin; c < part.end; ++c) {
-      double first = 0;
-      double second = 0;
-      for (int thread = 0; thread < threads; ++thread) {
-        first += scratch.sums(thread)[c];
-        second += scratch.sums(thread)[width + c];
-      }
-      finish(c, first, second);
     }
   });
 }

@@ -149,7 +149,7 @@ std::vector<Candidate> candidates_for(const ChainedGradFilter& op, const Region&
 // The engine leaves dz where dx goes. It also insists on writing three coefficients for the pass that turns one into
 // the other, but ours cancel better.
 std::vector<Candidate> candidates_for(const ChainedGradInput& op, const Region& region, const Library& library) {
-  if (!can_chain(op.shape, region, op.norm)) return {};
+  if (op.residual || !can_chain(op.shape, region, op.norm)) return {};
   const auto bind = [op, type = region.outputs[0]](const Engine& engine, const ChainScratch& scratch,
                                                    const Operands& io) {
     const Norm norm = norm_from(io, 3, op.norm.epsilon);

@@ -13,6 +13,10 @@ std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const Reg
 std::vector<Candidate> candidates_for(const ChainedConvolution& op, const Region& region, const Library& library);
 std::vector<Candidate> candidates_for(const ChainedGradInput& op, const Region& region, const Library& library);
 std::vector<Candidate> candidates_for(const ChainedGradFilter& op, const Region& region, const Library& library);
+inline std::vector<Candidate> candidates_for(const MaskedGradInput& /*op*/, const Region& /*region*/,
+                                             const Library& /*library*/) {
+  return {};
+}
 
 // With the input as it is. A dense layer becomes a 1x1 convolution of one pixel.
 Packing plain_packing(const ConvolutionShape& shape, DType dtype);

@@ -37,7 +37,15 @@ void run(const ChainedGradFilter& op, Tensors in, Tensors out) {
 void run(const ChainedGradInput& op, Tensors in, Tensors out) {
   const Between dnormal(in[2].type());
   run(ConvolutionGradInput{op.shape}, {in[0], in[1]}, {dnormal.tensor});
-  run(BatchNormGrad{op.norm.epsilon, op.norm.activation}, {dnormal.tensor, in[2], in[3], in[4], in[5], in[6]}, out);
+  std::vector for_norm{dnormal.tensor};
+  for (size_t i = 2; i < in.size(); ++i) for_norm.push_back(in[i]);
+  run(op.norm_gradient(), for_norm, out);
+}
+
+void run(const MaskedGradInput& op, Tensors in, Tensors out) {
+  const Between dx(in[2].type());
+  run(ConvolutionGradInput{op.shape}, {in[0], in[1]}, {dx.tensor});
+  run(BiasGrad{op.activation}, {dx.tensor, in[2]}, out);
 }
 
 }  // namespace cnnbench::reference

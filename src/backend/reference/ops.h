@@ -98,5 +98,6 @@ void run(const ScalePixels& op, Tensors in, Tensors out);
 void run(const ChainedConvolution& op, Tensors in, Tensors out);
 void run(const ChainedGradFilter& op, Tensors in, Tensors out);
 void run(const ChainedGradInput& op, Tensors in, Tensors out);
+void run(const MaskedGradInput& op, Tensors in, Tensors out);
 
 }  // namespace cnnbench::reference

@@ -36,11 +36,24 @@ Types ChainedGradFilter::infer(const Types& inputs) const {
 std::string ChainedGradFilter::attributes() const { return chain_attributes(shape, norm); }
 
 Types ChainedGradInput::infer(const Types& inputs) const {
-  require_norm_from(inputs, 3, shape);
-  require(ConvolutionGradInput{shape}.infer({inputs[0], inputs[1]})[0] == inputs[2], "needs the x of its convolution");
-  return {inputs[2], inputs[3], inputs[3]};
+  require_count(inputs, 7 + residual + summed);
+  Types for_norm(inputs.begin() + 1, inputs.end());
+  for_norm[0] = ConvolutionGradInput{shape}.infer({inputs[0], inputs[1]})[0];
+  return norm_gradient().infer(for_norm);
 }
 
 std::string ChainedGradInput::attributes() const { return chain_attributes(shape, norm); }
+
+Overwrites ChainedGradInput::overwrites() const {
+  if (summed) return {{2, 0}, {8, 3}};
+  return residual ? Overwrites{{2, 0}} : Overwrites{};
+}
+
+Types MaskedGradInput::infer(const Types& inputs) const {
+  require_count(inputs, 3);
+  return BiasGrad{activation}.infer({ConvolutionGradInput{shape}.infer({inputs[0], inputs[1]})[0], inputs[2]});
+}
+
+std::string MaskedGradInput::attributes() const { return fmt::format("{} after BiasAdd {}", shape.window, activation); }
 
 }  // namespace cnnbench

@@ -1,0 +1,136 @@
+#include <cmath>
+
+#include <rapidcheck.h>
+
+#include "backend/cpu/conv/candidates.h"
+#include "backend/cpu/conv/tiling.h"
+#include "base/parallel.h"
+#include "support/graphs.h"
+
+namespace cnnbench {
+namespace {
+
+int64_t draw(int64_t least, int64_t most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
+
+// Small enough for the reference. Some are long in one way, so as to take several blocks, chunks or panels.
+ConvolutionShape draw_shape() {
+  const int64_t long_way = draw(0, 3);
+  const auto channels = [](bool many) { return many ? draw(60, 150) : *rc::gen::element(draw(3, 20), int64_t{32}); };
+  const int64_t inputs = channels(long_way == 1), outputs = channels(long_way == 2);
+  const int64_t side = long_way == 0 ? 19 : 7;
+  const TensorType x{.shape = {draw(1, 3), draw(2, side), draw(2, side), inputs}};
+  if (draw(0, 9) == 0) return {{x, {x.shape[1], x.shape[2]}, 1, Padding::kValid}, inputs, outputs, 1, true};
+  const Extent size = *rc::gen::element<Extent>(1, 3, 3, 5, Extent(draw(1, 4), draw(1, 7)));
+  const bool fits = size.height <= x.shape[1] && size.width <= x.shape[2];
+  const Padding padding =
+      *rc::gen::element(Padding::kSame, Padding::kSymmetric, fits ? Padding::kValid : Padding::kSame);
+  return {{x, size, *rc::gen::element(1, 1, 1, 2, 3), padding}, inputs, outputs};
+}
+
+// One op with all of its outputs stored.
+Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
+  Graph graph;
+  const auto like_x = [&](const char* name) { return graph.load(name, {dtype, shape.input_shape()}); };
+  const auto vector = [&](const char* name, int64_t size) { return graph.load(name, {DType::kF32, {size}}); };
+  const Value x = like_x("x"), dy = graph.load("dy", {dtype, shape.output_shape()});
+  const Value filter = graph.load("filter", {DType::kF32, shape.filter_shape()});
+  const auto with_norm = [&](Values inputs, const Values& after = {}) {
+    for (const char* name : {"gamma", "beta", "mean", "variance"}) inputs.push_back(vector(name, shape.inputs));
+    inputs.insert(inputs.end(), after.begin(), after.end());
+    return inputs;
+  };
+  const auto finish = [&](const Op& op, const Values& inputs) {
+    for (const Value output : graph.add("layer", op, inputs)) graph.store(output, "output" + std::to_string(output.id));
+    return graph;
+  };
+  const InputNorm norm{1e-3F, *rc::gen::element(Activation::kNone, Activation::kRelu, Activation::kRelu6)};
+  switch (draw(0, shape.dense ? 2 : 9)) {
+    case 0:
+      return finish(Convolution{shape, true, norm.activation}, {x, filter, vector("bias", shape.outputs)});
+    case 1:
+      return finish(ConvolutionGradInput{shape}, {dy, filter});
+    case 2:
+      return finish(ConvolutionGradFilter{shape}, {x, dy});
+    case 3:
+      return finish(ChainedConvolution{shape}, {x, filter});
+    case 4:
+      return finish(ChainedConvolution{shape, norm}, with_norm({x, filter}));
+    case 5:
+      return finish(ChainedGradFilter{shape, norm}, with_norm({x, dy}));
+    case 6:
+      return finish(ChainedGradInput{shape, norm}, with_norm({dy, filter, x}));
+    case 7:
+      return finish(ChainedGradInput{shape, norm, true}, with_norm({dy, filter, x}, {like_x("y")}));
+    case 8:
+      return finish(ChainedGradInput{shape, norm, true, true}, with_norm({dy, filter, x}, {like_x("y"), like_x("z")}));
+    default:
+      return finish(MaskedGradInput{shape, Activation::kRelu}, {dy, filter, x});
+  }
+}
+
+class OwnConvolutions : public testing::TestWithParam<DType> {
+  void TearDown() override { set_thread_count(2); }
+};
+
+TEST_P(OwnConvolutions, MatchTheReferenceAndRepeatTheirBitsOnAnyShapeAndThreadCount) {
+  const DType dtype = GetParam();
+  EXPECT_TRUE(rc::check([&] {
+    const Graph graph = draw_graph(draw_shape(), dtype);
+    const Region region = region_of(graph, graph.nodes()[0]);
+    Tensors inputs = random_inputs(graph, dtype);
+    for (double& value : inputs["variance"]) value = std::abs(value) + 0.25;
+    set_thread_count(2);
+    const Tensors expected = evaluate(*make_cpu_backend(KernelSet::kReference), graph, inputs);
+
+    set_thread_count(*rc::gen::element<int>(1, 1, 2, 2, draw(3, 8), draw(9, 64)));
+    const auto backend = make_cpu_backend(KernelSet::kTuned);
+    for_each_instruction_set([&] {
+      const std::vector<Candidate> candidates = cpu::convolution_candidates(region);
+      RC_ASSERT(!candidates.empty());
+      for (const Candidate& candidate : candidates) {
+        const KernelChoices choice{{key_of(region), candidate.name}};
+        const Tensors actual = evaluate(*backend, graph, inputs, choice);
+        const double roundings = graph.nodes()[0].inputs.size() + graph.nodes()[0].outputs.size() > 4 ? 2 : 1;
+        if (const auto fault = first_difference(actual, expected, roundings * tolerance_for(dtype)))
+          RC_FAIL(fmt::format("{}, {} threads, {}: {}", candidate.name, thread_count(), key_of(region), *fault));
+        RC_ASSERT(evaluate(*backend, graph, inputs, choice, 2) == actual);
+      }
+    });
+  }));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, OwnConvolutions, testing::Values(DType::kF32, DType::kBF16, DType::kF16),
+                         [](const auto& test) { return std::string(name_of(test.param)); });
+
+TEST(Convolutions, StatisticsKeepASmallVarianceBesideALargeMean) {
+  Graph graph;
+  const Value x = graph.load("x", {DType::kF32, {8, 32, 32, 1}});
+  const ConvolutionShape shape{{graph.type(x), 1, 1, Padding::kValid}, 1, 1};
+  const Value filter = graph.load("filter", {DType::kF32, shape.filter_shape()});
+  graph.store(graph.add("layer", ChainedConvolution{shape}, {x, filter})[2], "variance");
+  Tensors inputs = random_inputs(graph, DType::kBF16);
+  inputs["filter"] = {1};
+  for (double& value : inputs["x"]) value += 1000;
+  EXPECT_TRUE(all_close(evaluate(*make_cpu_backend(KernelSet::kTuned), graph, inputs),
+                        evaluate(*make_cpu_backend(KernelSet::kReference), graph, inputs), 1e-5));
+}
+
+TEST(Convolutions, KeepSixtyFourThreadsBusyInEveryLayerOfResNet) {
+  using namespace cpu;
+  constexpr int kThreads = 64;
+  const auto share = [](const Cut& cut) { return 1.0 * cut.count / (cut.parts * cut.largest()); };
+  for (int64_t side = 56, width = 64; side >= 7; side /= 2, width *= 2) {
+    for (const auto& [size, inputs, outputs] :
+         {std::tuple{1, 4 * width, width}, {3, width, width}, {1, width, 4 * width}}) {
+      const ConvolutionShape shape{{{.shape = {32, side, side, inputs}}, size, 1, Padding::kSame}, inputs, outputs};
+      const Products products(forward_pass(shape), size == 3 ? Method::kWinograd : Method::kDirect);
+      const Convolving forward(products, 64, kThreads);
+      EXPECT_GE(forward.threads() * share(forward.rows) * share(forward.columns), 0.9 * kThreads) << side;
+      const Correlating gradient(products, 64, kThreads);
+      EXPECT_GE(1.0 * gradient.items() / round_up(gradient.items(), kThreads) * share(gradient.positions), 0.9) << side;
+    }
+  }
+}
+
+}  // namespace
+}  // namespace cnnbench
