@@ -4,6 +4,7 @@ Shared machines drift, so only ratios within a round count. Run nothing else mea
 """
 
 import argparse
+import os
 import statistics
 import sys
 import tempfile
@@ -11,76 +12,111 @@ from collections.abc import Callable
 from pathlib import Path
 
 import photos
-from runs import Result, RunFailed, cnnbench_record, positive, run_cnnbench, run_peer
+from runs import Result, RunFailed, cnnbench_record, models_and_batches, positive, run_cnnbench, run_peer
 
-PEER = "PyTorch"
+MODELS = "resnet50_v1.5:32,vgg16:16,resnet152:16,inception3:16,alexnet:128"
+PEERS = {"pytorch": "PyTorch", "library": "--kernels=library"}
 SYNTHETIC = "cnnbench"
 REAL = "cnnbench, real data"
+
+Results = dict[str, list[Result]]  # By contender, a result for each round.
 
 
 def spread(values: list[float]) -> str:
     return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
-def race(contenders: dict[str, Callable[[], Result]], rounds: int) -> None:
-    results: dict[str, list[Result]] = {name: [] for name in contenders}
+def ratios(results: Results, name: str, baseline: str) -> list[float]:
+    return [run.images_per_sec / base.images_per_sec for run, base in zip(results[name], results[baseline], strict=True)]
+
+
+def race(contenders: dict[str, Callable[[], Result]], rounds: int) -> Results:
+    results: Results = {name: [] for name in contenders}
     for number in range(rounds):
         for name in list(contenders)[:: 1 if number % 2 == 0 else -1]:  # Both orders, so that a drift favours nobody.
             results[name].append(contenders[name]())
         rates = "; ".join(f"{name} {runs[-1].images_per_sec:.2f}" for name, runs in results.items())
         print(f"  round {number + 1}: {rates}", flush=True)
+    return results
 
-    print(f"  {'':30}{'median (range)':26}peak memory")
+
+def print_race(results: Results, peer: str) -> None:
+    print(f"  {'':32}{'median (range)':28}peak memory")
     for name, runs in results.items():
         worst = max(runs, key=lambda run: run.peak_bytes)
         plan = f", {worst.peak_bytes / worst.planned_bytes:.2f}x the plan" if worst.planned_bytes else ""
         rates = spread([run.images_per_sec for run in runs])
-        print(f"  {name + ', images/s':30}{rates:26}{worst.peak_bytes / 2**20:.0f} MiB{plan}")
-    for title, name, baseline in (("cnnbench / PyTorch", SYNTHETIC, PEER), ("real / synthetic", REAL, SYNTHETIC)):
-        if name in results:
-            pairs = zip(results[name], results[baseline], strict=True)
-            print(f"  {title:30}{spread([run.images_per_sec / base.images_per_sec for run, base in pairs])}")
+        print(f"  {name + ', images/s':32}{rates:28}{worst.peak_bytes / 2**20:.0f} MiB{plan}")
+    print(f"  {'cnnbench / ' + peer:32}{spread(ratios(results, SYNTHETIC, peer))}")
+    if REAL in results:
+        print(f"  {'real / synthetic':32}{spread(ratios(results, REAL, SYNTHETIC))}")
+    first, *later = (f"{run.first_step_seconds:.1f} s" for run in results[SYNTHETIC])
+    print(f"  {'first step ends after':32}{first} with tuning{''.join(f', {seconds}' for seconds in later)}")
 
 
-def compare(options: argparse.Namespace, precision: str, threads: int, data_dir: str | None) -> None:
-    print(f"\n{options.model}, batch {options.batch_size}, momentum, {precision}, {options.steps} timed steps a run")
-    flags = [
-        "--device=cpu",
-        f"--model={options.model}",
-        f"--batch_size={options.batch_size}",
-        f"--precision={precision}",
-        "--num_warmup_batches=2",
-        f"--num_batches={options.steps}",
-        f"--num_intra_threads={threads}",
-    ]
-    contenders: dict[str, Callable[[], Result]] = {
-        PEER: lambda: run_peer(flags),
-        SYNTHETIC: lambda: run_cnnbench(options.cnnbench, flags),
-    }
+def print_summary(races: dict[str, Results], peer: str, precision: str) -> None:
+    print(f"\n{precision:20}{peer:>18}{SYNTHETIC:>10}  {'ratio (range)':22}{'memory':>6}{'of the ceiling':>16}")
+    for title, results in races.items():
+        theirs, ours = (statistics.median(run.images_per_sec for run in results[name]) for name in (peer, SYNTHETIC))
+        their_peak, our_peak = (max(run.peak_bytes for run in results[name]) for name in (peer, SYNTHETIC))
+        share = statistics.median(run.fraction_of_peak or 0 for run in results[SYNTHETIC])
+        ratio = spread(ratios(results, SYNTHETIC, peer))
+        print(f"{title:20}{theirs:>18.2f}{ours:>10.2f}  {ratio:22}{our_peak / their_peak:>6.2f}{share:>16.0%}")
+    medians = [statistics.median(ratios(results, SYNTHETIC, peer)) for results in races.values()]
+    print(f"{'Geometric mean':50}{statistics.geometric_mean(medians):.2f}", flush=True)
+
+
+def compare(options: argparse.Namespace, flags: list[str], data_dir: str | None) -> Results:
+    def ours(*more: str) -> Callable[[], Result]:
+        return lambda: run_cnnbench(options.cnnbench, [*flags, *more])
+
+    peer = PEERS[options.peer]
+    contenders = {peer: (lambda: run_peer(flags)) if options.peer == "pytorch" else ours(peer), SYNTHETIC: ours()}
     if data_dir:
-        contenders[REAL] = lambda: run_cnnbench(options.cnnbench, [*flags, f"--data_dir={data_dir}"])
-    race(contenders, options.rounds)
+        contenders[REAL] = ours(f"--data_dir={data_dir}")
+    with tempfile.TemporaryDirectory() as cache:  # So that the first round tunes, and the others do not.
+        os.environ["CNNBENCH_CACHE_DIR"] = cache
+        results = race(contenders, options.rounds)
+    print_race(results, peer)
+    return results
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("./dev bench", description=__doc__)
+    parser.add_argument("--cnnbench", required=True, help=argparse.SUPPRESS)
+    parser.add_argument("--models", type=models_and_batches, default=MODELS, help="default: %(default)s")
+    parser.add_argument("--model", help="only this one")
+    parser.add_argument("--batch_size", type=positive, help="of that one; default: 32")
+    parser.add_argument("--precision", choices=["fp32", "bf16"], help="default: fp32, and bf16 if the CPU has it")
+    parser.add_argument("--forward_only", action="store_true", help="inference rather than training")
+    parser.add_argument("--peer", choices=PEERS, default="pytorch", help="'library' is cnnbench --kernels=library")
+    parser.add_argument("--rounds", type=positive, default=3)
+    parser.add_argument("--steps", type=positive, default=4, help="timed steps in each run")
+    parser.add_argument("--synthetic_only", action="store_true", help="leave out the first model's runs on JPEGs")
+    options = parser.parse_args()
+    if options.model or options.batch_size:
+        options.models = [(options.model or "resnet50_v1.5", options.batch_size or 32)]
+    return options
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("./dev bench", description=__doc__)
-    parser.add_argument("--cnnbench", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--model", default="resnet50_v1.5")
-    parser.add_argument("--batch_size", type=positive, default=32)
-    parser.add_argument("--precision", choices=["fp32", "bf16"], help="default: fp32, and bf16 if the CPU has it")
-    parser.add_argument("--rounds", type=positive, default=3)
-    parser.add_argument("--steps", type=positive, default=4, help="timed steps in each run")
-    parser.add_argument("--synthetic_only", action="store_true", help="leave out the runs on generated JPEGs")
-    options = parser.parse_args()
-
+    options = parse_options()
     system = cnnbench_record(options.cnnbench, ["--device=cpu", "--precision=bf16", "--num_batches=1"])["system"]
     print(f"{system['cpu']}, {system['instruction_set']}, {system['threads']} threads")
-    precisions = [options.precision] if options.precision else ["fp32", "bf16"][: 1 + system["native_precision"]]
+    common = ["--device=cpu", "--num_warmup_batches=2", f"--num_batches={options.steps}"]
+    common += [f"--num_intra_threads={system['threads']}", *["--forward_only"] * options.forward_only]
+    work = "inference" if options.forward_only else "momentum"
+
     with tempfile.TemporaryDirectory() as folder:
         if not options.synthetic_only:
             print(f"Real data: generated JPEGs of {photos.write_shards(Path(folder)) / 1000:.0f} KB on average")
-        for precision in precisions:
-            compare(options, precision, system["threads"], None if options.synthetic_only else folder)
+        for precision in [options.precision] if options.precision else ["fp32", "bf16"][: 1 + system["native_precision"]]:
+            races: dict[str, Results] = {}
+            for model, batch in options.models:
+                print(f"\n{model}, batch {batch}, {work}, {precision}, {options.steps} timed steps a run")
+                flags = [*common, f"--model={model}", f"--batch_size={batch}", f"--precision={precision}"]
+                races[f"{model}, {batch}"] = compare(options, flags, None if races or options.synthetic_only else folder)
+            print_summary(races, PEERS[options.peer], precision)
 
 
 if __name__ == "__main__":

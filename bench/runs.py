@@ -16,6 +16,8 @@ class Result:
     images_per_sec: float
     peak_bytes: int
     planned_bytes: int | None = None
+    first_step_seconds: float | None = None
+    fraction_of_peak: float | None = None
 
 
 class RunFailed(Exception):
@@ -42,7 +44,12 @@ def cnnbench_record(program: str, flags: list[str], seconds: float | None = None
 
 def run_cnnbench(program: str, flags: list[str], seconds: float | None = None) -> Result:
     record = cnnbench_record(program, flags, seconds)
-    return Result(record["images_per_sec"], **record["memory"])
+    return Result(
+        record["images_per_sec"],
+        **record["memory"],
+        first_step_seconds=record["first_step_seconds"],
+        fraction_of_peak=record["efficiency"]["fraction_of_peak"],
+    )
 
 
 def run_peer(flags: list[str], seconds: float | None = None) -> Result:
