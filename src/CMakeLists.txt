@@ -18,7 +18,7 @@ set(highway_sources
     cpu/batch_norm.cpp cpu/ceiling.cpp cpu/channels.cpp cpu/elementwise.cpp cpu/loss.cpp cpu/pooling.cpp cpu/update.cpp
     cpu/conv/convolve.cpp cpu/conv/correlate.cpp cpu/conv/pack_filter.cpp)
 add_layer(backend
-  SOURCES ceilings.cpp executor.cpp experiment.cpp gpus.cpp program.cpp store.cpp tuner.cpp
+  SOURCES ceilings.cpp executor.cpp experiment.cpp gpus.cpp program.cpp race.cpp store.cpp tuner.cpp
           check/cases.cpp check/evaluate.cpp check/trials.cpp
           cpu/cpu_backend.cpp cpu/conv/candidates.cpp cpu/conv/pass.cpp cpu/conv/tiling.cpp ${highway_sources}
           onednn/convolution.cpp onednn/onednn.cpp onednn/primitive.cpp

@@ -16,7 +16,7 @@ std::optional<double> best_seconds(Backend& backend, const Op& op, const TensorT
   StoreMap map;
   Program program = compile(graph, backend, choices, map);
   if (Experiment::bytes_for(map, program.workspace_bytes) > backend.available_bytes()) return std::nullopt;
-  Experiment experiment(backend, graph, map, program.workspace_bytes);
+  Experiment experiment(backend, graph, map, backend.allocate(map.bytes() + program.workspace_bytes));
   Experiment::Entrant entrant = experiment.enter(std::move(program));
   for (int run = 0; run < 5; ++run) entrant.time();
   return entrant.seconds;

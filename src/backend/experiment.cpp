@@ -85,8 +85,8 @@ Graph excerpt(const Graph& graph, const std::vector<Node>& nodes, const std::vec
   return part;
 }
 
-Experiment::Experiment(Backend& backend, const Graph& graph, const StoreMap& map, int64_t workspace_bytes)
-    : backend_(&backend), store_(backend, map), workspace_(backend.allocate(workspace_bytes)) {
+Experiment::Experiment(Backend& backend, const Graph& graph, const StoreMap& map, const Buffer& memory)
+    : backend_(&backend), store_(backend, map, memory), workspace_(memory, memory.get() + map.bytes()) {
   uint64_t number = 0;
   for (const Value input : inputs_of(graph.nodes())) {
     fill_with_noise(store_, graph.name(input), Random(++number));

@@ -13,8 +13,9 @@ Graph excerpt(const Graph& graph, const std::vector<Node>& nodes, const std::vec
 // Programs that read and write the same stored tensors, over one store of random numbers and one work space.
 class Experiment {
  public:
-  // `graph` is that of any of the programs, and `map` is what compiling them all gave.
-  Experiment(Backend& backend, const Graph& graph, const StoreMap& map, int64_t workspace_bytes);
+  // `graph` is that of any of the programs, and `map` is what compiling them all gave. `memory` has room for the store,
+  // and after it for the largest work space.
+  Experiment(Backend& backend, const Graph& graph, const StoreMap& map, const Buffer& memory);
 
   // The back end's bytes that it takes, with room to compare results.
   static int64_t bytes_for(const StoreMap& map, int64_t workspace_bytes) {

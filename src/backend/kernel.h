@@ -96,6 +96,7 @@ struct Kernel {
 struct Candidate {
   std::string name;  // Stored with the tuner's choices, so keep it stable.
   std::function<std::optional<Kernel>()> make;
+  bool is_long_shot = false;  // Worth the tuner's time only where none of the others beats the default.
 };
 
 // A kernel that does its work on the host before it returns.

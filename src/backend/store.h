@@ -37,6 +37,9 @@ class StoreMap {
 class Store {
  public:
   Store(Backend& backend, StoreMap map);
+  // Over memory that is at hand, with whatever that holds.
+  Store(Backend& backend, StoreMap map, Buffer buffer)
+      : backend_(&backend), map_(std::move(map)), buffer_(std::move(buffer)) {}
 
   const StoreMap& map() const { return map_; }
   std::byte* data() const { return buffer_.get(); }

@@ -7,10 +7,9 @@
 #include <fmt/ranges.h>
 
 #include "backend/experiment.h"
-#include "base/error.h"
+#include "backend/race.h"
 #include "base/file.h"
 #include "base/progress.h"
-#include "base/stopwatch.h"
 
 namespace cnnbench {
 namespace {
@@ -19,87 +18,10 @@ std::filesystem::path cache_file(const Backend& backend) {
   return cache_path("kernels", fmt::to_string(backend.facts()));
 }
 
-// One answer to a choice: the graph that it leads to, and the kernels for that.
-struct Option {
-  std::string name;
-  Graph graph;
-  KernelChoices choices;
-};
-
-struct Runner {
-  std::string name;
-  Experiment::Entrant entrant;
-
-  double seconds() const { return entrant.seconds; }
-};
-
-// They take turns, so that a noisy moment does not decide the race.
-void race(std::vector<Runner>& runners) {
-  constexpr double kHopeless = 1.4;  // One that is this many times slower than the best gets no further rounds.
-  constexpr int kLeastRounds = 3;
-  constexpr int kMostRounds = 20;
-  constexpr double kSecondsForRounds = 0.05;
-  for (Runner& runner : runners) runner.entrant.time();
-  const Stopwatch stopwatch;
-  for (int round = 1; round < kLeastRounds || (round < kMostRounds && stopwatch.seconds() < kSecondsForRounds);
-       ++round) {
-    const double limit = kHopeless * std::ranges::min_element(runners, {}, &Runner::seconds)->seconds();
-    // A first run also pays for cold code, which is all there is to a small one.
-    const bool is_telling = round > 1 || limit > kSecondsForRounds / kMostRounds;
-    const auto stays = [&](const Runner& runner) { return !is_telling || runner.seconds() <= limit; };
-    if (std::ranges::count_if(runners, stays) == 1) break;
-    for (Runner& runner : runners) {
-      if (stays(runner)) runner.entrant.time();
-    }
-  }
-}
-
-// The first option that runs is the standard for the others. Leaves out those that would not fit in memory.
-std::string fastest(const std::string& key, const std::vector<Option>& options, Backend& backend) {
-  const int64_t available = backend.available_bytes();
-  StoreMap map;
-  std::vector<std::pair<std::string, Program>> programs;
-  int64_t workspace_bytes = 0;
-  for (const Option& option : options) {
-    Program program = compile(option.graph, backend, option.choices, map);
-    if (Experiment::bytes_for(map, program.workspace_bytes) > available) {
-      if (programs.empty()) return option.name;
-      continue;
-    }
-    workspace_bytes = std::max(workspace_bytes, program.workspace_bytes);
-    programs.emplace_back(option.name, std::move(program));
-  }
-  if (programs.size() == 1) return programs[0].first;
-
-  Experiment experiment(backend, options[0].graph, map, workspace_bytes);
-  std::vector<Runner> runners;
-  for (auto& [name, program] : programs) {
-    try {
-      runners.push_back({name, experiment.enter(std::move(program))});
-    } catch (const KernelRefused& refusal) {
-      if (runners.empty() && name == programs.back().first) throw;
-      backend.stream(Lane::kMain).synchronize();  // Throws if the device is harmed.
-      print_notice(fmt::format("not using the kernel '{}' on {}: {}", name, key, refusal.what()));
-    }
-  }
-  std::string safe = runners[0].name;
-  race(runners);
-
-  std::ranges::stable_sort(runners, {}, &Runner::seconds);
-  const auto standard = std::ranges::find(runners, safe, &Runner::name);
-  if (standard == runners.begin()) return safe;
-  const std::vector<Experiment::Digest> expected = experiment.results_of(standard->entrant);
-  for (Runner& faster : std::span(runners.begin(), standard)) {
-    if (experiment.agree(expected, experiment.results_of(faster.entrant))) return faster.name;
-    print_notice(fmt::format("not using the kernel '{}', which disagrees with '{}' on {}.", faster.name, safe, key));
-  }
-  return safe;
-}
-
 class Tuner {
  public:
   Tuner(const Graph& graph, Backend& backend, KernelChoices& choices)
-      : graph_(&graph), backend_(&backend), choices_(&choices) {}
+      : graph_(&graph), backend_(&backend), choices_(&choices), track_(backend) {}
 
   void choose_kernel(const Node& node) {
     const Region region = region_of(*graph_, node);
@@ -107,29 +29,40 @@ class Tuner {
     const std::string key = key_of(region);
     if (candidates.size() < 2 || choices_->contains(key)) return;
     const Graph alone = excerpt(*graph_, {node}, {node}, node.outputs);
+    const auto add_options = [&](std::vector<Option>& options, bool long_shots) {
+      for (const Candidate& candidate : candidates) {
+        if (candidate.is_long_shot == long_shots && candidate.make())
+          options.push_back({candidate.name, alone, {{key, candidate.name}}});
+      }
+    };
     std::vector<Option> options;
-    for (const Candidate& candidate : candidates) {
-      if (candidate.make()) options.push_back({candidate.name, alone, {{key, candidate.name}}});
+    add_options(options, false);
+    std::string winner = options.empty() ? "" : track_.fastest(key, options);
+    if (options.empty() || winner == options[0].name) {
+      options.resize(std::min<size_t>(options.size(), 1));
+      add_options(options, true);
+      winner = track_.fastest(key, options);
     }
-    (*choices_)[key] = found[key] = fastest(key, options, *backend_);
+    choose(key, winner);
   }
 
   // Each side runs with its own fastest kernels.
   bool choose_rewrite(const Rewrite& change) {
+    // A rewrite also saves memory, or opens the way to one that does.
+    constexpr double kAllowanceForFused = 1.04;
     const std::string key = key_of(*graph_, change);
     if (!choices_->contains(key) && has_kernels_for(*graph_, change, *backend_)) {
       Values results;
       for (const Node& node : change.after) {
+        for (const Node& earlier : change.before) inherit_kernel(earlier, node);
         choose_kernel(node);
         results.insert(results.end(), node.outputs.begin(), node.outputs.end());
       }
       KernelChoices kernels = *choices_;
       std::erase_if(kernels, [](const auto& choice) { return choice.second == kFused; });
-      (*choices_)[key] = found[key] =
-          fastest(key,
-                  {{kApart, excerpt(*graph_, change.before, change.before, results), kernels},
-                   {kFused, excerpt(*graph_, change.after, change.before, results), kernels}},
-                  *backend_);
+      const Option apart{kApart, excerpt(*graph_, change.before, change.before, results), kernels};
+      const Option fused{kFused, excerpt(*graph_, change.after, change.before, results), kernels, kAllowanceForFused};
+      choose(key, track_.fastest(key, {apart, fused}));
     }
     return choices_->contains(key) && choices_->at(key) == kFused;
   }
@@ -137,9 +70,21 @@ class Tuner {
   KernelChoices found;
 
  private:
+  void choose(const std::string& key, const std::string& answer) { (*choices_)[key] = found[key] = answer; }
+
+  // What was fastest for an op will be so with a little more work fused in. The rewrite's own race checks the result.
+  void inherit_kernel(const Node& from, const Node& to) {
+    const auto known = choices_->find(key_of(region_of(*graph_, from)));
+    const Region region = region_of(*graph_, to);
+    if (type_of(from.op) != type_of(to.op) || known == choices_->end() || choices_->contains(key_of(region))) return;
+    if (std::ranges::count(backend_->candidates(region), known->second, &Candidate::name) > 0)
+      choose(key_of(region), known->second);
+  }
+
   const Graph* graph_;
   Backend* backend_;
   KernelChoices* choices_;
+  Racetrack track_;
 };
 
 }  // namespace

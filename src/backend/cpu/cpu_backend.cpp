@@ -1,10 +1,11 @@
 #include <algorithm>
 
-#include <hwy/base.h>
+#include <hwy/targets.h>
 #include <sys/mman.h>
 
 #include "backend/backend.h"
 #include "backend/cpu/conv/candidates.h"
+#include "backend/cpu/conv/engine.h"
 #include "backend/cpu/kernels.h"
 #include "backend/onednn/onednn.h"
 #include "backend/reference/reference.h"
@@ -44,9 +45,15 @@ std::vector<Candidate> own_candidates(const Region& region) {
       region.op);
 }
 
+// So that ONEDNN_MAX_CPU_ISA limits all kernels, and one CPU can stand in for an older one.
+void use_no_more_than_onednn() {
+  if (!onednn::uses_avx512()) return hwy::DisableTargets(HWY_AVX3 | HWY_AVX3_ZEN4);
+  if (!onednn::has_arithmetic_for(DType::kBF16)) hwy::DisableTargets(HWY_AVX3_ZEN4);
+}
+
 class CpuBackend : public Backend {
  public:
-  explicit CpuBackend(KernelSet kernels) : kernels_(kernels) {}
+  explicit CpuBackend(KernelSet kernels) : kernels_(kernels) { use_no_more_than_onednn(); }
 
   std::map<std::string, std::string> facts() const override {
     return {{"cnnbench", CNNBENCH_VERSION},
@@ -61,8 +68,9 @@ class CpuBackend : public Backend {
   bool has_arithmetic_for(DType dtype) const override { return onednn::has_arithmetic_for(dtype); }
 
   std::optional<double> measure_register_flops(DType dtype) const override {
-    if (dtype != DType::kF32 && has_arithmetic_for(dtype)) return std::nullopt;
-    return cpu::measure_peak_flops();
+    if (dtype == DType::kF32 || !has_arithmetic_for(dtype)) return cpu::measure_peak_flops(false);
+    if (dtype == DType::kBF16 && cpu::can_multiply_pairs() && !onednn::uses_amx()) return cpu::measure_peak_flops(true);
+    return std::nullopt;
   }
 
   bool wants_fusion() const override { return kernels_ == KernelSet::kTuned; }

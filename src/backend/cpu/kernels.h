@@ -30,8 +30,9 @@ Kernel kernel_for(const Dropout& op, const Region& region);
 
 inline constexpr const char* kKernelName = "Highway";
 
-// The fp32 multiplications and additions that all threads together can do in a second, from registers.
-double measure_peak_flops();
+// The multiplications and additions that all threads together can do in a second, from registers: in fp32, or in pairs
+// of bf16.
+double measure_peak_flops(bool pairs);
 // Highway's name for the instruction set in use.
 const char* instruction_set();
 

@@ -81,6 +81,7 @@ std::vector<Candidate> candidates(const ConvolutionShape& shape, DType dtype, co
     result.push_back(candidate(recipe.name, dtype, [=, &recipe](Type type) {
       return convolution(Descs(shape, dtype, type, recipe), recipe);
     }));
+    result.back().is_long_shot = &recipe != kRecipes;
   }
   if (shape.is_matrix_product()) result.push_back(candidate("oneDNN matmul", dtype, product));
   return result;

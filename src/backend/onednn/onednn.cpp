@@ -178,8 +178,13 @@ std::vector<Candidate> candidates(const Region& region) {
       region.op);
 }
 
+static bool has(dnnl_cpu_isa_t sets) { return (dnnl_get_effective_cpu_isa() & sets) == sets; }
+
+bool uses_avx512() { return has(dnnl_cpu_isa_avx512_core); }
+
+bool uses_amx() { return has(dnnl_cpu_isa_avx512_core_amx); }
+
 bool has_arithmetic_for(DType dtype) {
-  const auto has = [](dnnl_cpu_isa_t sets) { return (dnnl_get_effective_cpu_isa() & sets) == sets; };
   if (dtype == DType::kBF16) return has(dnnl_cpu_isa_avx512_core_bf16);
   if (dtype == DType::kF16) return has(dnnl_cpu_isa_avx512_core_amx_fp16) || has(dnnl_cpu_isa_avx10_2_amx_2);
   return true;

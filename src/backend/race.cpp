@@ -1,0 +1,89 @@
+#include "backend/race.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/experiment.h"
+#include "base/stopwatch.h"
+
+namespace cnnbench {
+namespace {
+
+struct Runner {
+  const Option* option;
+  Experiment::Entrant entrant;
+
+  double seconds() const { return entrant.seconds / option->allowance; }
+};
+
+// After the first round. They take turns, so that a noisy moment does not decide the race.
+void run_more_rounds(std::vector<Runner>& runners) {
+  constexpr double kHopeless = 1.25;  // One that is this many times slower than the best gets no further rounds.
+  constexpr int kMostRounds = 20;
+  constexpr double kSecondsForRounds = 0.03;
+  const Stopwatch stopwatch;
+  for (int round = 1; round < kMostRounds && stopwatch.seconds() < kSecondsForRounds; ++round) {
+    const double limit = kHopeless * std::ranges::min_element(runners, {}, &Runner::seconds)->seconds();
+    // A first run also pays for cold code, which is all there is to a small one.
+    const bool is_telling = round > 1 || limit > 2 * kSecondsForRounds / kMostRounds;
+    const auto stays = [&](const Runner& runner) { return !is_telling || runner.seconds() <= limit; };
+    if (std::ranges::count_if(runners, stays) == 1) break;
+    for (Runner& runner : runners) {
+      if (stays(runner)) runner.entrant.time();
+    }
+  }
+}
+
+}  // namespace
+
+Buffer Racetrack::memory_for(int64_t bytes) {
+  if (bytes > memory_bytes_) {
+    memory_.reset();
+    memory_ = backend_->allocate(memory_bytes_ = bytes);
+  }
+  return memory_;
+}
+
+std::string Racetrack::fastest(const std::string& key, const std::vector<Option>& options) {
+  const int64_t available = backend_->available_bytes() + memory_bytes_;
+  StoreMap map;
+  std::vector<std::pair<const Option*, Program>> programs;
+  int64_t workspace_bytes = 0;
+  for (const Option& option : options) {
+    Program program = compile(option.graph, *backend_, option.choices, map);
+    if (Experiment::bytes_for(map, program.workspace_bytes) > available) {
+      if (programs.empty()) return option.name;
+      continue;
+    }
+    workspace_bytes = std::max(workspace_bytes, program.workspace_bytes);
+    programs.emplace_back(&option, std::move(program));
+  }
+  if (programs.size() == 1) return programs[0].first->name;
+
+  Experiment experiment(*backend_, options[0].graph, map, memory_for(map.bytes() + workspace_bytes));
+  std::vector<Runner> runners;
+  for (auto& [option, program] : programs) {
+    try {
+      runners.push_back({option, experiment.enter(std::move(program))});
+    } catch (const KernelRefused& refusal) {
+      if (runners.empty() && option == programs.back().first) throw;
+      backend_->stream(Lane::kMain).synchronize();  // Throws if the device is harmed.
+      print_notice(fmt::format("not using the kernel '{}' on {}: {}", option->name, key, refusal.what()));
+    }
+  }
+
+  const Option* standard = runners[0].option;
+  const std::vector<Experiment::Digest> expected = experiment.results_of(runners[0].entrant);
+  for (Runner& runner : std::span(runners).subspan(1)) runner.entrant.time();
+  run_more_rounds(runners);
+
+  std::ranges::stable_sort(runners, {}, &Runner::seconds);
+  for (auto& [option, entrant] : runners) {
+    if (option == standard || experiment.agree(expected, experiment.results_of(entrant))) return option->name;
+    print_notice(
+        fmt::format("not using the kernel '{}', which disagrees with '{}' on {}.", option->name, standard->name, key));
+  }
+  return standard->name;
+}
+
+}  // namespace cnnbench
