@@ -27,7 +27,9 @@ def spread(values: list[float]) -> str:
 
 
 def ratios(results: Results, name: str, baseline: str) -> list[float]:
-    return [run.images_per_sec / base.images_per_sec for run, base in zip(results[name], results[baseline], strict=True)]
+    return [
+        run.images_per_sec / base.images_per_sec for run, base in zip(results[name], results[baseline], strict=True)
+    ]
 
 
 def race(contenders: dict[str, Callable[[], Result]], rounds: int) -> Results:
@@ -110,12 +112,16 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         if not options.synthetic_only:
             print(f"Real data: generated JPEGs of {photos.write_shards(Path(folder)) / 1000:.0f} KB on average")
-        for precision in [options.precision] if options.precision else ["fp32", "bf16"][: 1 + system["native_precision"]]:
+        for precision in (
+            [options.precision] if options.precision else ["fp32", "bf16"][: 1 + system["native_precision"]]
+        ):
             races: dict[str, Results] = {}
             for model, batch in options.models:
                 print(f"\n{model}, batch {batch}, {work}, {precision}, {options.steps} timed steps a run")
                 flags = [*common, f"--model={model}", f"--batch_size={batch}", f"--precision={precision}"]
-                races[f"{model}, {batch}"] = compare(options, flags, None if races or options.synthetic_only else folder)
+                races[f"{model}, {batch}"] = compare(
+                    options, flags, None if races or options.synthetic_only else folder
+                )
             print_summary(races, PEERS[options.peer], precision)
 
 

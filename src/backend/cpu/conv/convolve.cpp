@@ -1,5 +1,3 @@
-#include "backend/cpu/conv/prefetcher.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/conv/convolve.cpp"
 #include <hwy/foreach_target.h>
@@ -12,10 +10,10 @@ namespace cnnbench::cpu::HWY_NAMESPACE {
 namespace {
 
 // One thread's share of a forward pass or of an input's gradient.
-class Convolver {
+class Share {
  public:
-  Convolver(const Convolving& plan, const Source& source, const float* filter, const Ending& ending, float* scratch,
-            int thread)
+  Share(const Convolving& plan, const Source& source, const float* filter, const Ending& ending, float* scratch,
+        int thread)
       : plan_(plan),
         source_(source),
         filter_(filter),
@@ -25,34 +23,33 @@ class Convolver {
         thread_(thread),
         rows_(plan.rows[thread / plan.columns.parts]),
         columns_(plan.columns[thread % plan.columns.parts]),
-        chunks_{plan.depth_in_words(), 1, std::max<int64_t>(divide_up(plan.depth_in_words(), knob("KC", 256)), 1)} {}
+        blocks_{rows_.size(), plan.block_rows % kTileRows == 0 ? kTileRows : 1,
+                divide_up(rows_.size(), plan.block_rows)},
+        stripes_{columns_.size(), kPanel, divide_up(columns_.size(), stripe_width())} {}
 
   void run() {
-    const Cut blocks{rows_.size(), plan_.block_rows % kTileRows == 0 ? kTileRows : 1,
-                     divide_up(rows_.size(), plan_.block_rows)};
-    const auto block = [&](int64_t i) { return Range{rows_.begin + blocks[i].begin, rows_.begin + blocks[i].end}; };
-    const Prefetcher::Target input(source_.data, source_.dtype, plan_.walk.channels, {0, plan_.walk.channels});
-    const bool pi = knob("PI", 1), po = knob("PO", 1);
-    for (int64_t i = 0; i < blocks.parts; ++i) {
+    for (int64_t i = 0; i < blocks_.parts; ++i) {
       const Range positions = block(i);
-      const int64_t tiles = divide_up(positions.size(), kTileRows) * chunks_.parts * plan_.points;
       const Rows left = pack(positions);
       list_places(positions);
-      inputs_.clear();
-      if (pi && i + 1 < blocks.parts && plan_.depth > 0) inputs_.add_windows(input, plan_.walk, block(i + 1));
-      inputs_.pace(tiles * divide_up(columns_.size(), kPanel));
-      for (int64_t first = columns_.begin; first < columns_.end; first += kPanel) {
-        const Range panel{first, std::min(first + kPanel, columns_.end)};
-        if (po) expect_results(positions, panel);
-        results_.pace(tiles);
-        multiply_panel(left, positions.size(), panel);
-        finish(positions.size(), panel);
+      for (int64_t j = 0; j < stripes_.parts; ++j) {
+        const Range columns = stripe(j);
+        expect_what_follows(i, j);
+        next_.pace(divide_up(positions.size(), kTileRows) * divide_up(columns.size(), kPanel) * plan_.chunks.parts *
+                   plan_.points);
+        for (int64_t column = columns.begin; column < columns.end; column += kPanel) {
+          const Range panel{column, std::min(column + kPanel, columns.end)};
+          multiply_panel(left, positions.size(), panel);
+          finish(positions.size(), panel);
+        }
       }
     }
   }
 
  private:
   bool is_winograd() const { return plan_.method == Method::kWinograd; }
+  Range block(int64_t index) const { return within(rows_, blocks_[index]); }
+  Range stripe(int64_t index) const { return within(columns_, stripes_[index]); }
 
   Rows pack(Range positions) {
     const Range all{0, plan_.depth};
@@ -82,12 +79,33 @@ class Convolver {
     }
   }
 
-  // All that the ending will touch.
+  // Memory is fastest in long runs, so what the ending touches is fetched for as many panels at once as will stay near.
+  int64_t stripe_width() const {
+    constexpr int64_t kStripeBytes = 256 << 10;
+    const int64_t tensors = std::ranges::count_if(ending_.tensors(), [](const void* t) { return t != nullptr; });
+    const int64_t column_bytes = plan_.block_rows * plan_.side() * plan_.side() * tensors * size_of(ending_.dtype);
+    return round_up(divide_up(kStripeBytes, column_bytes), kPanel);
+  }
+
+  // The results of the next stripe, and this stripe's share of the next block's inputs.
+  void expect_what_follows(int64_t block_index, int64_t stripe_index) {
+    const bool is_last_block = block_index + 1 == blocks_.parts;
+    next_.clear();
+    if (stripe_index + 1 < stripes_.parts) {
+      expect_results(block(block_index), stripe(stripe_index + 1));
+    } else if (!is_last_block) {
+      expect_results(block(block_index + 1), stripe(0));
+    }
+    if (is_last_block || plan_.depth == 0) return;
+    const Range positions = block(block_index + 1);
+    next_.add_windows({source_.data, source_.dtype, plan_.walk.channels, {0, plan_.walk.channels}}, plan_.walk,
+                      within(positions, even_part(positions.size(), stripes_.parts, stripe_index)));
+  }
+
   void expect_results(Range positions, Range panel) {
     const Pass& pass = plan_.pass;
     const int64_t side = plan_.side();
-    results_.clear();
-    for (const void* tensor : {static_cast<const void*>(ending_.result), ending_.x.data, ending_.y, ending_.addend}) {
+    for (const void* tensor : ending_.tensors()) {
       if (tensor == nullptr) continue;
       const Prefetcher::Target target(tensor, ending_.dtype, pass.outputs, panel);
       Lines lines(plan_.walk, positions);
@@ -95,7 +113,7 @@ class Convolver {
         const int64_t first = line->columns.begin * side;
         const int64_t count = std::min(line->columns.end * side, pass.walk.columns.output) - first;
         for (int64_t row = line->row * side; row < std::min((line->row + 1) * side, pass.walk.rows.output); ++row)
-          results_.add(target, pass.result_pixel(line->picture, row, first), count, pass.result_columns.step);
+          next_.add(target, pass.result_pixel(line->picture, row, first), count, pass.result_columns.step);
       }
     }
   }
@@ -108,13 +126,13 @@ class Convolver {
     const float* start = filter_ + plan_.panel_start(panel.begin);
     for (int64_t point = 0; point < plan_.points; ++point) {
       const float* right = start + point * plan_.point_words(width);
-      for (int64_t i = 0; i < chunks_.parts; ++i) {
-        const Range chunk = chunks_.parts == 1 ? Range{0, depth} : chunks_[i];
+      for (int64_t i = 0; i < plan_.chunks.parts; ++i) {
+        const Range chunk = plan_.chunks.parts == 1 ? Range{0, depth} : plan_.chunks[i];
         const float* next = right + chunk.size() * width;
         multiply(plan_.method == Method::kPairs, rows, width,
                  {left.words + point * block_words + chunk.begin, left.step, 1, right, chunk.size(),
                   sums_ + point * sums_words, i > 0, reinterpret_cast<const char*>(next), ahead_step},
-                 [this] { inputs_.step(), results_.step(); });
+                 next_);
         right = next;
       }
     }
@@ -148,15 +166,15 @@ class Convolver {
   int thread_;
   Range rows_;
   Range columns_;
-  Cut chunks_;  // Of the depth, so that the filter's part stays in a cache for all the rows.
+  Cut blocks_;
+  Cut stripes_;
   std::array<int64_t, Convolving::kMostBlockPixels> places_;
-  Prefetcher inputs_;
-  Prefetcher results_;
+  Prefetcher next_;
 };
 
 void convolve_share(const Convolving& plan, const Source& source, const float* filter, const Ending& ending,
                     float* scratch, int thread) {
-  Convolver(plan, source, filter, ending, scratch, thread).run();
+  Share(plan, source, filter, ending, scratch, thread).run();
 }
 
 int64_t tile_columns() { return kPanel; }

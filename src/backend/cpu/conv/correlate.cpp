@@ -1,5 +1,3 @@
-#include "backend/cpu/conv/prefetcher.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backend/cpu/conv/correlate.cpp"
 #include <hwy/foreach_target.h>
@@ -80,14 +78,11 @@ class Correlator {
   void run(float* gradient) {
     const int64_t terms = plan_.terms_per_word();
     const Cut chunks{positions_.size(), terms, divide_up(positions_.size(), plan_.chunk_words * terms)};
-    const auto chunk = [&](int64_t i) {
-      return Range{positions_.begin + chunks[i].begin, positions_.begin + chunks[i].end};
-    };
-    const bool pi = knob("PI", 1);
+    const auto chunk = [&](int64_t i) { return within(positions_, chunks[i]); };
     for (int64_t i = 0; i < chunks.parts; ++i) {
       pack(chunk(i));
       next_.clear();
-      if (pi && i + 1 < chunks.parts) expect(chunk(i + 1));
+      if (i + 1 < chunks.parts) expect(chunk(i + 1));
       multiply_chunk(divide_up(chunk(i).size(), terms), i > 0);
     }
     finish(gradient);
@@ -139,7 +134,7 @@ class Correlator {
           multiply(plan_.method == Method::kPairs, std::min(kLineWords, rows_.size() - row), right_.width_at(column),
                    {left_.at(0, row) + point * left_words, 1, kLineWords, right_.at(0, column) + point * right_words,
                     depth, sums, adds, reinterpret_cast<const char*>(sums + kLineWords * kPanel), ahead_step},
-                   [this] { next_.step(); });
+                   next_);
         }
       }
     }

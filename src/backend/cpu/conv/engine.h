@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "backend/cpu/channel_scratch.h"
 #include "backend/cpu/conv/tiling.h"
 
@@ -28,6 +30,8 @@ struct Ending {
     kGradient,    // result = sum + addend, or 0 where the activation cut off. The totals are of it and of it times
                   // (x - mean). That activation is `clamp` with the output y, or else that of x.
   };
+
+  std::array<const void*, 4> tensors() const { return {result, x.data, y, addend}; }
 
   Kind kind = Kind::kActivate;
   void* result;

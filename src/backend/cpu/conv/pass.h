@@ -14,6 +14,9 @@ constexpr Range even_part(int64_t count, int64_t parts, int64_t index) {
   return {count * index / parts, count * (index + 1) / parts};
 }
 
+// A part of a range, counted from its start.
+constexpr Range within(Range whole, Range part) { return {whole.begin + part.begin, whole.begin + part.end}; }
+
 // The numbers first, first + step, and so on, among `total`.
 struct Comb {
   int64_t first;

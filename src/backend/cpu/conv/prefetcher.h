@@ -1,12 +1,13 @@
 #pragma once
 
 #include <array>
+#include <span>
 
 #include "backend/cpu/conv/pass.h"
 
 namespace cnnbench::cpu {
 
-// Brings what will be needed next into the core's second cache, a little before each tile of a product, so that memory
+// A list of the cache lines that will be needed next. Each tile of a product fetches a few as it goes, so that memory
 // and arithmetic work at the same time.
 class Prefetcher {
  public:
@@ -22,17 +23,21 @@ class Prefetcher {
     int64_t bytes;
   };
 
-  void clear() { count_ = next_ = lines_ = 0; }
+  void clear() { count_ = next_ = 0; }
 
   // Of `pixels` pixels, `step` apart. What finds no room is left to the hardware.
   void add(const Target& target, int64_t first, int64_t pixels, int64_t step = 1) {
-    if (count_ == std::ssize(runs_) || pixels <= 0) return;
     const bool is_dense = step == 1 && target.bytes == target.pixel_bytes;
-    const char* start = target.start + first * target.pixel_bytes;
     const int64_t bytes = is_dense ? pixels * target.bytes : target.bytes;
-    const int64_t lines = divide_up(reinterpret_cast<uintptr_t>(start) % kLine + bytes, kLine);
-    runs_[count_] = {start, lines, is_dense ? 1 : pixels, step * target.pixel_bytes};
-    lines_ += lines * runs_[count_++].repeats;
+    const int64_t lines = divide_up(bytes, kLine), stride = step * target.pixel_bytes;
+    const char* start = target.start + first * target.pixel_bytes;
+    int64_t count = count_;
+    for (int64_t run = 0; run < (is_dense ? 1 : pixels); ++run, start += stride) {
+      const int64_t fitting = std::min(lines, kCapacity - count);
+      for (int64_t line = 0; line < fitting; ++line) lines_[count + line] = start + line * kLine;
+      count += fitting;
+    }
+    count_ = count;
   }
 
   // The pixels under the windows at some positions.
@@ -53,42 +58,25 @@ class Prefetcher {
     }
   }
 
-  // To be done after so many calls of step().
-  void pace(int64_t steps) {
-    lines_per_step_ = divide_up(lines_, std::max<int64_t>(steps, 1));
-    done_ = 0;
-  }
+  // So that so many tiles take them all.
+  void pace(int64_t tiles) { lines_per_tile_ = divide_up(count_, std::max<int64_t>(tiles, 1)); }
 
-  void step() {
-    for (int64_t left = lines_per_step_; left > 0 && next_ < count_;) {
-      Run& run = runs_[next_];
-      const int64_t end = std::min(run.lines, done_ + left);
-      for (int64_t line = done_; line < end; ++line) __builtin_prefetch(run.start + line * kLine, 0, 2);
-      left -= end - done_;
-      done_ = end;
-      if (done_ < run.lines) return;
-      done_ = 0;
-      run.start += run.stride;
-      if (--run.repeats == 0) ++next_;
-    }
+  // The next tile's share. There is an address after its end too.
+  std::span<const char* const> take(int64_t most) {
+    const int64_t first = next_;
+    next_ = std::min(next_ + std::min(lines_per_tile_, most), count_);
+    lines_[count_] = reinterpret_cast<const char*>(this);
+    return {&lines_[first], &lines_[next_]};
   }
 
  private:
   static constexpr int64_t kLine = 64;
+  static constexpr int64_t kCapacity = 8192;
 
-  struct Run {
-    const char* start;
-    int64_t lines;
-    int64_t repeats;
-    int64_t stride;
-  };
-
-  std::array<Run, 256> runs_;
+  std::array<const char*, kCapacity + 1> lines_;
   int64_t count_ = 0;
   int64_t next_ = 0;
-  int64_t done_ = 0;  // Lines of the run in hand.
-  int64_t lines_ = 0;
-  int64_t lines_per_step_ = 0;
+  int64_t lines_per_tile_ = 0;
 };
 
 }  // namespace cnnbench::cpu

@@ -10,13 +10,14 @@
 #include <array>
 #include <utility>
 
+#include "backend/cpu/conv/prefetcher.h"
+#include "backend/cpu/conv/tiling.h"
 #include "backend/cpu/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
 
 // The sums, one row of the right factor and one word of the left just fit the registers.
-inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = HWY_REGISTERS / 8;
 inline constexpr int64_t kPanel = kTileVectors * kLanes;
 inline constexpr bool kHasPairs = HWY_NATIVE_DOT_BF16;
@@ -32,7 +33,7 @@ struct Factors {
   int64_t depth;
   float* sums;  // Rows of kPanel.
   bool adds;    // To what is there.
-  // To be prefetched, a step further for each word of depth.
+  // A run of memory to prefetch, a step further for each word of depth.
   const char* ahead;
   int64_t ahead_step;
 };
@@ -47,8 +48,11 @@ HWY_INLINE Vec multiply_add(Vec left, Vec right, Vec sum) {
   }
 }
 
+// Prefetches one of the `wanted` lines for each word of depth, which is about as fast as memory can deliver them.
 template <bool kPairs, int kRows, int kVectors>
-void multiply_tile(const Factors& factors) {
+void multiply_tile(const Factors& factors, std::span<const char* const> wanted) {
+  const char* const* line = wanted.data();
+  const char* const* const last_line = line + wanted.size();
   const int64_t row_step = factors.row_step, depth_step = factors.depth_step, ahead_step = factors.ahead_step;
   const float *left = factors.left, *right = factors.right;
   const char* ahead = factors.ahead;
@@ -71,6 +75,8 @@ void multiply_tile(const Factors& factors) {
     }
     __builtin_prefetch(ahead, 0, 2);
     ahead += ahead_step;
+    __builtin_prefetch(*line, 0, 2);
+    line += line != last_line;
     left += depth_step;
   }
 
@@ -90,16 +96,14 @@ constexpr auto list_tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
   return std::array{&multiply_tile<kPairs, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
 }
 
-// Any number of rows by up to kPanel columns, in tiles of even height. Calls before_tile() for each.
-template <class BeforeTile>
-HWY_INLINE void multiply(bool pairs, int64_t rows, int64_t columns, Factors factors, BeforeTile before_tile) {
+// Any number of rows by up to kPanel columns, in tiles of even height.
+HWY_INLINE void multiply(bool pairs, int64_t rows, int64_t columns, Factors factors, Prefetcher& prefetcher) {
   constexpr auto kShapes = std::make_integer_sequence<int, kTileRows * kTileVectors>();
   static constexpr std::array kTiles{list_tiles<false>(kShapes), list_tiles<kHasPairs>(kShapes)};
   const int64_t vectors = divide_up(columns, kLanes);
   for (int64_t tiles = divide_up(rows, kTileRows); tiles > 0; --tiles) {
     const int64_t height = rows > (kTileRows - 1) * tiles ? kTileRows : divide_up(rows, tiles);
-    before_tile();
-    kTiles[pairs][(height - 1) * kTileVectors + vectors - 1](factors);
+    kTiles[pairs][(height - 1) * kTileVectors + vectors - 1](factors, prefetcher.take(factors.depth));
     factors.left += height * factors.row_step;
     factors.sums += height * kPanel;
     factors.ahead += factors.depth * factors.ahead_step;

@@ -1,14 +1,8 @@
 #include "backend/cpu/conv/tiling.h"
 
-#include <cstdlib>
 #include <limits>
 
 namespace cnnbench::cpu {
-
-int64_t knob(const char* name, int64_t standard) {
-  const char* v = getenv(name);
-  return v ? atoll(v) : standard;
-}
 
 namespace {
 
@@ -18,15 +12,14 @@ constexpr double kReduceCost = 128;
 
 double packing_cost(Method method) { return method == Method::kWinograd ? 16 : 8; }
 
+// Small blocks keep all but the filter in the core's caches. A filter that does not fit there is read again for each
+// block, so it needs more rows to pay for that. The figures are from measurements, and the optimum is flat.
 int64_t rows_in_block(const Products& products, int64_t filter_words) {
-  const int64_t kilobytes = filter_words / 256;
-  if (products.method == Method::kWinograd)
-    return kilobytes <= 700     ? knob("W0", 12)
-           : kilobytes <= 3000  ? knob("W1", 24)
-           : kilobytes <= 12000 ? knob("W2", 48)
-                                : knob("W3", 96);
-  if (kilobytes <= knob("DK", 512)) return knob("D0", 48);
-  return std::clamp<int64_t>(knob("DW", 98304) / products.depth_in_words() / 6 * 6, knob("D1", 48), knob("D2", 192));
+  const int64_t megabytes = filter_words * sizeof(float) >> 20;
+  if (products.method == Method::kWinograd) return megabytes < 1 ? 18 : megabytes < 4 ? 24 : megabytes < 12 ? 36 : 72;
+  constexpr int64_t kBlockWords = 96 << 10;
+  if (filter_words <= kBlockWords) return 72;
+  return std::clamp<int64_t>(kBlockWords / products.depth_in_words() / kTileRows * kTileRows, 48, 192);
 }
 
 Cut cut_into_blocks(int64_t count, int64_t grain, int64_t most) { return {count, grain, divide_up(count, most)}; }
@@ -42,11 +35,13 @@ Convolving::Convolving(const Products& products, int64_t panel, int threads) : P
     if (cost < least) least = cost, rows = down, columns = across;
   }
   block_rows = std::min(rows.largest(), rows_in_block(*this, filter_words() / columns.parts));
+  constexpr int64_t kChunkWords = 256;
+  chunks = {depth_in_words(), 1, std::max<int64_t>(divide_up(depth_in_words(), kChunkWords), 1)};
 }
 
 Correlating::Correlating(const Products& products, int64_t panel, int most_threads) : Products(products) {
   const bool winograd = method == Method::kWinograd;
-  const int64_t most_sums = winograd ? knob("GW", 16384) : knob("GD", 131072);
+  const int64_t most_sums = winograd ? 16 << 10 : 256 << 10;
   constexpr int64_t kLargestSide = 1024;
   double least = std::numeric_limits<double>::infinity();
   for (int64_t height = kLineWords; height <= kLargestSide; height *= 2) {
@@ -64,7 +59,8 @@ Correlating::Correlating(const Products& products, int64_t panel, int most_threa
       }
     }
   }
-  chunk_words = std::min(divide_up(positions.largest(), terms_per_word()), winograd ? knob("CW", 64) : knob("CD", 112));
+  // So that a panel of the right factor stays in the first cache, and Winograd's many factors in the second.
+  chunk_words = std::min<int64_t>(divide_up(positions.largest(), terms_per_word()), winograd ? 48 : 112);
   threads = std::min<int64_t>(most_threads, items());
 }
 

@@ -7,6 +7,7 @@
 namespace cnnbench::cpu {
 
 inline constexpr int64_t kLineWords = 16;  // In a cache line.
+inline constexpr int kTileRows = 6;        // Of the register tile, on every instruction set.
 
 // An odd number of whole lines, with one to spare: rows so far apart use all the sets of a cache.
 constexpr int64_t padded_words(int64_t words) { return ((divide_up(words, kLineWords) + 1) | 1) * kLineWords; }
@@ -28,7 +29,7 @@ struct Cut {
 // For a forward pass or an input's gradient. Each thread has a part of the rows and a part of the columns. It packs a
 // block of its rows, and multiplies that by one panel of the filter after another.
 struct Convolving : Products {
-  static constexpr int64_t kMostBlockPixels = 1536;
+  static constexpr int64_t kMostBlockPixels = 72 * 16;
 
   // `panel` is the width of the instruction set's register tile.
   Convolving(const Products& products, int64_t panel, int threads);
@@ -49,6 +50,7 @@ struct Convolving : Products {
   Cut rows;
   Cut columns;
   int64_t block_rows;
+  Cut chunks;  // Of the depth in words, so that a part of a panel stays in a cache for all the rows of a block.
 };
 
 // For a filter's gradient, which has a row for each term of the depth and sums over the positions. An item of work is a
@@ -77,7 +79,5 @@ struct Correlating : Products {
   int64_t chunk_words;
   int64_t threads;
 };
-
-int64_t knob(const char* name, int64_t standard);
 
 }  // namespace cnnbench::cpu
