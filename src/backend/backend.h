@@ -37,6 +37,8 @@ class Backend {
   virtual std::optional<double> measure_register_flops(DType /*dtype*/) const { return std::nullopt; }
 
   virtual bool wants_fusion() const = 0;
+  // How many times slower a few ops may run for the sake of a rewrite that saves memory.
+  virtual double allowance_for_memory() const { return 1; }
   // The first that can be made is the default, and the result that the tuner holds the others to.
   // Only the ops that a rewrite brings in may have none.
   virtual std::vector<Candidate> candidates(const Region& region) const = 0;

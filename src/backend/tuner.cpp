@@ -48,8 +48,6 @@ class Tuner {
 
   // Each side runs with its own fastest kernels.
   bool choose_rewrite(const Rewrite& change) {
-    // A rewrite also saves memory, or opens the way to one that does.
-    constexpr double kAllowanceForFused = 1.04;
     const std::string key = key_of(*graph_, change);
     if (!choices_->contains(key) && has_kernels_for(*graph_, change, *backend_)) {
       Values results;
@@ -61,7 +59,8 @@ class Tuner {
       KernelChoices kernels = *choices_;
       std::erase_if(kernels, [](const auto& choice) { return choice.second == kFused; });
       const Option apart{kApart, excerpt(*graph_, change.before, change.before, results), kernels};
-      const Option fused{kFused, excerpt(*graph_, change.after, change.before, results), kernels, kAllowanceForFused};
+      const Option fused{kFused, excerpt(*graph_, change.after, change.before, results), kernels,
+                         change.saves_memory ? backend_->allowance_for_memory() : 1};
       choose(key, track_.fastest(key, {apart, fused}));
     }
     return choices_->contains(key) && choices_->at(key) == kFused;

@@ -43,7 +43,8 @@ std::optional<Rewrite> take_statistics_early(const Graph& graph, const Node& nod
                   {BatchNormInference{norm->epsilon, norm->activation, norm->residual},
                    joined({x, node.inputs[1], node.inputs[2], mean, variance}, node.inputs, 3),
                    {node.outputs[0]},
-                   node.layer}}};
+                   node.layer}},
+                 true};
 }
 
 // The next convolution and its filter's gradient make that last pass as they load, so its result is never stored.
@@ -61,7 +62,8 @@ std::optional<Rewrite> normalise_on_load(const Graph& graph, const Node& node) {
   return Rewrite{
       "Normalise on load",
       {node, *readers[0], *readers[1]},
-      {chained(ChainedConvolution{shape, input}, *readers[0]), chained(ChainedGradFilter{shape, input}, *readers[1])}};
+      {chained(ChainedConvolution{shape, input}, *readers[0]), chained(ChainedGradFilter{shape, input}, *readers[1])},
+      true};
 }
 
 // The ConvolutionGradInput that writes a value, if one node alone reads that.

@@ -13,6 +13,7 @@ struct Rewrite {
   std::string_view name;
   std::vector<Node> before;
   std::vector<Node> after;
+  bool saves_memory = false;  // By itself, or by the one that it may lead to.
 };
 
 // Offers each rewrite that fits a graph with gradients, and makes those that are accepted. One may lead to another.

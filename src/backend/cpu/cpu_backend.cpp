@@ -74,6 +74,8 @@ class CpuBackend : public Backend {
   }
 
   bool wants_fusion() const override { return kernels_ == KernelSet::kTuned; }
+  // Those ops are a small part of a step, and their rewrites save a tenth of its memory.
+  double allowance_for_memory() const override { return 1.1; }
 
   std::vector<Candidate> candidates(const Region& region) const override {
     std::vector<Candidate> result;

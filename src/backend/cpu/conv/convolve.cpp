@@ -122,7 +122,8 @@ class Share {
     const int64_t width = round_up(panel.size(), kLanes), depth = plan_.depth_in_words();
     const int64_t block_words = plan_.block_words(), sums_words = plan_.sums_words();
     // The filter is read in the order that it lies in, so each chunk fetches the one after it.
-    const int64_t ahead_step = std::min<int64_t>(divide_up(width * sizeof(float), divide_up(rows, kTileRows)), 64);
+    const int64_t ahead_step =
+        std::min<int64_t>(divide_up(width * sizeof(float), divide_up(rows, kTileRows)), 64 / kWordsPerFetch);
     const float* start = filter_ + plan_.panel_start(panel.begin);
     for (int64_t point = 0; point < plan_.points; ++point) {
       const float* right = start + point * plan_.point_words(width);

@@ -20,6 +20,8 @@ namespace cnnbench::cpu::HWY_NAMESPACE {
 // The sums, one row of the right factor and one word of the left just fit the registers.
 inline constexpr int kTileVectors = HWY_REGISTERS / 8;
 inline constexpr int64_t kPanel = kTileVectors * kLanes;
+// A tile prefetches once for so many words of depth, which is about as often as memory can deliver a line.
+inline constexpr int kWordsPerFetch = kPanel == 64 ? 1 : 4;
 inline constexpr bool kHasPairs = HWY_NATIVE_DOT_BF16;
 
 using Pairs = hn::Repartition<hwy::bfloat16_t, Floats>;
@@ -48,12 +50,13 @@ HWY_INLINE Vec multiply_add(Vec left, Vec right, Vec sum) {
   }
 }
 
-// Prefetches one of the `wanted` lines for each word of depth, which is about as fast as memory can deliver them.
+// Prefetches the `wanted` lines as it goes.
 template <bool kPairs, int kRows, int kVectors>
 void multiply_tile(const Factors& factors, std::span<const char* const> wanted) {
   const char* const* line = wanted.data();
   const char* const* const last_line = line + wanted.size();
-  const int64_t row_step = factors.row_step, depth_step = factors.depth_step, ahead_step = factors.ahead_step;
+  const int64_t row_step = factors.row_step, depth_step = factors.depth_step;
+  const int64_t ahead_step = factors.ahead_step * kWordsPerFetch;
   const float *left = factors.left, *right = factors.right;
   const char* ahead = factors.ahead;
   float* const result = factors.sums;
@@ -61,8 +64,7 @@ void multiply_tile(const Factors& factors, std::span<const char* const> wanted) 
 #pragma GCC unroll 24
   for (int i = 0; i < kRows * kVectors; ++i) sums[i] = splat(0);
 
-#pragma GCC unroll 2
-  for (const float* end = right + factors.depth * kVectors * kLanes; right != end; right += kVectors * kLanes) {
+  const auto add_word = [&]() CNNBENCH_INLINE {
     Vec columns[kVectors];
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) columns[v] = hn::LoadU(kFloats, right + v * kLanes);
@@ -73,12 +75,20 @@ void multiply_tile(const Factors& factors, std::span<const char* const> wanted) 
       for (int v = 0; v < kVectors; ++v)
         sums[row * kVectors + v] = multiply_add<kPairs>(word, columns[v], sums[row * kVectors + v]);
     }
+    left += depth_step;
+    right += kVectors * kLanes;
+    HWY_FENCE;  // Or the compiler loads the next word early, and runs out of registers.
+  };
+  int64_t depth = factors.depth;
+  for (; depth >= kWordsPerFetch; depth -= kWordsPerFetch) {
+#pragma GCC unroll 4
+    for (int word = 0; word < kWordsPerFetch; ++word) add_word();
     __builtin_prefetch(ahead, 0, 2);
     ahead += ahead_step;
     __builtin_prefetch(*line, 0, 2);
     line += line != last_line;
-    left += depth_step;
   }
+  for (; depth > 0; --depth) add_word();
 
   // Earlier sums are added last, which keeps the error of a long sum small.
   const auto place = [result](int i) { return result + i / kVectors * kPanel + i % kVectors * kLanes; };
@@ -103,7 +113,7 @@ HWY_INLINE void multiply(bool pairs, int64_t rows, int64_t columns, Factors fact
   const int64_t vectors = divide_up(columns, kLanes);
   for (int64_t tiles = divide_up(rows, kTileRows); tiles > 0; --tiles) {
     const int64_t height = rows > (kTileRows - 1) * tiles ? kTileRows : divide_up(rows, tiles);
-    kTiles[pairs][(height - 1) * kTileVectors + vectors - 1](factors, prefetcher.take(factors.depth));
+    kTiles[pairs][(height - 1) * kTileVectors + vectors - 1](factors, prefetcher.take(factors.depth / kWordsPerFetch));
     factors.left += height * factors.row_step;
     factors.sums += height * kPanel;
     factors.ahead += factors.depth * factors.ahead_step;

@@ -19,7 +19,7 @@ int64_t rows_in_block(const Products& products, int64_t filter_words) {
   if (products.method == Method::kWinograd) return megabytes < 1 ? 18 : megabytes < 4 ? 24 : megabytes < 12 ? 36 : 72;
   constexpr int64_t kBlockWords = 96 << 10;
   if (filter_words <= kBlockWords) return 72;
-  return std::clamp<int64_t>(kBlockWords / products.depth_in_words() / kTileRows * kTileRows, 48, 192);
+  return std::clamp<int64_t>(kBlockWords / products.depth_in_words() / kTileRows * kTileRows, 48, 96);
 }
 
 Cut cut_into_blocks(int64_t count, int64_t grain, int64_t most) { return {count, grain, divide_up(count, most)}; }
@@ -60,7 +60,8 @@ Correlating::Correlating(const Products& products, int64_t panel, int most_threa
     }
   }
   // So that a panel of the right factor stays in the first cache, and Winograd's many factors in the second.
-  chunk_words = std::min<int64_t>(divide_up(positions.largest(), terms_per_word()), winograd ? 48 : 112);
+  const int64_t most_words = winograd ? 48 : std::min<int64_t>((7 << 10) / panel, 192);
+  chunk_words = std::min(divide_up(positions.largest(), terms_per_word()), most_words);
   threads = std::min<int64_t>(most_threads, items());
 }
 
