@@ -47,12 +47,12 @@ void log_profile(const Program& program, std::span<const double> launch_seconds,
   log_field("Profile",
             fmt::format("one step of {:.1f} ms; the ceilings are {:.0f} GFLOP/s and {:.1f} GB/s", 1e3 * total,
                         ceilings.flops.value_or(NAN) / 1e9, ceilings.bandwidth.value_or(NAN) / 1e9));
-  log_line(fmt::format("  {:<26} {:>5} {:<22} {:<18} {:>8} {:>6} {:>16} {:>7}", "Layer", "Alike", "Op", "Kernel", "ms",
-                       "Step", "Rate", "Ceiling"));
+  log_line(fmt::format("  {:<26} {:>5} {:<22} {:>8} {:>6} {:>16} {:>7}  Kernel", "Layer", "Alike", "Op", "ms", "Step",
+                       "Rate", "Ceiling"));
   for (const LaunchKind& kind : kinds) {
-    log_line(fmt::format("  {:<26} {:>5} {:<22} {:<18} {:>8.2f} {:>5.1f}% {}", kind.first->layer, kind.count,
-                         kind.first->op_type, kind.first->kernel.name, 1e3 * kind.seconds, 100 * kind.seconds / total,
-                         rate_of(kind, ceilings)));
+    log_line(fmt::format("  {:<26} {:>5} {:<22} {:>8.2f} {:>5.1f}% {}  {}", kind.first->layer, kind.count,
+                         kind.first->op_type, 1e3 * kind.seconds, 100 * kind.seconds / total, rate_of(kind, ceilings),
+                         kind.first->kernel.name));
   }
 }
 

@@ -114,6 +114,21 @@ TEST(Rewrites, AnyChoiceOfThemKeepsTheResult) {
   }
 }
 
+TEST(Rewrites, AConvolutionMasksTheGradientForTheBiasBeforeIt) {
+  const auto two_layers = [](B& b) {
+    const Value x = b.relu(b.bias(b.conv({2, 5, 5, 4}, 6, 3, 1, kSame)));
+    const ConvolutionShape shape{{b.graph.type(x), 3, 2, kSame}, 6, 4};
+    return b.apply(Convolution{shape}, {x, b.weights("second", shape.filter_shape())});
+  };
+  const auto reference = make_cpu_backend(KernelSet::kReference);
+  const Graph plain = with_gradients({"", two_layers}, DType::kF64, true);
+  Graph graph = plain;
+  rewrite(graph, [](const Rewrite&) { return true; });
+  EXPECT_EQ(graph.nodes().size(), plain.nodes().size() - 1);
+  const Tensors inputs = random_inputs(plain);
+  EXPECT_TRUE(all_close(evaluate(*reference, graph, inputs), evaluate(*reference, plain, inputs), 1e-12));
+}
+
 TEST(Kernels, BatchNormKeepsASmallVarianceBesideALargeMean) {
   const Graph graph = with_gradients({"", [](B& b) { return b.norm({8, 32, 32, 8}); }}, DType::kF32, true);
   Tensors inputs = random_inputs(graph, DType::kBF16);

@@ -71,22 +71,30 @@ TEST(Layouts, TheTwoGradientsOfAConvolutionShareOneCopyOfDy) {
 // The CPU, with candidates whose speed and honesty are known.
 class RiggedBackend : public Backend {
  public:
+  struct Rigged {
+    const char* name;
+    int milliseconds;
+    bool computes = true;
+    float error = 0;
+    bool is_long_shot = false;
+  };
+
+  explicit RiggedBackend(std::vector<Rigged> kernels) : kernels_(std::move(kernels)) {}
+
   std::vector<Candidate> candidates(const Region& region) const override {
-    const auto rigged = [region](const char* name, int milliseconds, bool computes, float error) {
+    std::vector<Candidate> candidates{{"unsuited", [] { return std::nullopt; }}};
+    for (const Rigged& rigged : kernels_) {
       const auto bind = [=](const Operands& operands) -> Task {
         return [=, task = reference::kernel_for(region).bind(operands)](Stream& stream) {
-          std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
-          if (computes) task(stream);
-          operands.output<float>(0)[region.outputs[0].elements() - 1] += error;
+          std::this_thread::sleep_for(std::chrono::milliseconds(rigged.milliseconds));
+          if (rigged.computes) task(stream);
+          operands.output<float>(0)[region.outputs[0].elements() - 1] += rigged.error;
         };
       };
-      return Candidate{name, [=] { return Kernel{.name = name, .bind = bind}; }};
-    };
-    return {{"unsuited", [] { return std::nullopt; }},
-            rigged("slow", 1000, true, 0),
-            rigged("quick", 200, true, 0),
-            rigged("idle", 0, false, 0),
-            rigged("wrong at the end", 0, true, 0.1F)};
+      candidates.push_back(
+          {rigged.name, [=] { return Kernel{.name = rigged.name, .bind = bind}; }, rigged.is_long_shot});
+    }
+    return candidates;
   }
 
   std::map<std::string, std::string> facts() const override { return {{"device", device}}; }
@@ -103,6 +111,7 @@ class RiggedBackend : public Backend {
   std::string device = "rigged";
 
  private:
+  std::vector<Rigged> kernels_;
   std::unique_ptr<Backend> cpu_ = make_cpu_backend(KernelSet::kReference);
 };
 
@@ -110,7 +119,7 @@ TEST(Tuner, TakesTheFastestCandidateThatIsRightAndRemembersIt) {
   Graph graph;
   const Value x = graph.load("x", {DType::kF32, {70'000}});
   graph.apply("second", Add{}, {x, graph.apply("first", Add{}, {x, x})});
-  RiggedBackend backend;
+  RiggedBackend backend({{"slow", 1000}, {"quick", 200}, {"idle", 0, false}, {"wrong at the end", 0, true, 0.1F}});
   StoreMap store;
   EXPECT_EQ(compile(graph, backend, {}, store).launches[0].kernel.name, "slow");
 
@@ -125,6 +134,22 @@ TEST(Tuner, TakesTheFastestCandidateThatIsRightAndRemembersIt) {
   EXPECT_EQ(tune(graph, backend, choices), 0);
   backend.device = "another";
   EXPECT_THAT(cached_choices(backend), testing::IsEmpty());
+}
+
+TEST(Tuner, TriesLongShotsOnlyWhereNothingElseBeatsTheDefault) {
+  Graph graph;
+  const Value x = graph.load("x", {DType::kF32, {8}});
+  graph.apply("sum", Add{}, {x, x});
+  const auto winner = [&](int default_milliseconds, int other_milliseconds) {
+    RiggedBackend backend({{"default", default_milliseconds},
+                           {.name = "long shot", .milliseconds = 0, .is_long_shot = true},
+                           {"other", other_milliseconds}});
+    KernelChoices choices;
+    tune(graph, backend, choices);
+    return choices.begin()->second;
+  };
+  EXPECT_EQ(winner(600, 100), "other");
+  EXPECT_EQ(winner(100, 600), "long shot");
 }
 
 }  // namespace

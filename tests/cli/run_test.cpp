@@ -1,4 +1,7 @@
+#include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <regex>
 
 #include "base/file.h"
 #include "support/files.h"
@@ -151,6 +154,17 @@ TEST(Run, ADryRunPrintsThePlanAndNoResult) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_THAT(outcome.out, testing::AllOf(HasSubstr("planned"), HasSubstr("24.30 GFLOP an image"),
                                           testing::Not(HasSubstr("warm up"))));
+}
+
+TEST(Run, TheProfileAccountsForTheWholeStepAndPrecedesTheTotal) {
+  const Outcome outcome = run_program("--model=lenet --batch_size=4 --num_batches=1 --profile");
+  EXPECT_THAT(outcome.out, ContainsRegex("Profile: .* Conv2DBackpropFilter .*\ntotal images/sec"));
+  const std::regex row(R"( ([0-9.]+)% +[0-9.]+ (GFLOP/s|GB/s) +[0-9]+%  )");
+  std::vector<double> shares;
+  for (std::sregex_iterator match(outcome.out.begin(), outcome.out.end(), row), end; match != end; ++match)
+    shares.push_back(std::stod((*match)[1]));
+  EXPECT_NEAR(std::reduce(shares.begin(), shares.end()), 100, 0.05 * shares.size());
+  EXPECT_TRUE(std::ranges::is_sorted(shares, std::greater()));
 }
 
 TEST(Run, SaysWhatDataItFound) {

@@ -36,7 +36,8 @@ class Share {
         const Range columns = stripe(j);
         expect_what_follows(i, j);
         next_.pace(divide_up(positions.size(), kTileRows) * divide_up(columns.size(), kPanel) * plan_.chunks.parts *
-                   plan_.points);
+                       plan_.points,
+                   kBurst);
         for (int64_t column = columns.begin; column < columns.end; column += kPanel) {
           const Range panel{column, std::min(column + kPanel, columns.end)};
           multiply_panel(left, positions.size(), panel);
@@ -123,17 +124,17 @@ class Share {
     const int64_t block_words = plan_.block_words(), sums_words = plan_.sums_words();
     // The filter is read in the order that it lies in, so each chunk fetches the one after it.
     const int64_t ahead_step =
-        std::min<int64_t>(divide_up(width * sizeof(float), divide_up(rows, kTileRows)), 64 / kWordsPerFetch);
+        std::min<int64_t>(divide_up(width * sizeof(float), divide_up(rows, kTileRows)), 64 * kBurst / kTurnWords);
     const float* start = filter_ + plan_.panel_start(panel.begin);
     for (int64_t point = 0; point < plan_.points; ++point) {
       const float* right = start + point * plan_.point_words(width);
       for (int64_t i = 0; i < plan_.chunks.parts; ++i) {
         const Range chunk = plan_.chunks.parts == 1 ? Range{0, depth} : plan_.chunks[i];
         const float* next = right + chunk.size() * width;
-        multiply(plan_.method == Method::kPairs, rows, width,
-                 {left.words + point * block_words + chunk.begin, left.step, 1, right, chunk.size(),
-                  sums_ + point * sums_words, i > 0, reinterpret_cast<const char*>(next), ahead_step},
-                 next_);
+        multiply<1>(plan_.method == Method::kPairs, rows, width,
+                    {left.words + point * block_words + chunk.begin, left.step, right, chunk.size(),
+                     sums_ + point * sums_words, i > 0, reinterpret_cast<const char*>(next), ahead_step},
+                    next_);
         right = next;
       }
     }

@@ -124,17 +124,19 @@ class Correlator {
 
   void multiply_chunk(int64_t depth, bool adds) {
     next_.pace(plan_.points * divide_up(columns_.size(), kPanel) * divide_up(rows_.size(), kLineWords) *
-               divide_up(kLineWords, kTileRows));
+                   divide_up(kLineWords, kTileRows),
+               kBurst);
     const int64_t left_words = plan_.left_words(), right_words = plan_.right_words(), sums_words = plan_.sums_words();
     const int64_t ahead_step = divide_up(kTileRows * kPanel * sizeof(float), depth);
     for (int64_t point = 0; point < plan_.points; ++point) {
       for (int64_t column = 0; column < columns_.size(); column += kPanel) {
         for (int64_t row = 0; row < rows_.size(); row += kLineWords) {
           float* sums = sums_at(row, column) + point * sums_words;
-          multiply(plan_.method == Method::kPairs, std::min(kLineWords, rows_.size() - row), right_.width_at(column),
-                   {left_.at(0, row) + point * left_words, 1, kLineWords, right_.at(0, column) + point * right_words,
-                    depth, sums, adds, reinterpret_cast<const char*>(sums + kLineWords * kPanel), ahead_step},
-                   next_);
+          multiply<kLineWords>(
+              plan_.method == Method::kPairs, std::min(kLineWords, rows_.size() - row), right_.width_at(column),
+              {left_.at(0, row) + point * left_words, 1, right_.at(0, column) + point * right_words, depth, sums, adds,
+               reinterpret_cast<const char*>(sums + kLineWords * kPanel), ahead_step},
+              next_);
         }
       }
     }

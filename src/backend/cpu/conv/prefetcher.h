@@ -58,22 +58,24 @@ class Prefetcher {
     }
   }
 
-  // So that so many tiles take them all.
-  void pace(int64_t tiles) { lines_per_tile_ = divide_up(count_, std::max<int64_t>(tiles, 1)); }
+  // So that so many tiles take them all, each a whole number of bursts.
+  void pace(int64_t tiles, int64_t burst) {
+    for (; count_ % burst != 0; ++count_) lines_[count_] = lines_[count_ - 1];
+    lines_per_tile_ = round_up(divide_up(count_, std::max<int64_t>(tiles, 1)), burst);
+  }
 
-  // The next tile's share. There is an address after its end too.
+  // The next tile's share.
   std::span<const char* const> take(int64_t most) {
     const int64_t first = next_;
     next_ = std::min(next_ + std::min(lines_per_tile_, most), count_);
-    lines_[count_] = reinterpret_cast<const char*>(this);
-    return {&lines_[first], &lines_[next_]};
+    return std::span(lines_).subspan(first, next_ - first);
   }
 
  private:
   static constexpr int64_t kLine = 64;
   static constexpr int64_t kCapacity = 8192;
 
-  std::array<const char*, kCapacity + 1> lines_;
+  std::array<const char*, kCapacity> lines_;
   int64_t count_ = 0;
   int64_t next_ = 0;
   int64_t lines_per_tile_ = 0;

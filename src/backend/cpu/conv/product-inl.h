@@ -20,8 +20,10 @@ namespace cnnbench::cpu::HWY_NAMESPACE {
 // The sums, one row of the right factor and one word of the left just fit the registers.
 inline constexpr int kTileVectors = HWY_REGISTERS / 8;
 inline constexpr int64_t kPanel = kTileVectors * kLanes;
-// A tile prefetches once for so many words of depth, which is about as often as memory can deliver a line.
-inline constexpr int kWordsPerFetch = kPanel == 64 ? 1 : 4;
+// A tile goes through the depth a few words at a turn, as a core that two threads share has no instructions to spare.
+inline constexpr int kTurnWords = 4;
+// The lines to prefetch in a turn, which is about as fast as memory can deliver them.
+inline constexpr int kBurst = kPanel == 64 ? 4 : 1;
 inline constexpr bool kHasPairs = HWY_NATIVE_DOT_BF16;
 
 using Pairs = hn::Repartition<hwy::bfloat16_t, Floats>;
@@ -30,7 +32,6 @@ using Pairs = hn::Repartition<hwy::bfloat16_t, Floats>;
 struct Factors {
   const float* left;
   int64_t row_step;
-  int64_t depth_step;
   const float* right;  // `depth` rows, each as many vectors wide as the tile.
   int64_t depth;
   float* sums;  // Rows of kPanel.
@@ -50,13 +51,21 @@ HWY_INLINE Vec multiply_add(Vec left, Vec right, Vec sum) {
   }
 }
 
-// Prefetches the `wanted` lines as it goes.
-template <bool kPairs, int kRows, int kVectors>
+// Holds a factor in its register until its last sum is made. GCC would otherwise put that sum there, and then spend
+// instructions on moving the sums back.
+HWY_INLINE void keep([[maybe_unused]] Vec factor, [[maybe_unused]] Vec sum) {
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_SSE2
+  asm volatile("" : : "v"(factor.raw), "v"(sum.raw));
+#endif
+}
+
+// Prefetches the `wanted` lines as it goes. The left factor's rows are 1 apart unless its words of depth are.
+template <int kDepthStep, bool kPairs, int kRows, int kVectors>
 void multiply_tile(const Factors& factors, std::span<const char* const> wanted) {
   const char* const* line = wanted.data();
   const char* const* const last_line = line + wanted.size();
-  const int64_t row_step = factors.row_step, depth_step = factors.depth_step;
-  const int64_t ahead_step = factors.ahead_step * kWordsPerFetch;
+  const int64_t row_step = kDepthStep == 1 ? factors.row_step : 1;
+  const int64_t ahead_step = factors.ahead_step * kTurnWords / kBurst;
   const float *left = factors.left, *right = factors.right;
   const char* ahead = factors.ahead;
   float* const result = factors.sums;
@@ -74,19 +83,26 @@ void multiply_tile(const Factors& factors, std::span<const char* const> wanted) 
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v)
         sums[row * kVectors + v] = multiply_add<kPairs>(word, columns[v], sums[row * kVectors + v]);
+      keep(word, sums[row * kVectors + kVectors - 1]);
     }
-    left += depth_step;
+#pragma GCC unroll 4
+    for (int v = 0; v < kVectors; ++v) keep(columns[v], sums[(kRows - 1) * kVectors + v]);
+    left += kDepthStep;
     right += kVectors * kLanes;
     HWY_FENCE;  // Or the compiler loads the next word early, and runs out of registers.
   };
   int64_t depth = factors.depth;
-  for (; depth >= kWordsPerFetch; depth -= kWordsPerFetch) {
+  for (; depth >= kTurnWords; depth -= kTurnWords) {
+    if (line != last_line) {
 #pragma GCC unroll 4
-    for (int word = 0; word < kWordsPerFetch; ++word) add_word();
-    __builtin_prefetch(ahead, 0, 2);
-    ahead += ahead_step;
-    __builtin_prefetch(*line, 0, 2);
-    line += line != last_line;
+      for (int i = 0; i < kBurst; ++i) __builtin_prefetch(*line++, 0, 2);
+    }
+#pragma GCC unroll 4
+    for (int word = 0; word < kTurnWords; ++word) {
+      if (word < kBurst) __builtin_prefetch(ahead + word * ahead_step, 0, 2);
+      add_word();
+    }
+    ahead += kBurst * ahead_step;
   }
   for (; depth > 0; --depth) add_word();
 
@@ -101,19 +117,22 @@ void multiply_tile(const Factors& factors, std::span<const char* const> wanted) 
   }
 }
 
-template <bool kPairs, int... kIndex>
+template <int kDepthStep, bool kPairs, int... kIndex>
 constexpr auto list_tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{&multiply_tile<kPairs, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+  return std::array{&multiply_tile<kDepthStep, kPairs, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
 }
 
 // Any number of rows by up to kPanel columns, in tiles of even height.
+template <int kDepthStep>
 HWY_INLINE void multiply(bool pairs, int64_t rows, int64_t columns, Factors factors, Prefetcher& prefetcher) {
   constexpr auto kShapes = std::make_integer_sequence<int, kTileRows * kTileVectors>();
-  static constexpr std::array kTiles{list_tiles<false>(kShapes), list_tiles<kHasPairs>(kShapes)};
+  static constexpr std::array kTiles{list_tiles<kDepthStep, false>(kShapes),
+                                     list_tiles<kDepthStep, kHasPairs>(kShapes)};
   const int64_t vectors = divide_up(columns, kLanes);
   for (int64_t tiles = divide_up(rows, kTileRows); tiles > 0; --tiles) {
     const int64_t height = rows > (kTileRows - 1) * tiles ? kTileRows : divide_up(rows, tiles);
-    kTiles[pairs][(height - 1) * kTileVectors + vectors - 1](factors, prefetcher.take(factors.depth / kWordsPerFetch));
+    kTiles[pairs][(height - 1) * kTileVectors + vectors - 1](factors,
+                                                             prefetcher.take(factors.depth / kTurnWords * kBurst));
     factors.left += height * factors.row_step;
     factors.sums += height * kPanel;
     factors.ahead += factors.depth * factors.ahead_step;

@@ -60,7 +60,7 @@ Correlating::Correlating(const Products& products, int64_t panel, int most_threa
     }
   }
   // So that a panel of the right factor stays in the first cache, and Winograd's many factors in the second.
-  const int64_t most_words = winograd ? 48 : std::min<int64_t>((7 << 10) / panel, 192);
+  const int64_t most_words = winograd ? 48 : std::min<int64_t>((5 << 10) / panel, 192);
   chunk_words = std::min(divide_up(positions.largest(), terms_per_word()), most_words);
   threads = std::min<int64_t>(most_threads, items());
 }
