@@ -110,6 +110,7 @@ TEST(Run, MemoryDoesNotGrowWithTheSteps) {
     return record_of(fmt::format("--batch_size=4 --num_batches={} --init_learning_rate=0 {}", steps,
                                  clean_data()))["memory"]["peak_bytes"];
   };
+  peak(1);  // The run that tunes has a peak of its own.
   EXPECT_LT(peak(1000) - peak(20), 2 << 20);
 }
 

@@ -34,9 +34,12 @@ double run_chains(int64_t rounds) {
   return 2.0 * rounds * kChains * kLanes * (kPairs ? 2 : 1);
 }
 
-double multiply_and_add(bool pairs) {
+double multiply_and_add([[maybe_unused]] bool pairs) {
   constexpr int64_t kRounds = 24'000'000 / kChains;
-  return pairs ? run_chains<kHasPairs>(kRounds) : run_chains<false>(kRounds);
+  if constexpr (kHasPairs) {
+    if (pairs) return run_chains<true>(kRounds);
+  }
+  return run_chains<false>(kRounds);
 }
 
 int64_t target() { return HWY_TARGET; }

@@ -35,7 +35,7 @@ class Convolver {
 
   // With run(*this, operands) for its task.
   template <class Run>
-  Kernel kernel(Run run) const {
+  Kernel kernel(const Run& run) const {
     int64_t words = 0;
     for (const Convolving& plan : plans_) words = std::max(words, plan.threads() * plan.thread_words());
     return {.name = name_of(plans_[0].method),
@@ -47,7 +47,9 @@ class Convolver {
   Source plain_source(const Operands& io) const { return {io.inputs[0], dtype_}; }
   // The scratch space starts with these two. The scale is for the channels of the source.
   ChannelScratch totals(const Operands& io) const { return {plans_[0].pass.outputs, io.scratch}; }
-  float* scale(const Operands& io) const { return static_cast<float*>(io.scratch) + totals_bytes() / sizeof(float); }
+  float* scale(const Operands& io) const {
+    return reinterpret_cast<float*>(static_cast<std::byte*>(io.scratch) + totals_bytes());
+  }
 
   void run(const Operands& io, const Source& source, Ending ending) const {
     ending.dtype = dtype_;
