@@ -14,6 +14,8 @@ dependencies:
   - libhwy=1.4
   - libabseil=20260526
   - libprotobuf=7.35
+  - libgrpc=1.83
+  - openmpi=5
   - libjpeg-turbo=3
   - libpng=1.6
   - zlib=1.3

@@ -17,14 +17,20 @@ endfunction()
 # All that must exist before clang-tidy can parse the sources.
 add_custom_target(generated_sources)
 
-# add_proto(NAME FILE): the library NAME_proto, whose header is "NAME.pb.h".
+# add_proto(NAME FILE [SERVICES]): the library NAME_proto, whose headers are "NAME.pb.h" and "NAME.grpc.pb.h".
 function(add_proto name file)
   set(folder ${PROJECT_BINARY_DIR}/generated/${name})
   file(MAKE_DIRECTORY ${folder})
   add_library(${name}_proto STATIC EXCLUDE_FROM_ALL)
   protobuf_generate(TARGET ${name}_proto PROTOS ${file} APPEND_PATH PROTOC_OUT_DIR ${folder})
+  if(SERVICES IN_LIST ARGN)
+    protobuf_generate(TARGET ${name}_proto PROTOS ${file} APPEND_PATH PROTOC_OUT_DIR ${folder} LANGUAGE grpc
+      GENERATE_EXTENSIONS .grpc.pb.h .grpc.pb.cc PLUGIN "protoc-gen-grpc=$<TARGET_FILE:gRPC::grpc_cpp_plugin>")
+    target_link_libraries(${name}_proto PUBLIC gRPC::grpc++)
+  endif()
   target_include_directories(${name}_proto SYSTEM PUBLIC ${folder})
   target_compile_options(${name}_proto PRIVATE -w)
-  target_link_libraries(${name}_proto PUBLIC protobuf::libprotobuf-lite)
+  # Not the lite library, which must not be loaded beside the full one that gRPC needs.
+  target_link_libraries(${name}_proto PUBLIC protobuf::libprotobuf)
   add_dependencies(generated_sources ${name}_proto)
 endfunction()

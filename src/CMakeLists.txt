@@ -1,7 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
 
 add_layer(base
-  SOURCES error.cpp file.cpp host.cpp isolation.cpp parallel.cpp progress.cpp random.cpp record_framing.cpp
+  SOURCES cores.cpp error.cpp file.cpp host.cpp isolation.cpp parallel.cpp progress.cpp random.cpp record_framing.cpp
           signals.cpp tensor_type.cpp text.cpp
   USES absl::function_ref absl::strings fmt::fmt OpenMP::OpenMP_CXX
   PRIVATELY_USES absl::crc32c hwy::hwy indicators::indicators)
@@ -20,7 +20,8 @@ set(highway_sources
 add_layer(backend
   SOURCES ceilings.cpp executor.cpp experiment.cpp gpus.cpp program.cpp race.cpp store.cpp tuner.cpp
           check/cases.cpp check/evaluate.cpp check/trials.cpp
-          cpu/cpu_backend.cpp cpu/conv/candidates.cpp cpu/conv/pass.cpp cpu/conv/tiling.cpp ${highway_sources}
+          cpu/cpu_backend.cpp cpu/streams.cpp
+          cpu/conv/candidates.cpp cpu/conv/pass.cpp cpu/conv/tiling.cpp ${highway_sources}
           onednn/convolution.cpp onednn/onednn.cpp onednn/primitive.cpp
           reference/batch_norm.cpp reference/chained.cpp reference/channels.cpp reference/convolution.cpp
           reference/elementwise.cpp reference/pooling.cpp reference/reference.cpp reference/training.cpp
@@ -37,6 +38,20 @@ if(CNNBENCH_HAS_CUDA)
   add_subdirectory(backend/cuda)
 endif()
 
+add_proto(cluster comm/cluster/cluster.proto SERVICES)
+add_layer(comm
+  SOURCES collectives.cpp job.cpp launcher.cpp placement.cpp terms.cpp thread_team.cpp traffic.cpp watchdog.cpp
+          cluster/attendance.cpp cluster/server.cpp cluster/wire.cpp cluster/worker.cpp
+  USES cnnbench_backend
+  PRIVATELY_USES absl::log_globals cluster_proto ${CMAKE_DL_LIBS})
+
+if(MPI_CXX_FOUND AND NOT CNNBENCH_SANITIZE)
+  add_library(cnnbench_mpi MODULE comm/mpi/module.cpp comm/watchdog.cpp)
+  target_include_directories(cnnbench_mpi PRIVATE ${PROJECT_BINARY_DIR}/include/comm)
+  target_link_libraries(cnnbench_mpi PRIVATE cnnbench_base MPI::MPI_CXX)
+  set_target_properties(cnnbench_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} UNITY_BUILD OFF)
+endif()
+
 add_layer(models
   SOURCES cifar_resnet.cpp densenet.cpp inception.cpp layers.cpp mobilenet.cpp model.cpp plain.cpp resnet.cpp
   USES cnnbench_graph)
@@ -51,16 +66,17 @@ add_layer(data
 
 add_proto(event results/event.proto)
 add_layer(results
-  SOURCES benchmark_log.cpp log.cpp record.cpp tensorboard.cpp throughput.cpp
+  SOURCES benchmark_log.cpp log.cpp ranks.cpp record.cpp tensorboard.cpp throughput.cpp
   USES cnnbench_base
   PRIVATELY_USES event_proto nlohmann_json::nlohmann_json PNG::PNG)
 
 add_proto(onnx train/onnx.proto)
 add_layer(train
-  SOURCES checkpoint.cpp efficiency.cpp evaluator.cpp export.cpp init_weights.cpp inputs.cpp known_values.cpp
-          loop.cpp monitor.cpp plan.cpp profile.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp self_check.cpp
-          setup_log.cpp step_graph.cpp torch_order.cpp train_dir.cpp trainer.cpp
-  USES cnnbench_backend cnnbench_data cnnbench_models cnnbench_results
+  SOURCES asynchrony.cpp checkpoint.cpp config.cpp efficiency.cpp evaluator.cpp exchange.cpp export.cpp init_weights.cpp
+          inputs.cpp kernel_choice.cpp known_values.cpp lockstep.cpp loop.cpp monitor.cpp plan.cpp profile.cpp
+          replicas.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp self_check.cpp setup_log.cpp step_graph.cpp
+          torch_order.cpp train_dir.cpp trainer.cpp
+  USES cnnbench_comm cnnbench_data cnnbench_models cnnbench_results
   PRIVATELY_USES absl::crc32c nlohmann_json::nlohmann_json onnx_proto)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS train/known_values.tsv)
 file(READ train/known_values.tsv known_values)
@@ -68,16 +84,20 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/train/known_values.inc CON
 target_include_directories(cnnbench_train PRIVATE ${PROJECT_BINARY_DIR}/generated/train)
 
 add_layer(cli
-  SOURCES check_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp configure_training.cpp devices.cpp
-          export_command.cpp flag_table.cpp flags.cpp help.cpp info_command.cpp models_command.cpp run_command.cpp
+  SOURCES allreduce_command.cpp check_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp
+          configure_job.cpp configure_training.cpp configure_update.cpp devices.cpp export_command.cpp flag_table.cpp
+          flags.cpp help.cpp info_command.cpp launch_command.cpp models_command.cpp presets.cpp run_command.cpp
   USES cnnbench_train)
+target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")
 
 if(NOT CNNBENCH_SANITIZE)
   add_executable(cnnbench cli/main.cpp)
   target_link_libraries(cnnbench PRIVATE cnnbench_cli)
   set_target_properties(cnnbench PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH ${PROJECT_BINARY_DIR} INSTALL_RPATH $ORIGIN/../lib)
-  if(TARGET cnnbench_cuda)
-    add_dependencies(cnnbench cnnbench_cuda)
-  endif()
+  foreach(module cnnbench_cuda cnnbench_mpi)
+    if(TARGET ${module})
+      add_dependencies(cnnbench ${module})
+    endif()
+  endforeach()
 endif()

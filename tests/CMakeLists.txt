@@ -30,10 +30,10 @@ endfunction()
 add_tests(core_tests
   SOURCES base/base_test.cpp base/file_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
           backend/convolution_test.cpp backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp
-          gpu/kernel_test.cpp
+          comm/comm_test.cpp gpu/kernel_test.cpp
           data/cifar_test.cpp data/class_folders_test.cpp data/loader_test.cpp data/picture_test.cpp
           data/preprocess_test.cpp data/source_test.cpp
-  USES cnnbench_data)
+  USES cnnbench_comm cnnbench_data)
 
 if(NOT CNNBENCH_SANITIZE)
   # oneDNN fixes its instruction set once in a process. Each of these is an upper limit.
@@ -43,10 +43,13 @@ if(NOT CNNBENCH_SANITIZE)
   endforeach()
 
   add_tests(product_tests
-    SOURCES support/process.cpp models/model_test.cpp results/results_test.cpp train/plan_test.cpp
+    SOURCES support/jobs.cpp support/process.cpp comm/server_test.cpp cli/faults_test.cpp cli/modes_test.cpp
+            models/model_test.cpp results/results_test.cpp train/plan_test.cpp
             train/safetensors_test.cpp train/schedule_test.cpp cli/checkpoint_test.cpp cli/evaluation_test.cpp
             cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp gpu/model_test.cpp gpu/run_test.cpp
-    USES cnnbench_cli)
-  target_compile_definitions(product_tests PRIVATE PROGRAM="$<TARGET_FILE:cnnbench>" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+    USES cnnbench_cli cluster_proto)
+  find_program(OPENSSL openssl REQUIRED)
+  target_compile_definitions(product_tests PRIVATE
+    OPENSSL="${OPENSSL}" PROGRAM="$<TARGET_FILE:cnnbench>" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   add_dependencies(product_tests cnnbench)
 endif()

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/kernel.h"
+#include "backend/collective.h"
 #include "base/staging.h"
 
 namespace cnnbench {
@@ -20,9 +20,6 @@ enum class KernelSet {
 
 // Device memory. Only the back end and its kernels may look inside.
 using Buffer = std::shared_ptr<std::byte>;
-
-// Puts work on a device's streams.
-using Work = std::function<void()>;
 
 // A device, and a set of kernels for it.
 class Backend {
@@ -54,6 +51,12 @@ class Backend {
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
   // Null where the device is the host.
   virtual std::unique_ptr<Staging> make_staging(int64_t /*bytes*/) { return nullptr; }
+
+  // Whether the host's threads can work on its memory.
+  virtual bool is_host() const { return true; }
+  // The device's own library for sums over replicas. All of them must make theirs at once.
+  virtual bool has_collective() const { return false; }
+  virtual std::unique_ptr<Collective> make_collective(const Membership& /*membership*/) { return nullptr; }
 
   virtual Stream& stream(Lane lane) = 0;
   // Whether it pays to replay work rather than queue it launch by launch.

@@ -37,7 +37,8 @@ void Executor::synchronize() {
 }
 
 void Executor::record_once() {
-  if (!replay_ && backend_->can_record()) replay_ = backend_->record([&] { queue(program_.prologue, tasks_.size()); });
+  if (!replay_ && backend_->can_record() && program_.is_recordable)
+    replay_ = backend_->record([&] { queue(program_.prologue, tasks_.size()); });
 }
 
 void Executor::prepare() {

@@ -38,7 +38,7 @@ struct Gpus {
 // Libraries are looked for in `folder`, if given, before the system's places. It may be where pip put NVIDIA's wheels.
 Gpus find_gpus(const std::filesystem::path& folder);
 
-// Nothing if there is no NCCL to load.
+// Loads NCCL for the module to find. Nothing if there is none.
 std::optional<std::string> nccl_version(const std::filesystem::path& folder);
 
 }  // namespace cnnbench

@@ -50,9 +50,12 @@ struct Operands {
   }
 };
 
-// The streams of a device. The side lane takes work that the main one need not wait for.
-enum class Lane { kMain, kSide };
-inline constexpr int kLaneCount = 2;
+// The streams of a device. The side lane takes work that the main one need not wait for, and the transfer lane sums
+// over replicas.
+enum class Lane { kMain, kSide, kTransfer };
+inline constexpr int kLaneCount = 3;
+
+using Work = std::function<void()>;
 
 // A queue of work on a device. Work in one stream runs in order; events order it between streams.
 class Stream {
@@ -61,6 +64,8 @@ class Stream {
   virtual void signal(int event) = 0;  // Once the work queued so far is done.
   virtual void wait(int event) = 0;    // Holds back later work until then.
   virtual void synchronize() = 0;      // Holds back the caller until the stream is empty.
+  // Queues a function of the host, which must outlive that. On a GPU it must not wait for anything.
+  virtual void call(const Work& work) = 0;
 };
 
 // Queues a kernel's work. Runs every step, so it allocates, looks up and decides nothing.

@@ -135,10 +135,6 @@ class Lowering {
   int prologue_ = 0;
 };
 
-bool overlap(const Address& a, const Address& b) {
-  return a.space == b.space && std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);
-}
-
 bool writes_what_is_used(const Launch& writer, const Launch& user) {
   const auto is_written = [&](const Address& used) {
     return overlap(writer.scratch, used) ||
@@ -149,6 +145,10 @@ bool writes_what_is_used(const Launch& writer, const Launch& user) {
 }
 
 }  // namespace
+
+bool overlap(const Address& a, const Address& b) {
+  return a.space == b.space && std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);
+}
 
 std::string key_of(const Region& region) {
   return fmt::format("{}({}) {} -> {}{}", type_of(region.op), attributes_of(region.op), fmt::join(region.inputs, " "),
@@ -195,6 +195,8 @@ void order_lanes(std::vector<Launch>& launches) {
   int ended[kLaneCount][kLaneCount] = {};
   for (int index = 0; index < std::ssize(launches); ++index) {
     Launch& launch = launches[index];
+    launch.waits.clear();
+    launch.signals = false;
     for (int other = 0; other < kLaneCount; ++other) {
       if (Lane{other} == launch.lane) continue;
       int& known = ended[static_cast<int>(launch.lane)][other];

@@ -16,7 +16,11 @@ struct Address {
   Space space;
   int64_t offset;
   int64_t bytes;
+
+  bool operator==(const Address&) const = default;
 };
+
+bool overlap(const Address& a, const Address& b);
 
 struct Launch {
   std::string layer;
@@ -56,6 +60,7 @@ struct Program {
   int64_t workspace_bytes = 0;
   int prologue = 0;  // This many launches come first and depend only on constants, so they need not run every step.
   KernelChoices choices;  // Those that it follows.
+  bool is_recordable = true;
 };
 
 // Makes rewrites, picks kernels, converts operands to the layouts they want, plans memory and orders the streams.

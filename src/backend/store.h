@@ -24,6 +24,7 @@ class StoreMap {
   // A name for a slice of `whole`, starting at its element `first`.
   void add_view(const std::string& name, const Shape& shape, const std::string& whole, int64_t first);
 
+  bool contains(const std::string& name) const { return entries_.contains(name); }
   const Entry& at(const std::string& name) const;
   int64_t bytes() const { return bytes_; }
 

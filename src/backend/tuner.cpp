@@ -88,14 +88,22 @@ class Tuner {
 
 }  // namespace
 
-// The cache has a line for each choice: its key, a tab and the answer.
-KernelChoices cached_choices(const Backend& backend) {
-  const std::string text = read_cache(cache_file(backend)).value_or("");
+std::string to_text(const KernelChoices& choices) {
+  std::string text;
+  for (const auto& [key, name] : choices) text += fmt::format("{}\t{}\n", key, name);
+  return text;
+}
+
+KernelChoices choices_in(std::string_view text) {
   KernelChoices choices;
   for (const std::string_view line : absl::StrSplit(text, '\n', absl::SkipEmpty())) {
     choices.insert(std::pair<std::string, std::string>(absl::StrSplit(line, '\t')));
   }
   return choices;
+}
+
+KernelChoices cached_choices(const Backend& backend) {
+  return choices_in(read_cache(cache_file(backend)).value_or(""));
 }
 
 int tune(const Graph& graph, Backend& backend, KernelChoices& choices) {
@@ -112,9 +120,7 @@ int tune(const Graph& graph, Backend& backend, KernelChoices& choices) {
   const int tuned = tuner.found.size();
   if (tuned > 0) {
     tuner.found.merge(cached_choices(backend));  // Read again, as another run may have added to it meanwhile.
-    std::string text;
-    for (const auto& [key, name] : tuner.found) text += fmt::format("{}\t{}\n", key, name);
-    write_cache(cache_file(backend), text);
+    write_cache(cache_file(backend), to_text(tuner.found));
   }
   return tuned;
 }

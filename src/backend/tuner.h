@@ -4,6 +4,10 @@
 
 namespace cnnbench {
 
+// A line for each choice: its key, a tab and the answer.
+std::string to_text(const KernelChoices& choices);
+KernelChoices choices_in(std::string_view text);
+
 // The choices that earlier runs made with this device, thread count and libraries.
 KernelChoices cached_choices(const Backend& backend);
 

@@ -17,7 +17,15 @@ class UserError : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
-// Tells the user on stderr of something that does not stop the run.
+// For the user, from within a catch block.
+std::string describe_current_exception();
+void print_error(std::string_view message);
+
+// Tells the user on stderr of something that does not stop the run. A quiet thread leaves out the first kind, which
+// other replicas say too, and has no log or progress bar.
 void print_notice(std::string_view message);
+void print_own_notice(std::string_view message);
+void set_quiet(bool quiet);
+bool is_quiet();
 
 }  // namespace cnnbench

@@ -6,6 +6,8 @@
 #include <indicators/progress_bar.hpp>
 #include <unistd.h>
 
+#include "base/error.h"
+
 namespace cnnbench {
 namespace {
 
@@ -14,7 +16,7 @@ std::atomic<bool> is_on_screen = false;
 }  // namespace
 
 Progress::Progress(const std::string& title, int64_t total) : total_(total) {
-  if (isatty(STDERR_FILENO) == 0) return;
+  if (isatty(STDERR_FILENO) == 0 || is_quiet()) return;
   namespace option = indicators::option;
   bar_ = std::make_unique<indicators::ProgressBar>(
       option::PrefixText{title + " "}, option::BarWidth{30}, option::MaxProgress{total}, option::ShowPercentage{true},

@@ -21,9 +21,10 @@ float Random::truncated_normal() {
   }
 }
 
-void fill_truncated_normal(std::span<float> values, Random random, float mean, float deviation) {
+void fill_truncated_normal(std::span<float> values, Random random, float mean, float deviation, int64_t first) {
   parallel_for(values.size(), [&](Part part) {
-    for (int64_t i = part.begin; i < part.end; ++i) values[i] = mean + deviation * (random / i).truncated_normal();
+    for (int64_t i = part.begin; i < part.end; ++i)
+      values[i] = mean + deviation * (random / (first + i)).truncated_normal();
   });
 }
 

@@ -46,7 +46,7 @@ class Random {
   uint64_t counter_ = 0;
 };
 
-// Fills `values` on all threads. The result does not depend on their number.
-void fill_truncated_normal(std::span<float> values, Random random, float mean, float deviation);
+// Fills `values` on all threads, with the draws from number `first` on. The result does not depend on the threads.
+void fill_truncated_normal(std::span<float> values, Random random, float mean, float deviation, int64_t first = 0);
 
 }  // namespace cnnbench

@@ -13,7 +13,10 @@ std::atomic<int> received = 0;
 
 void defer_signals() {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int number) { received = number; });
+  std::signal(SIGUSR1, [](int) { received = SIGTERM; });
 }
+
+int pending_signal() { return received; }
 
 void throw_if_interrupted() {
   if (received != 0) throw Interrupted(received);

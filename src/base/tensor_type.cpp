@@ -58,6 +58,12 @@ void load_elements(DType dtype, const void* data, std::span<float> values) {
   });
 }
 
+void store_elements(DType dtype, std::span<const float> values, void* data) {
+  with_type(dtype, [&]<class T>(T) {
+    for (size_t i = 0; i < values.size(); ++i) static_cast<T*>(data)[i] = hwy::ConvertScalarTo<T>(values[i]);
+  });
+}
+
 int64_t TensorType::elements() const {
   return std::accumulate(shape.begin(), shape.end(), int64_t{1}, std::multiplies());
 }

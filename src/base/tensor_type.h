@@ -18,6 +18,7 @@ int64_t size_of(DType dtype);
 double load_element(DType dtype, const void* data, int64_t index);
 void store_element(DType dtype, void* data, int64_t index, double value);
 void load_elements(DType dtype, const void* data, std::span<float> values);
+void store_elements(DType dtype, std::span<const float> values, void* data);
 
 using Shape = std::vector<int64_t>;
 

@@ -2,64 +2,29 @@
 
 #include <algorithm>
 
-#include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
 #include <fmt/ranges.h>
 
 #include "base/host.h"
+#include "cli/configure_job.h"
 #include "cli/configure_parts.h"
 #include "cli/devices.h"
 
 namespace cnnbench {
 namespace {
 
-[[noreturn]] void not_built(std::string_view what) {
-  throw UserError("{} is not built yet. 'cnnbench --help' lists what works.", what);
-}
-
 void check_support(const Flags& flags) {
   for (const FlagGroup& group : flag_groups()) {
     if (group.support != Support::kNotBuilt && group.support != Support::kRefused) continue;
     for (const Flag& flag : group.flags) {
       if (!flags.is_changed(flag.name)) continue;
-      if (group.support == Support::kNotBuilt) not_built(fmt::format("--{}", flag.name));
+      if (group.support == Support::kNotBuilt)
+        throw UserError("--{} is not built yet. 'cnnbench --help' lists what works.", flag.name);
       throw UserError("--{} is not offered. {}", flag.name, flag.help);
     }
   }
 }
 
-// algorithm[#shards], then any number of :limit:algorithm[#shards].
-void check_all_reduce_spec(const std::string& spec) {
-  constexpr std::string_view kAlgorithms[] = {"nccl",       "xring",      "pscpu",       "psgpu",     "nccl/xring",
-                                              "nccl/rechd", "nccl/pscpu", "pscpu/pscpu", "collective"};
-  const std::vector<std::string_view> fields = absl::StrSplit(spec, ':');
-  const auto is_count = [](std::string_view text) {
-    return !text.empty() && std::ranges::all_of(text, absl::ascii_isdigit);
-  };
-  bool valid = fields.size() % 2 == 1;
-  for (size_t i = 0; i < fields.size() && valid; ++i) {
-    const std::string_view field = fields[i];
-    if (i % 2 == 1) {
-      valid = is_count(field.substr(0, field.size() - (field.find_last_of("kKMGT") == field.size() - 1 ? 1 : 0)));
-    } else {
-      const size_t hash = field.find('#');
-      valid = std::ranges::count(kAlgorithms, field.substr(0, hash)) == 1 &&
-              (hash == std::string_view::npos || is_count(field.substr(hash + 1)));
-    }
-  }
-  if (!valid) {
-    throw UserError(
-        "--all_reduce_spec={} is malformed. It looks like nccl or pscpu:32k:xring#2, and the algorithms are {}.", spec,
-        fmt::join(kAlgorithms, ", "));
-  }
-}
-
 void configure_device(const Flags& flags, Config& config) {
-  const auto mode = flags.get<std::string>("variable_update");
-  if (mode != "parameter_server" && mode != "replicated" && mode != "independent")
-    not_built("--variable_update=" + mode);
-  if (flags.is_changed("all_reduce_spec")) check_all_reduce_spec(flags.get<std::string>("all_reduce_spec"));
-
   config.kernels_name = flags.get<std::string>("kernels");
   config.kernels = config.kernels_name == "tuned"     ? KernelSet::kTuned
                    : config.kernels_name == "library" ? KernelSet::kLibrary
@@ -71,16 +36,10 @@ void configure_device(const Flags& flags, Config& config) {
     config.network.from_bytes = ScalePixels{normalization.mean, normalization.deviation};
   }
 
-  const int cores = usable_cores();
-  const int compute = flags.find<int64_t>("num_intra_threads").value_or(0);
-  const int decoding = flags.find<int64_t>("datasets_num_private_threads").value_or(0);
-  config.threads = compute > 0 ? compute : std::max(cores - (config.data ? decoding : 0), 1);
-  // A GPU's step needs one thread, and leaves the others to the pictures.
-  config.decoding_threads = decoding > 0  ? decoding
-                            : config.gpus ? std::max(cores - 1, 1)
-                                          : std::max(cores - config.threads, 0);
+  config.asked_threads = {static_cast<int>(flags.find<int64_t>("num_intra_threads").value_or(0)),
+                          static_cast<int>(flags.find<int64_t>("datasets_num_private_threads").value_or(0))};
+  config.use_cores(usable_cores());
   config.flags["device"] = std::string(config.gpus ? "gpu" : "cpu");
-  config.flags["num_intra_threads"] = int64_t{config.threads};
 }
 
 void configure_length(const Flags& flags, Config& config) {
@@ -131,6 +90,19 @@ void configure_monitor(const Flags& flags, Config& config) {
   }
 }
 
+// As the original names them: all ranks' under Horovod, and else this process's.
+std::string device_list(const Flags& flags, const Config& config) {
+  const JobOptions& job = config.job;
+  const bool is_horovod = flags.get<std::string>("variable_update") == "horovod";
+  const std::string prefix = job.cluster  ? fmt::format("/job:worker/replica:0/task:{}", job.cluster->index)
+                             : is_horovod ? "horovod"
+                                          : "";
+  std::vector<std::string> names(is_horovod ? job.replicas() : job.replicas_in_process);
+  for (size_t i = 0; i < names.size(); ++i)
+    names[i] = fmt::format("'{}/{}:{}'", prefix, config.gpus ? "gpu" : "cpu", i);
+  return fmt::format("[{}]", fmt::join(names, ", "));
+}
+
 std::string mode_name(const Config& config) {
   if (config.mode == Mode::kTrain) return config.evaluates() ? "training + evaluation" : "training";
   return config.mode == Mode::kEvaluate ? "evaluation" : "forward only";
@@ -148,13 +120,17 @@ void configure_output(const Flags& flags, Config& config) {
                    .dataset = fmt::format("{}{}", config.model->data_name, config.data ? "" : " (synthetic)"),
                    .mode = mode_name(config),
                    .batch = config.network.batch,
-                   .devices = config.gpus ? "['/gpu:0']" : "['/cpu:0']",
+                   .global_batch = config.global_batch(),
+                   .devices = device_list(flags, config),
                    .numa_bind = flags.get<bool>("use_numa_affinity"),
                    .data_format = flags.get<std::string>("data_format"),
                    .rewriter_config = flags.find<std::string>("rewriter_config"),
                    .optimizer = flags.get<std::string>("optimizer"),
                    .variable_update = flags.get<std::string>("variable_update"),
                    .all_reduce_spec = flags.find<std::string>("all_reduce_spec")};
+  if (config.job.cluster) config.header.sync = !config.job.is_asynchronous;
+  if (config.header.variable_update == "horovod" && flags.is_changed("horovod_device"))
+    config.header.horovod_device = flags.get<std::string>("horovod_device");
 }
 
 void configure_mode(const Flags& flags, Config& config) {
@@ -178,11 +154,12 @@ void exclude_each_other(const Flags& flags, std::string_view first, std::string_
 
 Config configure(const Flags& flags) {
   check_support(flags);
-  Config config{.flags = flags.values};
+  Config config{.job = configure_job(flags), .flags = flags.values};
+  config.flags["num_gpus"] = int64_t{config.job.replicas_in_process};
   // Each may read what the ones before it set.
   for (const auto step : {configure_mode, configure_data_and_model, configure_device, configure_precision,
-                          configure_optimizer, configure_rate, configure_length, configure_evaluation, configure_saving,
-                          configure_monitor, configure_output}) {
+                          configure_optimizer, configure_rate, configure_length, configure_evaluation, configure_update,
+                          configure_saving, configure_monitor, configure_output}) {
     step(flags, config);
   }
   return config;

@@ -13,6 +13,7 @@ void configure_precision(const Flags& flags, Config& config);
 void configure_optimizer(const Flags& flags, Config& config);
 void configure_rate(const Flags& flags, Config& config);
 void configure_evaluation(const Flags& flags, Config& config);
+void configure_update(const Flags& flags, Config& config);
 
 // Throws a UserError if both differ from their defaults.
 void exclude_each_other(const Flags& flags, std::string_view first, std::string_view second);

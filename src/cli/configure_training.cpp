@@ -63,7 +63,7 @@ void choose_default_rate(const Flags& flags, Config& config) {
   if (!config.init_weights.empty()) {
     set(fine_tuning_rate(rule), Curve::kCosine, 0);
   } else if (rule == Rule::kLars) {  // MLPerf's recipe for ResNet-50.
-    const int64_t batch = config.network.batch;
+    const int64_t batch = config.global_batch();
     set(batch <= 4096 ? 5 : batch <= 8192 ? 10 : batch <= 16384 ? 25 : 33, Curve::kQuadratic, batch <= 16384 ? 5 : 25);
   }
 }

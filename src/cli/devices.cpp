@@ -17,7 +17,11 @@ const GpuModule* choose_gpus(const Flags& flags) {
   if (is_reference || !allows_device(flags, "gpu")) return nullptr;
 
   const Gpus gpus = find_gpus(flags.find<std::string>("nvidia_libraries").value_or(""));
-  if (gpus.count > 0) return gpus.module;
+  if (gpus.count > 0) {
+    if (flags.is_changed("num_gpus") || flags.is_changed("variable_update") || flags.is_changed("job_name"))
+      nccl_version(flags.find<std::string>("nvidia_libraries").value_or(""));
+    return gpus.module;
+  }
   if (insists) throw UserError("--device=gpu: no GPU can be used. {}", fmt::join(gpus.missing, " "));
   if (gpus.is_mendable)
     print_notice(fmt::format("using only the CPU, as no GPU can be used. {}", fmt::join(gpus.missing, " ")));

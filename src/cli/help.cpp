@@ -29,6 +29,9 @@ Examples:
 
 Commands:
   cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
+  cnnbench launch [-np N] [-H host:slots,...] FLAGS
+                     The same as N ranks under mpirun. By default one for each GPU or NUMA node.
+  cnnbench allreduce Check and time sums over the replicas of a job, by size. Also after launch.
   cnnbench models    List the models.
   cnnbench info      This machine's devices, with their versions and measured ceilings.
   cnnbench check [--device=cpu|gpu] [--model=NAME]

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cstdio>
-#include <filesystem>
 #include <vector>
 
 #include "base/signals.h"
@@ -18,6 +17,8 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"launch", launch_command},
+    {"allreduce", allreduce_command},
     {"models", models_command},
     {"info", info_command},
     {"check", check_command},
@@ -59,14 +60,8 @@ int main(int argc, char** argv) {
     return 3;
   } catch (const FlagSyntaxError& error) {
     std::fprintf(stderr, "FATAL Flags parsing error: %s\n", error.what());
-  } catch (const UserError& error) {
-    std::fprintf(stderr, "cnnbench: error: %s\n", error.what());
-  } catch (const std::filesystem::filesystem_error& error) {
-    std::fprintf(stderr, "cnnbench: error: %s: %s.\n", error.path1().c_str(), error.code().message().c_str());
-  } catch (const std::bad_alloc&) {
-    std::fputs("cnnbench: error: OOM when allocating tensors or buffers. Try a smaller --batch_size.\n", stderr);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "cnnbench: internal error: %s\n", error.what());
+  } catch (const std::exception&) {
+    print_error(describe_current_exception());
   }
   return 1;
 }

@@ -1,14 +1,22 @@
 #include "cli/commands.h"
 #include "cli/configure.h"
+#include "cli/configure_job.h"
+#include "train/replicas.h"
 #include "train/run.h"
 
 namespace cnnbench {
 
 void run_command(Arguments arguments) {
-  const Flags flags = parse_flags(arguments);
-  Config config = configure(flags);
+  const Flags flags = parse_job_flags(arguments);
+  const auto role = flags.get<std::string>("job_name");
+  if ((role == "ps" || role == "controller") && !flags.get<bool>("dry_run"))
+    return serve_or_follow(configure_job(flags), flags.get<bool>("keep_serving"));
+
+  const Config config = configure(flags);
   if (const auto notice = idle_flags_notice(flags)) print_notice(*notice);
-  run(std::move(config));
+  if (config.job.cluster && config.header.is_single_session())
+    log_line(fmt::format("Starting worker {}", config.job.cluster->index));
+  run(config);
 }
 
 }  // namespace cnnbench

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "base/random.h"
 #include "base/staging.h"
@@ -21,8 +22,14 @@ class Input {
  public:
   virtual ~Input() = default;
   virtual Batch next() = 0;
-  // How many different examples were left out so far because their pictures could not be decoded.
-  virtual int64_t skipped_examples() const { return 0; }
+  // The examples that were left out so far because their pictures could not be decoded.
+  virtual std::vector<int64_t> skipped_examples() const { return {}; }
+};
+
+// Of each global batch, which is the batches of all replicas in a row.
+struct BatchShare {
+  int64_t index = 0;
+  int64_t count = 1;
 };
 
 struct SyntheticOptions {
@@ -30,6 +37,7 @@ struct SyntheticOptions {
   int64_t image_size;
   int64_t classes;
   int64_t first_position = 0;  // The number of examples that were consumed before.
+  BatchShare share;
 };
 
 // As in tf_cnn_benchmarks: one batch of noise, not normalised, and new labels every step so that it cannot be learnt.

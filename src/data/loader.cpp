@@ -50,7 +50,7 @@ int64_t Loader::planned_bytes(const LoaderOptions& options) {
 
 // A short pass is spread over the whole set, whose first examples may all be of one class.
 int64_t Loader::evaluated_at(int64_t position) const {
-  const int64_t places = options_.batches_in_pass * options_.batch;
+  const int64_t places = options_.batches_in_pass * options_.share.count * options_.batch;
   return position % places * std::max(source_->size(), places) / places;
 }
 
@@ -61,7 +61,8 @@ void Loader::read_ahead() {
     empty_slots_.acquire();
     if (stopping_) return;
     Slot& slot = slots_[count % kSlots];
-    slot.first_position = options_.first_position + count * options_.batch;
+    slot.first_position =
+        options_.first_position + (count * options_.share.count + options_.share.index) * options_.batch;
     try {
       for (int64_t i = 0; i < options_.batch; ++i) {
         Item& item = slot.items[i];
@@ -123,7 +124,7 @@ Batch Loader::next() {
     labels_[i] = item.example.label;
     for (const auto& [index, why] : item.rejects) {
       if (skipped_.insert(index).second)
-        print_notice(fmt::format("skipping the picture in {}: {}.", source_->locate(index), why));
+        print_own_notice(fmt::format("skipping the picture in {}: {}.", source_->locate(index), why));
     }
   }
   if (slots_[slot].staging) return {.labels = labels_, .staged = slots_[slot].staging.get()};

@@ -21,6 +21,7 @@ struct LoaderOptions {
   int64_t batch;
   Preprocessing preprocessing;
   int64_t first_position = 0;  // The number of examples that were consumed before.
+  BatchShare share;
   // Threads that decode while the step runs. With none, next() decodes on the caller's pool: right where the step
   // uses every core, since a thread that loses its core holds up all the others at the next barrier.
   int private_threads = 0;
@@ -41,7 +42,7 @@ class Loader : public Input {
 
   // Rethrows what went wrong in reading this batch.
   Batch next() override;
-  int64_t skipped_examples() const override { return skipped_.size(); }
+  std::vector<int64_t> skipped_examples() const override { return {skipped_.begin(), skipped_.end()}; }
 
   // What a loader holds on the device that it feeds, for pictures of the usual size.
   static int64_t planned_bytes(const LoaderOptions& options);

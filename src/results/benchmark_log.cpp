@@ -25,7 +25,7 @@ Json run_parameters(const LogHeader& header) {
   const auto add = [&](const char* name, const char* kind, const Json& value) {
     list.push_back({{"name", name}, {kind, value}});
   };
-  add("batch_size", "long_value", header.batch);
+  add("batch_size", "long_value", header.global_batch);
   add("batch_size_per_device", "long_value", header.batch);
   add("data_format", "string_value", header.data_format);
   add("dataset", "string_value", header.dataset);
@@ -37,7 +37,7 @@ Json run_parameters(const LogHeader& header) {
   add("optimizer", "string_value", header.optimizer);
   add("rewrite_config", "string_value", header.rewriter_config.value_or("None"));
   add("session_config", "string_value", "");
-  add("single_sess", "bool_value", "False");
+  add("single_sess", "bool_value", header.is_single_session() ? "True" : "False");
   return list;
 }
 

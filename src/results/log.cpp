@@ -5,12 +5,43 @@
 
 #include <fmt/format.h>
 
+#include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
 
 namespace cnnbench {
+namespace {
+
+thread_local std::function<void(std::string_view)> log_listener;
+
+// Of the replicas together, for one step.
+void log_ranks(const RunRecord& record) {
+  if (!record.transport.empty()) log_field("Transport", record.transport);
+  if (record.ranks.size() < 2 || record.steps.empty()) return;
+  RankRecord mean;
+  for (const RankRecord& rank : record.ranks) {
+    const double to_milliseconds = 1e3 / std::max<int64_t>(rank.steps, 1) / record.ranks.size();
+    mean.compute_seconds += rank.compute_seconds * to_milliseconds;
+    mean.input_seconds += rank.input_seconds * to_milliseconds;
+    mean.communication_seconds += rank.communication_seconds * to_milliseconds;
+  }
+  log_field("Mean step", fmt::format("{:.1f} ms of compute, {:.1f} of input and {:.1f} of exposed communication",
+                                     mean.compute_seconds, mean.input_seconds, mean.communication_seconds));
+  if (const std::optional<Straggler> straggler = find_straggler(record.ranks)) {
+    const RankRecord& rank = record.ranks[straggler->rank];
+    log_field("Straggler", fmt::format("rank {} ({} on {}) takes {:.0f}% longer than the others, mostly in {}",
+                                       straggler->rank, rank.device, rank.host, 100 * (straggler->slowdown - 1),
+                                       straggler->is_in_input ? "input" : "compute"));
+  }
+}
+
+}  // namespace
+
+void copy_log_to(std::function<void(std::string_view)> listener) { log_listener = std::move(listener); }
 
 void log_line(std::string_view line) {
+  if (is_quiet()) return;
+  if (log_listener) log_listener(line);
   Progress::erase();
   fmt::print("{}\n", line);
   std::fflush(stdout);
@@ -25,8 +56,8 @@ void log_header(const LogHeader& header) {
   log_field("Model", header.model);
   log_field("Dataset", header.dataset);
   log_field("Mode", header.mode);
-  log_field("SingleSess", "False");
-  log_field("Batch size", fmt::format("{} global", header.batch));
+  log_field("SingleSess", header.is_single_session() ? "True" : "False");
+  log_field("Batch size", fmt::format("{} global", header.global_batch));
   log_field("", fmt::format("{} per device", header.batch));
   log_field("Num batches", std::to_string(header.steps));
   log_field("Num epochs", fmt::format("{:.2f}", header.epochs));
@@ -36,7 +67,10 @@ void log_header(const LogHeader& header) {
   if (header.rewriter_config) log_field("RewriterConfig", *header.rewriter_config);
   log_field("Optimizer", header.optimizer);
   log_field("Variables", header.variable_update);
-  if (header.variable_update == "replicated") log_field("AllReduce", header.all_reduce_spec.value_or("None"));
+  if (header.variable_update == "replicated" || header.variable_update.ends_with("all_reduce"))
+    log_field("AllReduce", header.all_reduce_spec.value_or("None"));
+  if (header.sync) log_field("Sync", *header.sync ? "True" : "False");
+  if (header.horovod_device) log_field("Horovod on", *header.horovod_device);
   log_line(std::string(10, '='));
 }
 
@@ -64,6 +98,7 @@ void log_summary(const RunRecord& record) {
   if (record.skipped_examples > 0) {
     log_field("Skipped", fmt::format("{} examples whose pictures cannot be decoded", record.skipped_examples));
   }
+  log_ranks(record);
   log_field("Peak memory", format_bytes(record.peak_bytes));
   const auto& [fraction, bottleneck] = record.efficiency;
   if (bottleneck.empty()) return;

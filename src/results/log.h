@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -16,6 +17,8 @@ namespace cnnbench {
 
 // Writes a line in one call and flushes it, so that the lines of several processes do not mix.
 void log_line(std::string_view line);
+// The calling thread's later lines also go to `listener`.
+void copy_log_to(std::function<void(std::string_view)> listener);
 // "Label:       value", aligned with the header.
 void log_field(std::string_view label, std::string_view value);
 
@@ -23,7 +26,8 @@ struct LogHeader {
   std::string model;
   std::string dataset;
   std::string mode;
-  int64_t batch;
+  int64_t batch;  // Of one device.
+  int64_t global_batch;
   int64_t steps;
   double epochs;
   std::string devices;
@@ -33,6 +37,10 @@ struct LogHeader {
   std::string optimizer;
   std::string variable_update;
   std::optional<std::string> all_reduce_spec;
+  std::optional<bool> sync;  // In a job with host lists.
+  std::optional<std::string> horovod_device;
+
+  bool is_single_session() const { return variable_update == "distributed_all_reduce"; }
 };
 
 void log_header(const LogHeader& header);

@@ -36,6 +36,7 @@ std::string to_json(const RunRecord& record) {
     steps.push_back({{"step", step.step},
                      {"seconds", step.seconds},
                      {"input_wait_seconds", step.input_wait_seconds},
+                     {"communication_seconds", step.communication_seconds},
                      {"loss", step.loss},
                      {"learning_rate", step.learning_rate}});
   }
@@ -43,6 +44,18 @@ std::string to_json(const RunRecord& record) {
   for (const auto& [step, top_1, top_5, examples] : record.evaluations) {
     evaluations.push_back({{"step", step}, {"top_1", top_1}, {"top_5", top_5}, {"examples", examples}});
   }
+  Json ranks = Json::array();
+  for (const RankRecord& rank : record.ranks) {
+    ranks.push_back({{"rank", ranks.size()},
+                     {"host", rank.host},
+                     {"device", rank.device},
+                     {"cores", rank.cores},
+                     {"steps", rank.steps},
+                     {"compute_seconds", rank.compute_seconds},
+                     {"input_wait_seconds", rank.input_seconds},
+                     {"communication_seconds", rank.communication_seconds}});
+  }
+  const std::optional<Straggler> straggler = find_straggler(record.ranks);
   const Efficiency& efficiency = record.efficiency;
   const Json json{
       {"schema", 1},
@@ -61,6 +74,9 @@ std::string to_json(const RunRecord& record) {
       {"efficiency",
        {{"fraction_of_peak", or_null(efficiency.fraction_of_peak)},
         {"bottleneck", efficiency.bottleneck.empty() ? Json() : Json(efficiency.bottleneck)}}},
+      {"ranks", std::move(ranks)},
+      {"straggler", straggler ? Json(straggler->rank) : Json()},
+      {"transport", record.transport.empty() ? Json() : Json(record.transport)},
   };
   return text_of(json);
 }

@@ -7,6 +7,8 @@
 #include <variant>
 #include <vector>
 
+#include "results/ranks.h"
+
 namespace cnnbench {
 
 // The value of a flag, or a fact about the system. monostate means unset.
@@ -19,6 +21,7 @@ struct StepRecord {
   double input_wait_seconds;
   double loss;
   double learning_rate;
+  double communication_seconds = 0;  // That nothing hid, with the wait for slower replicas.
 };
 
 struct EvaluationRecord {
@@ -30,7 +33,7 @@ struct EvaluationRecord {
 
 struct Efficiency {
   std::optional<double> fraction_of_peak;
-  std::string bottleneck;  // "compute", "memory" or "input". Empty if no step ran.
+  std::string bottleneck;  // "compute", "memory", "input" or "communication". Empty if no step ran.
 };
 
 // All that is known of one run. docs/output.md gives the meaning of each field, which no release may change.
@@ -49,6 +52,8 @@ struct RunRecord {
   int64_t planned_bytes = 0;
   int64_t peak_bytes = 0;
   Efficiency efficiency;
+  std::vector<RankRecord> ranks;
+  std::string transport;  // Empty if no gradient travels.
 };
 
 std::string to_json(const RunRecord& record);

@@ -93,7 +93,7 @@ Metadata metadata_of(const Config& config, const Store& store, Position position
                     {"preprocessing", text_of(describe(config.preprocessing))},
                     {"run", text_of({{"real_data", config.data.has_value()},
                                      {"init_weights", !config.init_weights.empty()},
-                                     {"global_batch", config.network.batch}})},
+                                     {"global_batch", config.global_batch()}})},
                     {"step", std::to_string(position.step)},
                     {"examples", std::to_string(position.examples)},
                     {"updates", std::to_string(store.get<int64_t>(kUpdates))},
@@ -216,10 +216,10 @@ void Checkpoint::require_same_task(const Config& config) const {
         "or give a rate.",
         path);
   }
-  if (const auto batch = value_at<int64_t>(file_, "run", "/global_batch"); batch != config.network.batch) {
+  if (const auto batch = value_at<int64_t>(file_, "run", "/global_batch"); batch != config.global_batch()) {
     print_notice(fmt::format(
         "{} was trained at batch size {}. Its {} steps count as steps of {} towards --num_epochs and the schedule.",
-        path, batch, position.step, config.network.batch));
+        path, batch, position.step, config.global_batch()));
   }
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/gpus.h"
+#include "comm/job.h"
 #include "data/data_set.h"
 #include "data/preprocess.h"
 #include "models/model.h"
@@ -53,6 +54,22 @@ struct MonitorOptions {
   std::optional<std::string> test_id;
 };
 
+// How the replicas' gradients become one update.
+struct UpdateOptions {
+  bool is_shared = true;    // False under --variable_update=independent.
+  bool is_compact = false;  // Gradients travel in fp16.
+  // These are 1 but under --gradient_reduction=sum.
+  int gradient_factor = 1;   // Times the mean.
+  int decay_factor = 1;      // That the optimiser's weight decay has been multiplied by, to keep up with that.
+  int schedule_divisor = 1;  // Of the global batch that schedules see.
+};
+
+// Threads beside the compute threads decode pictures. 0 in either leaves it to the program.
+struct ThreadOptions {
+  int compute = 0;
+  int decoding = 0;
+};
+
 // One run, validated.
 struct Config {
   Mode mode = Mode::kTrain;
@@ -65,12 +82,15 @@ struct Config {
   std::optional<DataSet> data;           // Nothing means synthetic data.
   std::vector<std::string> class_names;  // By output, if the data names its classes.
   Preprocessing preprocessing;
-  int decoding_threads = 0;  // Beside the compute threads.
 
   const GpuModule* gpus = nullptr;  // Null means the CPU.
   KernelSet kernels = KernelSet::kTuned;
   std::string precision_name;
-  int threads = 1;
+  ThreadOptions asked_threads;
+  ThreadOptions threads{1, 0};  // Of one replica.
+
+  JobOptions job;
+  UpdateOptions update;
 
   int64_t warmup_steps = 0;
   int64_t timed_steps = 0;
@@ -94,6 +114,11 @@ struct Config {
   std::string kernels_name;
   Settings flags;
 
+  // Sets `threads` for a replica that has so many cores.
+  void use_cores(int cores);
+
+  int64_t global_batch() const { return network.batch * job.replicas(); }
+  bool exchanges_gradients() const;
   bool evaluates() const { return mode == Mode::kEvaluate || evaluation.during_training(); }
   int64_t inference_batch() const { return evaluation.batch.value_or(network.batch); }
   int64_t last_step() const { return warmup_steps + timed_steps; }

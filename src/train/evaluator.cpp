@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "base/progress.h"
-#include "base/signals.h"
 #include "train/safetensors.h"
 
 namespace cnnbench {
@@ -14,35 +13,37 @@ namespace {
 // What --logits_file holds: a row for each example that was scored, in the order of the data.
 class Logits {
  public:
-  void add(const Store& store, std::span<const int32_t> labels) {
+  void add(Team& team, const Store& store, std::span<const int32_t> labels) {
     const std::vector<float> batch = store.read_floats(in_phase(Phase::kInference, kLogits));
     classes_ = batch.size() / labels.size();
+    std::string kept_labels, kept_values;
     for (size_t n = 0; n < labels.size(); ++n) {
       if (labels[n] == kNoLabel) continue;
-      labels_.push_back(labels[n]);
-      values_.insert(values_.end(), batch.begin() + n * classes_, batch.begin() + (n + 1) * classes_);
+      kept_labels += bytes_of(labels.subspan(n, 1));
+      kept_values += bytes_of(std::span(batch).subspan(n * classes_, classes_));
     }
+    for (const std::string& bytes : team.gather(kept_labels)) labels_ += team.is_first() ? bytes : "";
+    for (const std::string& bytes : team.gather(kept_values)) values_ += team.is_first() ? bytes : "";
   }
 
   void save(const std::filesystem::path& path) const {
-    const int64_t rows = labels_.size();
-    write_safetensors(
-        path, {},
-        {{"logits", {{DType::kF32, {rows, classes_}}, [&](ByteSink sink) { sink(bytes_of(std::span(values_))); }}},
-         {"labels", {{DType::kI32, {rows}}, [&](ByteSink sink) { sink(bytes_of(std::span(labels_))); }}}});
+    const int64_t rows = labels_.size() / sizeof(int32_t);
+    write_safetensors(path, {},
+                      {{"logits", {{DType::kF32, {rows, classes_}}, [&](ByteSink sink) { sink(values_); }}},
+                       {"labels", {{DType::kI32, {rows}}, [&](ByteSink sink) { sink(labels_); }}}});
   }
 
  private:
   int64_t classes_ = 0;
-  std::vector<float> values_;
-  std::vector<int32_t> labels_;
+  std::string values_;  // As bytes, like the labels.
+  std::string labels_;
 };
 
 }  // namespace
 
 int64_t evaluation_batches(const Config& config, const Source* source) {
   const EvaluationOptions& options = config.evaluation;
-  const int64_t batch = config.inference_batch();
+  const int64_t batch = config.inference_batch() * config.job.replicas();
   const int64_t examples = examples_in(config, source, Split::kValidation);
   const int64_t one_pass = divide_up(examples, batch);
   if (options.epochs) return std::min<double>(std::ceil(*options.epochs * examples / batch), one_pass);
@@ -50,9 +51,13 @@ int64_t evaluation_batches(const Config& config, const Source* source) {
   return std::min(options.batches.value_or(one_pass), one_pass);
 }
 
-Evaluator::Evaluator(const Config& config, const Source* source, Trainer& trainer, Monitor& monitor)
-    : config_(&config), trainer_(&trainer), monitor_(&monitor), batches_(evaluation_batches(config, source)) {
-  LoaderOptions options = loader_options(config, trainer.backend(), config.inference_batch());
+Evaluator::Evaluator(const Config& config, const Source* source, Team& team, Trainer& trainer, Monitor& monitor)
+    : config_(&config),
+      team_(&team),
+      trainer_(&trainer),
+      monitor_(&monitor),
+      batches_(evaluation_batches(config, source)) {
+  LoaderOptions options = loader_options(config, trainer.backend(), config.inference_batch(), team.rank());
   options.batches_in_pass = batches_;
   input_ = open_input(config, source, options, Random(config.seed) / "evaluation");
 }
@@ -60,7 +65,7 @@ Evaluator::Evaluator(const Config& config, const Source* source, Trainer& traine
 bool Evaluator::is_due(int64_t timed, int64_t epoch_size) const {
   const EvaluationOptions& options = config_->evaluation;
   const auto progress = [&](int64_t steps) {
-    return options.in_epochs ? 1.0 * steps * config_->network.batch / epoch_size : steps;
+    return options.in_epochs ? 1.0 * steps * config_->global_batch() / epoch_size : steps;
   };
   const double before = progress(timed - 1);
   const double after = progress(timed);
@@ -71,24 +76,24 @@ bool Evaluator::is_due(int64_t timed, int64_t epoch_size) const {
 Evaluator::Result Evaluator::evaluate(int64_t step) {
   Result result{.record = {.step = step}};
   EvaluationRecord& record = result.record;
+  // Each replica has kept moving statistics of its own, and those of the first are the model's.
+  if (config_->mode == Mode::kTrain && config_->update.is_shared) share_statistics(*team_, *trainer_);
+  const bool keeps_logits = team_->gather_values<int>(!config_->evaluation.logits_file.empty())[0] != 0;
   Logits logits;
   Progress progress("Evaluating", batches_);
   const Stopwatch whole;
   Stopwatch since_line;
   for (int64_t number = 1; number <= batches_; ++number) {
-    throw_if_interrupted();
-    const Stopwatch stopwatch;
-    const Batch batch = input_->next();
-    trainer_->feed(Phase::kInference, batch);
-    const double input_wait = stopwatch.seconds();
-    const StepResult scores = trainer_->infer();
-    result.batches.push_back({number, stopwatch.seconds(), input_wait});
+    const JointStep joint =
+        step_together(*team_, *trainer_, Phase::kInference, *input_, [&] { return trainer_->infer(); });
+    const StepResult& scores = joint.result;
+    result.batches.push_back(joint.times);
     record.top_1 += std::round(scores.accuracy.top_1 * scores.examples);
     record.top_5 += std::round(scores.accuracy.top_5 * scores.examples);
     record.examples += scores.examples;
-    if (!config_->evaluation.logits_file.empty()) logits.add(trainer_->store(), batch.labels);
+    if (keeps_logits) logits.add(*team_, trainer_->store(), joint.labels);
     if (number % config_->display_every == 0) {
-      const int64_t images = config_->display_every * config_->inference_batch();
+      const int64_t images = config_->display_every * config_->inference_batch() * team_->size();
       log_line(fmt::format("{}\t{:.1f} examples/sec", number, images / std::exchange(since_line, {}).seconds()));
     }
     progress.show(number);
@@ -101,7 +106,7 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
   log_line(fmt::format("Accuracy @ 1 = {:.4f} Accuracy @ 5 = {:.4f} [{} examples]", record.top_1, record.top_5,
                        record.examples));
   monitor_->after_evaluation(record, result.images_per_sec);
-  if (!config_->evaluation.logits_file.empty()) logits.save(config_->evaluation.logits_file);
+  if (keeps_logits && team_->is_first()) logits.save(config_->evaluation.logits_file);
   return result;
 }
 

@@ -2,11 +2,12 @@
 
 #include <memory>
 
+#include "train/lockstep.h"
 #include "train/monitor.h"
 
 namespace cnnbench {
 
-// Scores the validation data, each example once, and writes the lines of the log for it.
+// Scores the validation data, each example once over all replicas, and writes the lines of the log for it.
 class Evaluator {
  public:
   struct Result {
@@ -16,17 +17,18 @@ class Evaluator {
   };
 
   // `source` is null for synthetic data.
-  Evaluator(const Config& config, const Source* source, Trainer& trainer, Monitor& monitor);
+  Evaluator(const Config& config, const Source* source, Team& team, Trainer& trainer, Monitor& monitor);
 
   // `step` is the global step that the weights are from.
   Result evaluate(int64_t step);
-  int64_t skipped_examples() const { return input_->skipped_examples(); }
+  const Input& input() const { return *input_; }
 
   // Whether an evaluation is due after this many timed steps of training.
   bool is_due(int64_t timed, int64_t epoch_size) const;
 
  private:
   const Config* config_;
+  Team* team_;
   Trainer* trainer_;
   Monitor* monitor_;
   int64_t batches_;

@@ -2,15 +2,24 @@
 
 namespace cnnbench {
 
+void Sources::open(const Config& config) {
+  std::call_once(opened, [&] {
+    if (config.data && config.mode != Mode::kEvaluate) training = open_source(*config.data, Split::kTraining);
+    if (config.data && config.evaluates()) validation = open_source(*config.data, Split::kValidation);
+  });
+}
+
 int64_t examples_in(const Config& config, const Source* source, Split split) {
   if (source != nullptr) return source->size();
   if (config.model->data_name == "cifar10") return split == Split::kTraining ? 50'000 : 10'000;
   return split == Split::kTraining ? 1'281'167 : 50'000;
 }
 
-LoaderOptions loader_options(const Config& config, Backend& backend, int64_t batch) {
-  LoaderOptions options{
-      .batch = batch, .preprocessing = config.preprocessing, .private_threads = config.decoding_threads};
+LoaderOptions loader_options(const Config& config, Backend& backend, int64_t batch, int rank) {
+  LoaderOptions options{.batch = batch,
+                        .preprocessing = config.preprocessing,
+                        .share = {rank, config.job.replicas()},
+                        .private_threads = config.threads.decoding};
   if (config.network.from_bytes)
     options.make_staging = [&backend](int64_t bytes) { return backend.make_staging(bytes); };
   return options;
@@ -20,7 +29,8 @@ std::unique_ptr<Input> open_input(const Config& config, const Source* source, co
                                   Random random) {
   if (source != nullptr) return std::make_unique<Loader>(*source, options, random);
   return make_synthetic_input(
-      {options.batch, config.network.image_size, config.network.classes, options.first_position}, random);
+      {options.batch, config.network.image_size, config.network.classes, options.first_position, options.share},
+      random);
 }
 
 }  // namespace cnnbench

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 
 #include "data/loader.h"
 #include "train/config.h"
@@ -8,10 +9,20 @@
 // A run's batches. A null `source` means synthetic data.
 namespace cnnbench {
 
+// A process's replicas share these. Both are null if they are synthetic or not needed.
+struct Sources {
+  // Any thread may call it, and only the first does the work.
+  void open(const Config& config);
+
+  std::unique_ptr<Source> training;
+  std::unique_ptr<Source> validation;
+  std::once_flag opened;
+};
+
 // Synthetic data counts as large as the real set.
 int64_t examples_in(const Config& config, const Source* source, Split split);
 
-LoaderOptions loader_options(const Config& config, Backend& backend, int64_t batch);
+LoaderOptions loader_options(const Config& config, Backend& backend, int64_t batch, int rank = 0);
 
 std::unique_ptr<Input> open_input(const Config& config, const Source* source, const LoaderOptions& options,
                                   Random random);

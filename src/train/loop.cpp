@@ -8,21 +8,40 @@
 namespace cnnbench {
 
 Loop::Step Loop::take_step() {
-  throw_if_interrupted();
   const bool trains = config.mode == Mode::kTrain;
-  const Stopwatch stopwatch;
-  trainer.feed(trains ? Phase::kTraining : Phase::kInference, input.next());
-  const double input_wait = stopwatch.seconds();
   const double rate = trains ? schedule.rate_at(position.step) : 0;
-  const StepResult result = trains ? trainer.train(rate, position.examples) : trainer.infer();
-  const double seconds = stopwatch.seconds();
+  const auto compute = [&] {
+    return trains ? trainer.train(rate, position.examples + replica.all.rank() * config.network.batch)
+                  : trainer.infer();
+  };
+  auto [result, step, labels] = step_together(replica.in_step, trainer, trains ? Phase::kTraining : Phase::kInference,
+                                              input, compute, asynchrony == nullptr);
+  if (exchange != nullptr) step.communication_seconds += exchange->exposed_seconds();
+  position = {position.step + 1, position.examples + config.global_batch()};
+  if (asynchrony != nullptr) {
+    const Stopwatch trading;
+    asynchrony->trade(true);
+    step.seconds += trading.seconds();
+    step.communication_seconds += trading.seconds();
+    position.step = asynchrony->global_step();
+    if (asynchrony->is_any_interrupted()) catch_up();
+  }
 
-  position = {position.step + 1, position.examples + config.network.batch};
   if (record.first_step_seconds == 0) record.first_step_seconds = since_start.seconds();
-  const double loss = trains ? result.base_loss + (config.report_l2_loss ? result.l2_loss : 0) : 0;
-  check_loss(loss);
+  step.step = position.step;
+  step.learning_rate = rate;
+  const double l2_loss = config.report_l2_loss ? result.l2_loss / config.update.decay_factor : 0;
+  step.loss = trains ? result.base_loss + l2_loss : 0;
+  check_loss(step.loss);
   if (saver != nullptr) saver->save_if_due(position);
-  return {{position.step, seconds, input_wait, loss, rate}, result.accuracy};
+  return {step, result.accuracy};
+}
+
+void Loop::catch_up() {
+  stop_if_any_is_interrupted(replica.all);
+  asynchrony->trade(false);
+  replica.all.meet();
+  position.step = asynchrony->global_step();
 }
 
 void Loop::check_loss(double loss) {
@@ -45,13 +64,17 @@ bool Loop::evaluate(std::string_view announcement) {
 }
 
 // Returns whether it stopped at the accuracy asked for.
-bool Loop::take_timed_steps(int64_t steps, int64_t steps_before, Progress& progress) {
+bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   log_line(step_titles(config.loss_name(), config.print_accuracy));
-  Throughput throughput(config.network.batch, config.newest_step_weight);
+  // As in the original, a step line is about one process's images, unless a controller shows it.
+  Throughput throughput(
+      config.header.is_single_session() ? config.global_batch() : config.network.batch * config.job.replicas_in_process,
+      config.newest_step_weight);
   const Stopwatch stopwatch;
   double evaluating = 0;
   bool reached = false;
-  for (int64_t timed = 1; timed <= steps && !reached; ++timed) {
+  const int64_t worker_steps_before = asynchrony != nullptr ? asynchrony->worker_steps() : 0;
+  for (int64_t timed = 1; position.step < config.last_step() && !reached; ++timed) {
     const auto [step, accuracy] = take_step();
     record.steps.push_back(step);
     throughput.add_step(step.seconds);
@@ -61,7 +84,7 @@ bool Loop::take_timed_steps(int64_t steps, int64_t steps_before, Progress& progr
       log_line(step_line(timed, throughput, step.loss, shown));
       monitor.after_step_line(timed, throughput.images_per_sec(), shown);
     }
-    if (evaluator != nullptr && timed < steps &&
+    if (evaluator != nullptr && position.step < config.last_step() &&
         evaluator->is_due(position.step - config.warmup_steps, schedule.epoch_size)) {
       const Stopwatch pause;
       reached = evaluate("Running evaluation");
@@ -72,7 +95,9 @@ bool Loop::take_timed_steps(int64_t steps, int64_t steps_before, Progress& progr
     }
     progress.show(steps_before + timed);
   }
-  record.images_per_sec = record.steps.size() * record.global_batch / (stopwatch.seconds() - evaluating);
+  double steps = record.steps.size();
+  if (asynchrony != nullptr) steps = 1.0 * (asynchrony->worker_steps() - worker_steps_before) / config.job.processes();
+  record.images_per_sec = steps * record.global_batch / (stopwatch.seconds() - evaluating);
   monitor.after_last_step(record.steps.size(), record.images_per_sec);
   return reached;
 }
@@ -92,7 +117,12 @@ void Loop::take_all_steps() {
       progress.show(done);
     }
     log_line("Done warm up");
-    reached = take_timed_steps(steps - warmup, warmup, progress);
+    if (asynchrony != nullptr) {
+      log_line("Waiting for other replicas to finish warm up");
+      catch_up();
+    }
+    reached = take_timed_steps(warmup, progress);
+    if (asynchrony != nullptr) catch_up();
   } else {
     print_notice(
         fmt::format("the checkpoint is at step {}, and this run ends at step {}, so there is nothing to train. "
@@ -107,11 +137,14 @@ void Loop::take_all_steps() {
 }
 
 void Loop::run() {
-  if (saver == nullptr) return take_all_steps();
-  defer_signals();
-  try {
+  if (replica.all.gather_values<int>(saver != nullptr)[0] != 0) defer_signals();
+  const auto take_steps = [&] {
     take_all_steps();
-    throw_if_interrupted();
+    stop_if_any_is_interrupted(replica.all);
+  };
+  if (saver == nullptr) return take_steps();
+  try {
+    take_steps();
   } catch (const Interrupted&) {
     saver->save(position);
     print_notice(fmt::format("interrupted, and saved at step {}. The same command resumes from there.", position.step));

@@ -1,20 +1,26 @@
 #pragma once
 
 #include "base/progress.h"
+#include "train/asynchrony.h"
 #include "train/evaluator.h"
+#include "train/exchange.h"
 #include "train/saver.h"
 
 namespace cnnbench {
 
-// The warm-up and the timed steps of a training or forward-only run, with all that happens between them.
+// A replica's warm-up and timed steps in a training or forward-only run, with all that happens between them.
 struct Loop {
   const Config& config;
+  const Replica& replica;
   const Schedule& schedule;
   Trainer& trainer;
   Input& input;
   Monitor& monitor;
-  Evaluator* evaluator;  // Null if the run does not evaluate.
-  Saver* saver;          // Null if it does not save.
+  // Each of these is null if the replica has no use for it.
+  Evaluator* evaluator;
+  Saver* saver;
+  const Exchange* exchange;
+  Asynchrony* asynchrony;
   RunRecord& record;
   const Stopwatch& since_start;
   Position position;
@@ -32,7 +38,9 @@ struct Loop {
   void check_loss(double loss);
   // Returns whether the accuracy asked for is reached.
   bool evaluate(std::string_view announcement);
-  bool take_timed_steps(int64_t steps, int64_t steps_before, Progress& progress);
+  // Where the workers of an asynchronous job wait for each other.
+  void catch_up();
+  bool take_timed_steps(int64_t steps_before, Progress& progress);
   void take_all_steps();
 };
 

@@ -41,7 +41,8 @@ void write_tensors(EventFile& events, const Config& config, int64_t step, const 
 
 }  // namespace
 
-Monitor::Monitor(const Config& config) : config_(&config) {
+Monitor::Monitor(const Config& config, bool writes) : config_(&config) {
+  if (!writes) return;
   const MonitorOptions& options = config.monitor;
   try {
     if (!options.events_dir.empty()) events_.emplace(options.events_dir);

@@ -12,7 +12,8 @@ namespace cnnbench {
 // Once it exists, a failure to write costs a notice and that file, but not the run.
 class Monitor {
  public:
-  explicit Monitor(const Config& config);
+  // Of a job's replicas, only the first writes.
+  Monitor(const Config& config, bool writes);
 
   // `timed` counts the timed steps of this run, from 1.
   void after_step(int64_t timed, const StepRecord& step, const Accuracy& accuracy, const Trainer& trainer);

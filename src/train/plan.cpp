@@ -76,6 +76,8 @@ Plan make_plan(const Config& config, Backend& backend, const KernelChoices& choi
     }
   };
   if (config.mode == Mode::kTrain) add(Phase::kTraining, config.network.batch);
+  if (config.exchanges_gradients() && config.update.is_compact)
+    plan.store.add(kCompactGradients, {DType::kF16, plan.store.at(kGradients).type.shape});
   if (config.mode != Mode::kTrain || config.evaluates()) add(Phase::kInference, config.inference_batch());
   return plan;
 }

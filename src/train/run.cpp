@@ -4,63 +4,76 @@
 #include <thread>
 
 #include "backend/ceilings.h"
-#include "backend/tuner.h"
+#include "base/cores.h"
 #include "base/host.h"
-#include "base/parallel.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "comm/collectives.h"
+#include "comm/thread_team.h"
 #include "train/efficiency.h"
 #include "train/init_weights.h"
+#include "train/kernel_choice.h"
 #include "train/loop.h"
 #include "train/profile.h"
+#include "train/replicas.h"
 #include "train/setup_log.h"
 
 namespace cnnbench {
 namespace {
 
+// One replica's part of a run. The first alone reads and writes checkpoints, and hands on what the others need.
 class Run {
  public:
   // Makes every check, and prints nothing to stdout.
-  explicit Run(Config config);
+  Run(Config config, const Replica& replica, Sources& sources);
 
   void start();
 
  private:
   void open_data();
   void open_checkpoint();
-  TunedKernels tune_kernels();
+  void start_record();
+  void start_exchange();
+  // Nothing if the weights are new.
+  std::optional<Position> load_weights(Trainer& trainer);
   void train(Trainer& trainer, Monitor& monitor, TunedKernels kernels);
   void evaluate(Trainer& trainer, Monitor& monitor);
   Ceilings measure_ceilings();
   void finish(const Trainer& trainer, std::span<const StepRecord> steps);
   void record_unfinished();
+  void write_record() const;
 
   Stopwatch since_start_;
   Config config_;
+  const Replica& replica_;
+  Team& team_ = replica_.all;
+  Sources& sources_;
   std::unique_ptr<Backend> backend_;
-  int64_t available_bytes_;  // On the device.
+  int64_t available_bytes_;  // This replica's share, on its device.
   int64_t host_bytes_ = available_memory_bytes();
   Plan plan_;
-  std::unique_ptr<Source> training_data_;  // Both are null if they are synthetic or not needed.
-  std::unique_ptr<Source> validation_data_;
   int64_t epoch_size_ = 0;
-  int64_t data_bytes_ = 0;  // Of examples held in the device's memory.
   std::optional<TrainDir> train_dir_;
   std::unique_ptr<Checkpoint> checkpoint_;
   std::function<void(Trainer&)> load_init_weights_;
+  std::unique_ptr<Exchange> exchange_;
   RunRecord record_;
 };
 
-Run::Run(Config config)
+Run::Run(Config config, const Replica& replica, Sources& sources)
     : config_(std::move(config)),
-      backend_(config_.gpus ? config_.gpus->open({.kernels = config_.kernels, .tf32 = config_.precision_name == "tf32"})
-                            : make_cpu_backend(config_.kernels)),
-      available_bytes_(backend_->available_bytes()),
+      replica_(replica),
+      sources_(sources),
+      backend_(open_device(config_, replica)),
+      available_bytes_(backend_->available_bytes() / (config_.gpus ? 1 : replica.place.on_host)),
       plan_(plan_within(config_, *backend_, available_bytes_)) {
+  if (is_quiet()) config_.result_file.clear();
+  if (!team_.is_first()) config_.evaluation.logits_file.clear();
   for (const std::filesystem::path& file : {config_.result_file, config_.evaluation.logits_file}) {
     if (!file.empty() && !config_.dry_run) AtomicFile::require_writable(file);
   }
   open_data();
+  if (!team_.is_first()) return;
   open_checkpoint();
   if (config_.mode == Mode::kEvaluate && !config_.saving.train_dir.empty()) {
     if (!checkpoint_ && config_.evaluation.repeat_seconds == 0)
@@ -73,26 +86,26 @@ Run::Run(Config config)
 // Also fills in what depends on the number of examples.
 void Run::open_data() {
   const bool only_evaluates = config_.mode == Mode::kEvaluate;
-  if (config_.data && !only_evaluates) training_data_ = open_source(*config_.data, Split::kTraining);
-  if (config_.data && config_.evaluates()) validation_data_ = open_source(*config_.data, Split::kValidation);
-  epoch_size_ = only_evaluates ? examples_in(config_, validation_data_.get(), Split::kValidation)
-                               : examples_in(config_, training_data_.get(), Split::kTraining);
+  sources_.open(config_);
+  epoch_size_ = only_evaluates ? examples_in(config_, sources_.validation.get(), Split::kValidation)
+                               : examples_in(config_, sources_.training.get(), Split::kTraining);
 
   int64_t resident = 0;
-  for (const Source* source : {training_data_.get(), validation_data_.get()})
+  for (const Source* source : {sources_.training.get(), sources_.validation.get()})
     resident += source ? source->resident_bytes() : 0;
-  const int64_t left = config_.gpus ? host_bytes_ : available_bytes_ - plan_.total_bytes();
+  const int sharers = config_.job.replicas_in_process;
+  const int64_t left = config_.gpus ? host_bytes_ : (available_bytes_ - plan_.total_bytes()) * sharers;
   if (resident > left) {
     throw UserError(
         "OOM when allocating tensors: the data takes {} in memory, and only {} is left for it. Try a smaller "
         "--batch_size, and no --datasets_use_caching.",
         format_bytes(resident), format_bytes(left));
   }
-  plan_.input_bytes += data_bytes_ = config_.gpus ? 0 : resident;
+  plan_.input_bytes += config_.gpus ? 0 : resident / sharers;
 
-  const int64_t batch = config_.network.batch;
+  const int64_t batch = config_.global_batch();
   if (only_evaluates) {
-    config_.timed_steps = evaluation_batches(config_, validation_data_.get());
+    config_.timed_steps = evaluation_batches(config_, sources_.validation.get());
   } else if (config_.epochs) {
     config_.timed_steps = std::max<int64_t>(static_cast<int64_t>(*config_.epochs * epoch_size_ + batch - 1) / batch, 1);
   }
@@ -112,40 +125,40 @@ void Run::open_checkpoint() {
     train_dir_->require_space(checkpoint_bytes(config_, plan_));
 }
 
-// Leaves plan_ with the fastest kernels, unless their scratch space would not fit.
-TunedKernels Run::tune_kernels() {
-  TunedKernels used{backend_->facts()};
-  if (config_.kernels != KernelSet::kTuned) return used;
-  // A checkpoint's choices come first, as other kernels would round differently.
-  KernelChoices choices =
-      checkpoint_ && checkpoint_->kernels.facts == used.facts ? checkpoint_->kernels.choices : KernelChoices();
-  choices.merge(cached_choices(*backend_));
+void Run::start_record() {
+  record_.config = config_.flags;
+  record_.global_batch = config_.global_batch();
+  record_.planned_bytes = plan_.total_bytes() * (config_.gpus ? 1 : config_.job.replicas_in_process);
+  for (const auto& [name, fact] : backend_->facts()) record_.system[name] = fact;
+  record_.system["threads"] = int64_t{config_.threads.compute};
+  record_.system["host"] = host_name();
+  record_.system["cpu"] = cpu_name();
+  record_.system["compiler"] = std::string(__VERSION__);
+  record_.system["native_precision"] = backend_->has_arithmetic_for(config_.network.dtype);
+}
 
-  const Stopwatch stopwatch;
-  int tuned = 0;
-  for (const auto& [phase, graph] : plan_.graphs) tuned += tune(graph, *backend_, choices);
-  if (tuned > 0)
-    log_field("Tuning",
-              fmt::format("chose {} kernels in {:.1f} s, and saved them for later runs", tuned, stopwatch.seconds()));
-
-  Plan faster = make_plan(config_, *backend_, choices);
-  faster.input_bytes += data_bytes_;
-  if (faster.total_bytes() > available_bytes_) {
-    print_notice("the fastest kernels need more memory than is available, so the default ones run.");
-    return used;
-  }
-  plan_ = std::move(faster);
-  for (const auto& [phase, program] : plan_.programs)
-    used.choices.insert(program.choices.begin(), program.choices.end());
-  return used;
+void Run::start_exchange() {
+  const JobOptions& job = config_.job;
+  // An asynchronous worker's factor applies to what it sends to the servers.
+  const float factor = (job.is_asynchronous ? 1.0F : config_.update.gradient_factor) / replica_.in_step.size();
+  const bool allows_library = job.is_asynchronous || !job.has_parameter_servers();
+  exchange_ = std::make_unique<Exchange>(make_collective(replica_, *backend_, factor, allows_library));
+  exchange_->add_to(plan_.programs.at(Phase::kTraining), plan_.store, *backend_);
 }
 
 void Run::start() {
   std::optional<Monitor> monitor;
-  if (!config_.dry_run) monitor.emplace(config_);
+  if (!config_.dry_run) monitor.emplace(config_, team_.is_first());
+  // What the flags alone do not tell.
+  require_same_terms(team_, {{"the number of examples", std::to_string(epoch_size_)},
+                             {"the number of steps", std::to_string(config_.last_step())},
+                             {"the number of classes", std::to_string(config_.network.classes)},
+                             {"the kind of device", config_.gpus ? "gpu" : "cpu"}});
+  record_.ranks = gather_ranks(config_, replica_);
   log_header(config_.header);
-  log_data(config_, training_data_.get(), validation_data_.get());
+  log_data(config_, sources_.training.get(), sources_.validation.get());
   log_precision_and_kernels(config_, *backend_);
+  log_placement(record_.ranks);
   if (!monitor) {
     log_memory(plan_, available_bytes_);
     return log_plan(config_, plan_);
@@ -153,52 +166,57 @@ void Run::start() {
 
   if (config_.mode != Mode::kEvaluate) log_line("Generating training model");
   if (config_.evaluates()) log_line("Generating evaluation model");
-  TunedKernels kernels = tune_kernels();
+  TunedKernels kernels = choose_kernels(config_, *backend_, team_, checkpoint_.get(), available_bytes_, plan_);
   log_memory(plan_, available_bytes_);
-
-  record_ = {.config = config_.flags, .global_batch = config_.network.batch, .planned_bytes = plan_.total_bytes()};
-  for (const auto& [name, fact] : backend_->facts()) record_.system[name] = fact;
-  record_.system["threads"] = int64_t{config_.threads};
-  record_.system["host"] = host_name();
-  record_.system["cpu"] = cpu_name();
-  record_.system["compiler"] = std::string(__VERSION__);
-  record_.system["native_precision"] = backend_->has_arithmetic_for(config_.network.dtype);
+  start_record();
+  if (config_.exchanges_gradients()) start_exchange();
 
   if (config_.mode != Mode::kEvaluate) log_line("Initializing graph");
   Trainer trainer(*backend_, plan_);
   trainer.initialize(Random(config_.seed) / "weights", config_.step);
-  if (load_init_weights_) {
-    load_init_weights_(trainer);
-    log_loaded(config_.init_weights);
-  }
   config_.mode == Mode::kEvaluate ? evaluate(trainer, *monitor) : train(trainer, *monitor, std::move(kernels));
 }
 
-void Run::train(Trainer& trainer, Monitor& monitor, TunedKernels kernels) {
-  Position position;
+std::optional<Position> Run::load_weights(Trainer& trainer) {
+  const bool trains = config_.mode == Mode::kTrain;
+  std::optional<Position> position;
   if (checkpoint_) {
     checkpoint_->load_parameters(trainer);
-    if (config_.mode == Mode::kTrain) {
-      checkpoint_->load_training_state(config_, trainer);
-      position = checkpoint_->position;
-    }
+    if (trains) checkpoint_->load_training_state(config_, trainer);
+    position = config_.mode == Mode::kForwardOnly ? Position() : checkpoint_->position;
     log_loaded(checkpoint_->file().path());
     checkpoint_.reset();  // An open file would keep its space after it is deleted.
+  } else if (load_init_weights_) {
+    load_init_weights_(trainer);
+    position = Position();
+    log_loaded(config_.init_weights);
   }
+  position = team_.gather_values(position)[0];
+  if (position) share_parameters(team_, trainer);
+  if (position && trains) share_training_state(team_, trainer);
+  return position;
+}
 
+void Run::train(Trainer& trainer, Monitor& monitor, TunedKernels kernels) {
+  const Position position = load_weights(trainer).value_or(Position());
+  const Traffic traffic;
   {  // The loaders end here, as their reading ahead would disturb the measurement in finish().
-    LoaderOptions options = loader_options(config_, *backend_, config_.network.batch);
+    LoaderOptions options = loader_options(config_, *backend_, config_.network.batch, team_.rank());
     options.first_position = position.examples;
-    const std::unique_ptr<Input> input =
-        open_input(config_, training_data_.get(), options, Random(config_.seed) / "input");
+    const auto input = open_input(config_, sources_.training.get(), options, Random(config_.seed) / "input");
     const auto evaluator =
-        config_.evaluates() ? std::make_unique<Evaluator>(config_, validation_data_.get(), trainer, monitor) : nullptr;
+        config_.evaluates() ? std::make_unique<Evaluator>(config_, sources_.validation.get(), team_, trainer, monitor)
+                            : nullptr;
     const auto saver =
         train_dir_ ? std::make_unique<Saver>(config_, *train_dir_, trainer, std::move(kernels), position) : nullptr;
-    const Schedule schedule{config_.rate, config_.model->schedule, epoch_size_, config_.network.batch,
-                            config_.last_step()};
+    const auto asynchrony = replica_.totals != nullptr && config_.mode == Mode::kTrain
+                                ? std::make_unique<Asynchrony>(config_, *replica_.totals, trainer, position.step)
+                                : nullptr;
+    const Schedule schedule{config_.rate, config_.model->schedule, epoch_size_,
+                            config_.global_batch() / config_.update.schedule_divisor, config_.last_step()};
     try {
-      Loop{config_, schedule, trainer, *input, monitor, evaluator.get(), saver.get(), record_, since_start_, position}
+      Loop{config_,     replica_,        schedule,         trainer, *input,       monitor, evaluator.get(),
+           saver.get(), exchange_.get(), asynchrony.get(), record_, since_start_, position}
           .run();
     } catch (const Interrupted&) {
       record_unfinished();
@@ -208,33 +226,35 @@ void Run::train(Trainer& trainer, Monitor& monitor, TunedKernels kernels) {
       record_unfinished();
       throw;
     }
-    record_.skipped_examples = input->skipped_examples() + (evaluator ? evaluator->skipped_examples() : 0);
+    record_.skipped_examples =
+        count_skipped(team_, *input) + (evaluator ? count_skipped(team_, evaluator->input()) : 0);
+    if ((exchange_ || asynchrony) && !record_.steps.empty()) {
+      record_.transport =
+          describe_transport(asynchrony ? replica_.interconnect->name() : exchange_->collective().name(), replica_,
+                             traffic, plan_.store.at(kGradients).type.bytes() * record_.steps.size());
+    }
   }
   finish(trainer, record_.steps);
 }
 
 void Run::evaluate(Trainer& trainer, Monitor& monitor) {
-  Evaluator evaluator(config_, validation_data_.get(), trainer, monitor);
+  Evaluator evaluator(config_, sources_.validation.get(), team_, trainer, monitor);
   while (true) {
-    if (checkpoint_) {
-      checkpoint_->load_parameters(trainer);
-      log_loaded(checkpoint_->file().path());
-    }
-    if (checkpoint_ || load_init_weights_) {
+    if (const std::optional<Position> position = load_weights(trainer)) {
       trainer.profile_next_step();
       const double started = since_start_.seconds();
-      const Evaluator::Result result = evaluator.evaluate(checkpoint_ ? checkpoint_->position.step : 0);
+      const Evaluator::Result result = evaluator.evaluate(position->step);
       if (record_.evaluations.empty()) record_.first_step_seconds = started + result.batches[0].seconds;
       record_.evaluations.push_back(result.record);
       record_.images_per_sec = result.images_per_sec;
-      record_.skipped_examples = evaluator.skipped_examples();
+      record_.skipped_examples = count_skipped(team_, evaluator.input());
       finish(trainer, result.batches);
     } else {
       log_line(fmt::format("Checkpoint not found in {}", config_.saving.train_dir.string()));
     }
     if (config_.evaluation.repeat_seconds == 0) return;
     std::this_thread::sleep_for(std::chrono::seconds(config_.evaluation.repeat_seconds));
-    open_checkpoint();
+    if (team_.is_first()) open_checkpoint();
   }
 }
 
@@ -247,6 +267,7 @@ Ceilings Run::measure_ceilings() {
 
 void Run::finish(const Trainer& trainer, std::span<const StepRecord> steps) {
   record_.peak_bytes = backend_->peak_bytes();
+  gather_times(team_, steps, record_.ranks);
   if (!steps.empty()) {
     const Program& program = trainer.program(config_.mode == Mode::kTrain ? Phase::kTraining : Phase::kInference);
     const Ceilings ceilings = measure_ceilings();
@@ -257,21 +278,34 @@ void Run::finish(const Trainer& trainer, std::span<const StepRecord> steps) {
   if (!steps.empty() && !config_.evaluation.during_training()) log_total(record_.images_per_sec);
   // With nothing left to do, it keeps the record of the run that did the work.
   const bool is_idle = steps.empty() && std::filesystem::exists(config_.result_file);
-  if (!config_.result_file.empty() && !is_idle) write_file(config_.result_file, to_json(record_));
+  if (!is_idle) write_record();
 }
 
 void Run::record_unfinished() {
   record_.finished = false;
   record_.images_per_sec = NAN;
   record_.peak_bytes = backend_->peak_bytes();
+  write_record();
+}
+
+void Run::write_record() const {
   if (!config_.result_file.empty()) write_file(config_.result_file, to_json(record_));
 }
 
 }  // namespace
 
-void run(Config config) {
-  set_thread_count(config.threads);
-  Run(std::move(config)).start();
+void run(const Config& config) {
+  Sources sources;
+  if (config.dry_run) {  // Of one replica, with no peer to wait for.
+    ThreadTeam alone(1, nullptr);
+    const Seat seat{host_name(), allowed_cores()};
+    const Place place = place_among({seat}, 0, config.job.replicas_in_process, 0);
+    return Run(config, {.all = alone.member(0), .in_step = alone.member(0), .place = place}, sources).start();
+  }
+  run_job(config.job, [&](const Replica& replica) {
+    if (replica.interconnect != nullptr) copy_log_to([&](std::string_view line) { replica.interconnect->relay(line); });
+    Run(config, replica, sources).start();
+  });
 }
 
 }  // namespace cnnbench

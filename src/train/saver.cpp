@@ -1,15 +1,25 @@
 #include "train/saver.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace cnnbench {
 
 Saver::Saver(const Config& config, const TrainDir& folder, const Trainer& trainer, TunedKernels kernels,
              Position resumed)
-    : config_(&config), folder_(&folder), trainer_(&trainer), kernels_(std::move(kernels)), saved_step_(resumed.step) {}
+    : config_(&config),
+      folder_(&folder),
+      trainer_(&trainer),
+      kernels_(std::move(kernels)),
+      saved_step_(resumed.step),
+      last_step_(resumed.step) {}
 
 void Saver::save_if_due(Position position) {
   const SaveOptions& options = config_->saving;
   const int64_t timed = position.step - config_->warmup_steps;
-  const bool by_steps = options.every_steps > 0 && timed > 0 && timed % options.every_steps == 0;
+  // In an asynchronous job the count may leap.
+  const int64_t before = std::max<int64_t>(std::exchange(last_step_, position.step) - config_->warmup_steps, 0);
+  const bool by_steps = options.every_steps > 0 && timed / options.every_steps > before / options.every_steps;
   const bool by_time = options.every_seconds > 0 && since_attempt_.seconds() >= options.every_seconds;
   if ((!by_steps && !by_time) || position.step == config_->last_step()) return;
   try {

@@ -21,6 +21,7 @@ class Saver {
   const Trainer* trainer_;
   TunedKernels kernels_;
   int64_t saved_step_;
+  int64_t last_step_;
   Stopwatch since_attempt_;
 };
 

@@ -32,8 +32,8 @@ void log_precision_and_kernels(const Config& config, const Backend& backend) {
                 ? config.precision_name
                 : fmt::format("{0} asked for; this CPU has no {0} arithmetic, so it computes in fp32{1}",
                               config.precision_name, size_of(config.network.dtype) == 2 ? " and stores 16 bits" : ""));
-  log_field("Kernels", fmt::format("{}, {}, {} thread{}", config.kernels_name, facts["instruction_set"], config.threads,
-                                   config.threads == 1 ? "" : "s"));
+  log_field("Kernels", fmt::format("{}, {}, {} thread{}", config.kernels_name, facts["instruction_set"],
+                                   config.threads.compute, config.threads.compute == 1 ? "" : "s"));
 }
 
 void log_memory(const Plan& plan, int64_t available) {

@@ -21,6 +21,7 @@ inline constexpr const char* kGoodSteps = "good_steps";  // See UpdateLossScale.
 inline constexpr const char* kWeights = "weights";
 inline constexpr const char* kGradients = "gradients";
 inline constexpr const char* kSlots = "slots";
+inline constexpr const char* kCompactGradients = "compact_gradients";  // In fp16, where they travel so.
 
 inline std::string gradient_name(const std::string& parameter) { return parameter + "/gradient"; }
 inline std::string slot_name(const std::string& parameter, std::string_view slot) {

@@ -168,6 +168,13 @@ TEST(Run, TheProfileAccountsForTheWholeStepAndPrecedesTheTotal) {
   EXPECT_TRUE(std::ranges::is_sorted(shares, std::greater()));
 }
 
+TEST(Run, SystemAndHostsStandForTheBenchmarkPagesFlags) {
+  EXPECT_THAT(run_program("--dry_run --system=dgx1 --model=alexnet --num_gpus=2").out,
+              testing::AllOf(HasSubstr("1024 global"), HasSubstr("Variables:   replicated\nAllReduce:   nccl")));
+  EXPECT_THAT(run_program("--dry_run --system=aws --model=alexnet --batch_size=2 --job_name=worker --hosts=a,b,c").out,
+              testing::AllOf(HasSubstr(" 6 global"), HasSubstr("distributed_replicated")));
+}
+
 TEST(Run, SaysWhatDataItFound) {
   EXPECT_THAT(run_program("--dry_run --data_dir=" + fixture("folders/clean").string()).out,
               HasSubstr(R"(Data:        24 examples for training, 4 classes: "n90000001", "n90000002")"));

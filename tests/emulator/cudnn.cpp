@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include <absl/functional/function_ref.h>
 #ifdef __SANITIZE_ADDRESS__
@@ -64,6 +65,8 @@ cudnnStatus_t load_profile(cudnnBackendDescriptor_t descriptor) {
 cudnnStatus_t give_profile(cudnnBackendDescriptor_t descriptor, cudnnBackendAttributeName_t attribute) {
   // Never destroyed, as cuDNN may be gone by the time that statics are.
   static auto& profiles = *new std::map<std::string, cudnnBackendDescriptor_t>;
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
   cudnnBackendDescriptor_t& profile = profiles[gpu_name()];
   if (profile == nullptr) {
     real_cudnnBackendCreateDescriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &profile);

@@ -10,7 +10,8 @@
 // own. The real cuDNN plans the convolutions from a profile; only running them is emulated.
 //
 // EMULATED_GPU        H100 (the default), A100, V100, "none" or "old driver".
-// EMULATED_GPU_BYTES  Its memory.
+// EMULATED_GPUS       How many there are.
+// EMULATED_GPU_BYTES  The memory of all together.
 // EMULATED_FAULT      With "wrong", strided convolutions are. With "crash", depthwise ones kill the process.
 namespace cnnbench::emulator {
 
@@ -25,3 +26,6 @@ void enqueue(cudaStream_t stream, std::function<void(bool backwards)> work);
 bool is_device_memory(const void* start, size_t bytes);
 
 }  // namespace cnnbench::emulator
+
+// For the emulated NCCL, which is a library of its own.
+extern "C" [[gnu::visibility("default")]] void emulated_enqueue(cudaStream_t stream, std::function<void(bool)> work);

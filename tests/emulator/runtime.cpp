@@ -37,6 +37,7 @@ thread_local std::vector<cudaStream_t> capturing;
 std::mutex memory_lock;
 std::map<const std::byte*, size_t> allocations;
 
+int gpu_count() { return std::stoi(setting("EMULATED_GPUS", "1")); }
 size_t total_memory() { return std::stoull(setting("EMULATED_GPU_BYTES", "8000000000")); }
 
 size_t free_memory() {
@@ -68,6 +69,8 @@ void cnnbench::emulator::enqueue(cudaStream_t stream, std::function<void(bool)> 
   stream->last = std::make_shared<Item>(Item{std::move(work), {stream->last}, stream->is_capturing()});
 }
 
+void emulated_enqueue(cudaStream_t stream, std::function<void(bool)> work) { enqueue(stream, std::move(work)); }
+
 bool cnnbench::emulator::is_device_memory(const void* start, size_t bytes) {
   const std::scoped_lock lock(memory_lock);
   const auto* first = static_cast<const std::byte*>(start);
@@ -98,11 +101,11 @@ cudaError_t cudaDriverGetVersion(int* version) {
 
 cudaError_t cudaGetDeviceCount(int* count) {
   const std::string gpu = setting("EMULATED_GPU", "");
-  *count = 1;
+  *count = gpu_count();
   return gpu == "none" ? cudaErrorNoDevice : gpu == "old driver" ? cudaErrorInsufficientDriver : cudaSuccess;
 }
 
-cudaError_t cudaSetDevice(int device) { return device == 0 ? cudaSuccess : cudaErrorInvalidValue; }
+cudaError_t cudaSetDevice(int device) { return device < gpu_count() ? cudaSuccess : cudaErrorInvalidValue; }
 
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
   const std::string gpu = setting("EMULATED_GPU", "H100");
@@ -150,6 +153,11 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream) {
   if (!is_device_memory(memory, bytes)) return cudaErrorInvalidValue;
   enqueue(stream, [=](bool) { std::memset(memory, value, bytes); });
+  return cudaSuccess;
+}
+
+cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
+  enqueue(stream, [=](bool) { function(data); });
   return cudaSuccess;
 }
 

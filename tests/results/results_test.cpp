@@ -50,5 +50,18 @@ TEST(Record, IsValidJsonWithNanAndAPathThatIsNotUtf8) {
   EXPECT_TRUE(json["steps"][0].at("loss").is_null());
 }
 
+TEST(Stragglers, OneThatIsClearlySlowerIsNamedWithItsCause) {
+  std::vector<RankRecord> ranks(3,
+                                {.steps = 10, .compute_seconds = 10, .input_seconds = 1, .communication_seconds = 4});
+  ranks[1].compute_seconds = 11;
+  ranks[2].communication_seconds = 40;
+  EXPECT_FALSE(find_straggler(ranks));
+  ranks[1].input_seconds = 5.5;
+  const Straggler straggler = find_straggler(ranks).value_or(Straggler{});
+  EXPECT_EQ(straggler.rank, 1);
+  EXPECT_DOUBLE_EQ(straggler.slowdown, 1.5);
+  EXPECT_TRUE(straggler.is_in_input);
+}
+
 }  // namespace
 }  // namespace cnnbench

@@ -2,6 +2,7 @@
 
 #include "support/files.h"
 #include "train/efficiency.h"
+#include "train/exchange.h"
 
 namespace cnnbench {
 namespace {
@@ -68,6 +69,32 @@ TEST(Efficiency, NamesWhereMostOfTheTimeWent) {
   EXPECT_EQ(judge(2, 5, 3).bottleneck, "memory");
   EXPECT_EQ(judge(3, 3, 4).bottleneck, "input");
   EXPECT_EQ(judge(5, 2, 3).fraction_of_peak, 0.5);
+}
+
+TEST(Exchange, ReducesEachGradientOnceAndMostOfThemEarly) {
+  struct Unused : Collective {
+    std::string name() const override { return "unused"; }
+    Task all_reduce(void* /*data*/, const TensorType& /*type*/) override { return {}; }
+  };
+  const auto backend = make_cpu_backend(KernelSet::kTuned);
+  Plan plan = make_plan({.model = &find_model("resnet50", "imagenet"), .network = {2, 224, 1001}}, *backend, {});
+  Program& step = plan.programs.at(Phase::kTraining);
+  Exchange exchange(std::make_unique<Unused>());
+  exchange.add_to(step, plan.store, *backend);
+
+  const auto [type, start] = plan.store.at(kGradients);
+  int64_t reduced = 0, flops = 0, flops_after_most = 0;
+  for (const Launch& launch : step.launches) {
+    flops += launch.flops;
+    if (reduced > 0.9 * type.bytes()) flops_after_most += launch.flops;
+    const Address done{Address::Space::kStore, start, reduced};
+    for (const Address& output : launch.outputs) EXPECT_FALSE(overlap(output, done)) << launch.layer;
+    if (launch.lane != Lane::kTransfer) continue;
+    EXPECT_EQ(launch.outputs[0].offset, start + reduced);
+    reduced += launch.outputs[0].bytes;
+  }
+  EXPECT_EQ(reduced, type.bytes());
+  EXPECT_GT(flops_after_most, flops / 4);
 }
 
 }  // namespace

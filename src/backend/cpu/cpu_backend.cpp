@@ -7,6 +7,7 @@
 #include "backend/cpu/conv/candidates.h"
 #include "backend/cpu/conv/engine.h"
 #include "backend/cpu/kernels.h"
+#include "backend/cpu/streams.h"
 #include "backend/onednn/onednn.h"
 #include "backend/reference/reference.h"
 #include "base/error.h"
@@ -16,14 +17,6 @@
 
 namespace cnnbench {
 namespace {
-
-// Host kernels are done when they return, so the order of the launch list already keeps every promise of an event.
-class HostStream : public Stream {
- public:
-  void signal(int /*event*/) override {}
-  void wait(int /*event*/) override {}
-  void synchronize() override {}
-};
 
 void copy(void* to, const void* from, int64_t bytes) {
   const auto copy_part = [&](Part part) {
@@ -118,11 +111,12 @@ class CpuBackend : public Backend {
 
   void upload(void* device, const void* host, int64_t bytes) override { copy(device, host, bytes); }
   void download(void* host, const void* device, int64_t bytes) override { copy(host, device, bytes); }
-  Stream& stream(Lane /*lane*/) override { return stream_; }
+  Stream& stream(Lane lane) override { return lane == Lane::kTransfer ? static_cast<Stream&>(transfer_) : compute_; }
 
  private:
   KernelSet kernels_;
-  HostStream stream_;
+  cpu::TransferStream transfer_;
+  cpu::ComputeStream compute_{transfer_};
 };
 
 }  // namespace

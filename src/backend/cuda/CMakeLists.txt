@@ -1,6 +1,7 @@
 # The host's side, which the tests also link with an emulated GPU.
 add_library(cuda_host OBJECT EXCLUDE_FROM_ALL
-  chained.cpp convolution.cpp cuda_backend.cpp descriptor.cpp engines.cpp module.cpp operations.cpp runtime.cpp)
+  chained.cpp convolution.cpp cuda_backend.cpp descriptor.cpp engines.cpp module.cpp nccl.cpp operations.cpp
+  runtime.cpp)
 target_link_libraries(cuda_host PUBLIC cnnbench_backend cudnn)
 
 set(kernels batch_norm.cu channels.cu elementwise.cu loss.cu packing.cu pooling.cu update.cu)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/cuda/convolution.h"
+#include "backend/cuda/nccl.h"
 #include "backend/program.h"
 #include "base/text.h"
 
@@ -133,7 +134,11 @@ class CudaBackend : public Backend {
     return std::make_unique<PinnedStaging>(options_.index, bytes);
   }
 
-  Stream& stream(Lane lane) override { return lane == Lane::kMain ? main_ : side_; }
+  bool is_host() const override { return false; }
+  bool has_collective() const override { return has_nccl(); }
+  std::unique_ptr<Collective> make_collective(const Membership& membership) override { return make_nccl(membership); }
+
+  Stream& stream(Lane lane) override { return lane == Lane::kMain ? main_ : lane == Lane::kSide ? side_ : transfer_; }
   bool can_record() const override { return true; }
 
   Work record(const Work& work) override {
@@ -153,10 +158,12 @@ class CudaBackend : public Backend {
     check(cudaStreamBeginCapture(main_.handle(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
     try {
       main_.signal(kFork);
-      side_.wait(kFork);
+      for (CudaStream* other : {&side_, &transfer_}) other->wait(kFork);
       work();
-      side_.signal(kJoin);
-      main_.wait(kJoin);
+      for (CudaStream* other : {&side_, &transfer_}) {
+        other->signal(kJoin);
+        main_.wait(kJoin);
+      }
     } catch (...) {
       if (cudaStreamEndCapture(main_.handle(), &graph) == cudaSuccess) own(graph, cudaGraphDestroy);
       cudaGetLastError();
@@ -172,6 +179,7 @@ class CudaBackend : public Backend {
   CudaStream::Events events_;
   CudaStream main_{events_, true};
   CudaStream side_{events_, false};
+  CudaStream transfer_{events_, true};
   Library library_{main_.cudnn(), options_.tf32, cublaslt_version().has_value()};
   mutable std::map<std::string, std::vector<Candidate>> convolutions_;  // They remember cuDNN's answers.
 };

@@ -78,6 +78,11 @@ void CudaStream::wait(int event) {
   check(cudaStreamWaitEvent(handle(), events_->at(event).get(), cudaEventWaitDefault), "cudaStreamWaitEvent");
 }
 
+void CudaStream::call(const Work& work) {
+  const auto run = [](void* function) { (*static_cast<const Work*>(function))(); };
+  check(cudaLaunchHostFunc(handle(), run, const_cast<Work*>(&work)), "cudaLaunchHostFunc");
+}
+
 void CudaStream::synchronize() { check(cudaStreamSynchronize(handle()), "running its kernels"); }
 
 }  // namespace cnnbench::cuda

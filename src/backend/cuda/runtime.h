@@ -41,6 +41,7 @@ class CudaStream : public Stream {
   void signal(int event) override;
   void wait(int event) override;
   void synchronize() override;
+  void call(const Work& work) override;
 
   cudaStream_t handle() const { return stream_.get(); }
   cudnnHandle_t cudnn() const { return cudnn_.get(); }

@@ -1,0 +1,75 @@
+#include "base/cores.h"
+
+#include <algorithm>
+#include <array>
+#include <fstream>
+#include <map>
+#include <set>
+
+#include <fmt/format.h>
+#include <sched.h>
+
+namespace cnnbench {
+namespace {
+
+using CoreMask = std::array<cpu_set_t, 8>;  // One set holds only 1,024.
+
+std::filesystem::path folder_of_core(int core, const std::filesystem::path& root) {
+  return root / fmt::format("sys/devices/system/cpu/cpu{}", core);
+}
+
+int numa_node_of(int core, const std::filesystem::path& root) {
+  std::error_code absent;
+  for (const auto& entry : std::filesystem::directory_iterator(folder_of_core(core, root), absent)) {
+    if (const std::string name = entry.path().filename(); name.starts_with("node")) return std::stoi(name.substr(4));
+  }
+  return 0;
+}
+
+}  // namespace
+
+void sort_by_topology(std::vector<int>& cores, const std::filesystem::path& root) {
+  std::map<int, std::array<int, 3>> keys;
+  for (const int core : cores) {
+    int first_sibling = core;
+    std::ifstream(folder_of_core(core, root) / "topology/thread_siblings_list") >> first_sibling;
+    keys[core] = {numa_node_of(core, root), first_sibling, core};
+  }
+  std::ranges::sort(cores, {}, [&](int core) { return keys.at(core); });
+}
+
+std::vector<int> allowed_cores() {
+  CoreMask mask{};
+  sched_getaffinity(0, sizeof(mask), mask.data());
+  std::vector<int> cores;
+  for (size_t core = 0; core < 8 * sizeof(mask); ++core) {
+    if (CPU_ISSET_S(core, sizeof(mask), mask.data())) cores.push_back(core);
+  }
+  sort_by_topology(cores);
+  return cores;
+}
+
+int count_numa_nodes(std::span<const int> cores, const std::filesystem::path& root) {
+  std::set<int> nodes;
+  for (const int core : cores) nodes.insert(numa_node_of(core, root));
+  return nodes.size();
+}
+
+void bind_to_cores(std::span<const int> cores) {
+  CoreMask mask{};
+  for (const int core : cores) CPU_SET_S(core, sizeof(mask), mask.data());
+  sched_setaffinity(0, sizeof(mask), mask.data());
+}
+
+std::string format_cores(std::vector<int> cores) {
+  std::ranges::sort(cores);
+  std::string text;
+  for (size_t first = 0, last = 0; first < cores.size(); first = ++last) {
+    while (last + 1 < cores.size() && cores[last + 1] == cores[last] + 1) ++last;
+    text += fmt::format("{}{}", text.empty() ? "" : ",", cores[first]);
+    if (last > first) text += fmt::format("-{}", cores[last]);
+  }
+  return text;
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,55 @@
+#include "cli/configure_parts.h"
+
+namespace cnnbench {
+namespace {
+
+// How tf_cnn_benchmarks' step differs from one update with the mean gradient of the global batch.
+struct OriginalStep {
+  int gradient_factor = 1;
+  int resnet_rate_divisor = 1;  // For the ResNets' own schedule alone, whose rate follows the batch.
+  int schedule_divisor = 1;
+};
+
+OriginalStep original_step(const std::string& mode, const JobOptions& job) {
+  const int workers = job.processes(), replicas = job.replicas();
+  if (mode == "replicated") return {replicas, replicas};
+  if (mode == "horovod" || mode == "collective_all_reduce") return {replicas};
+  if (mode == "distributed_all_reduce") return {replicas, 1, workers};
+  // Each worker makes an update of its own, at the rate for its own batch.
+  return {workers, workers};
+}
+
+}  // namespace
+
+void configure_update(const Flags& flags, Config& config) {
+  const auto mode = flags.get<std::string>("variable_update");
+  UpdateOptions& update = config.update;
+  update.is_shared = mode != "independent";
+  update.is_compact =
+      mode == "replicated" && config.network.dtype == DType::kF16 && flags.get<bool>("compact_gradient_transfer");
+  if (config.job.is_asynchronous && config.evaluation.during_training())
+    throw UserError(
+        "asynchronous workers cannot evaluate during training. Run --eval --eval_interval_secs beside them.");
+  if (config.mode != Mode::kTrain) return;
+
+  const OriginalStep original = original_step(mode, config.job);
+  if (flags.get<std::string>("gradient_reduction") == "sum") {
+    update.gradient_factor = original.gradient_factor;
+    update.schedule_divisor = original.schedule_divisor;
+    update.decay_factor = config.job.is_asynchronous ? 1 : original.gradient_factor;
+    config.step.optimizer.weight_decay *= update.decay_factor;
+    config.rate.resnet_base /= original.resnet_rate_divisor;
+    return;
+  }
+  const bool follows_batch = config.model->schedule == DefaultSchedule::kResNet && !config.rate.initial;
+  const int factor =
+      original.gradient_factor / (follows_batch ? original.resnet_rate_divisor * original.schedule_divisor : 1);
+  if (factor > 1 && !flags.given.contains("gradient_reduction")) {
+    print_notice(fmt::format(
+        "each update uses the mean gradient of the global batch. In this mode tf_cnn_benchmarks takes a step {} times "
+        "as large, which --gradient_reduction=sum restores.",
+        factor));
+  }
+}
+
+}  // namespace cnnbench

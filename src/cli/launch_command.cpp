@@ -1,0 +1,130 @@
+#include <csignal>
+#include <cstring>
+
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/cores.h"
+#include "base/signals.h"
+#include "cli/commands.h"
+#include "cli/devices.h"
+
+namespace cnnbench {
+namespace {
+
+struct LaunchLine {
+  std::optional<int> ranks;
+  std::vector<std::string> hosts;  // Each with or without ":slots".
+  std::vector<std::string> rest;
+};
+
+int rank_count(std::string_view text) {
+  int count = 0;
+  if (!absl::SimpleAtoi(text, &count) || count < 1) throw UserError("launch: '{}' is not a number of ranks.", text);
+  return count;
+}
+
+// With horovodrun's spellings.
+LaunchLine parse_launch_line(Arguments arguments) {
+  LaunchLine line;
+  for (auto word = arguments.begin(); word != arguments.end(); ++word) {
+    auto [name, value] = std::pair<std::string, std::string>(absl::StrSplit(*word, absl::MaxSplits('=', 1)));
+    if (name != "-np" && name != "--np" && name != "-n" && name != "--num-proc" && name != "-H") {
+      line.rest.push_back(*word);
+      continue;
+    }
+    if (name == *word && word + 1 == arguments.end()) throw UserError("launch: {} needs a value.", name);
+    if (name == *word) value = *++word;
+    if (name == "-H") {
+      line.hosts = absl::StrSplit(value, ',', absl::SkipWhitespace());
+    } else {
+      line.ranks = rank_count(value);
+    }
+  }
+  return line;
+}
+
+// Those that bear on a run. mpirun hands only the ones that it is told of to other hosts.
+std::vector<std::string> exported_variables() {
+  constexpr std::string_view kPrefixes[] = {"CNNBENCH_", "CUDA_",   "CUDNN_", "NCCL_",
+                                            "OMP_",      "ONEDNN_", "UCX_",   "LD_LIBRARY_PATH"};
+  std::vector<std::string> names;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return text.starts_with(prefix); }))
+      names.emplace_back(text.substr(0, text.find('=')));
+  }
+  return names;
+}
+
+// The ranks bind themselves, as only they know how many share a host and a mask.
+std::vector<std::string> mpirun_line(const LaunchLine& line, int ranks_for_each_host) {
+  std::vector<std::string> words{CNNBENCH_MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"};
+  std::string hosts;
+  int slots = 0;
+  for (const std::string& host : line.hosts) {
+    const size_t colon = host.find(':');
+    const int count = colon == std::string::npos ? ranks_for_each_host : rank_count(host.substr(colon + 1));
+    hosts += fmt::format("{}{}:{}", hosts.empty() ? "" : ",", host.substr(0, colon), count);
+    slots += count;
+  }
+  if (!hosts.empty() && line.ranks > slots)
+    throw UserError("launch: -np asks for more ranks than the {} slots of -H.", slots);
+  if (!hosts.empty()) words.insert(words.end(), {"-H", hosts});
+  words.insert(words.end(), {"-np", std::to_string(line.ranks.value_or(hosts.empty() ? ranks_for_each_host : slots))});
+  for (const std::string& name : exported_variables()) words.insert(words.end(), {"-x", name});
+  words.push_back(std::filesystem::read_symlink("/proc/self/exe"));
+  words.insert(words.end(), line.rest.begin(), line.rest.end());
+  return words;
+}
+
+// In a process group of its own, so that Ctrl-C reaches only us: it would kill its ranks before they have saved.
+[[noreturn]] void become_mpirun(std::vector<std::string> words, const sigset_t& blocked) {
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  sigprocmask(SIG_UNBLOCK, &blocked, nullptr);
+  std::vector<char*> argv(words.size() + 1);
+  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
+  execv(argv[0], argv.data());
+  print_error(fmt::format("launch needs Open MPI's mpirun, and cannot run {}: {}.", words[0], std::strerror(errno)));
+  std::_Exit(1);
+}
+
+}  // namespace
+
+void launch_command(Arguments arguments) {
+  const LaunchLine line = parse_launch_line(arguments);
+  // Before any thread starts, or it would take the signals.
+  sigset_t awaited;
+  sigemptyset(&awaited);
+  for (const int signal : {SIGINT, SIGTERM, SIGCHLD}) sigaddset(&awaited, signal);
+  sigprocmask(SIG_BLOCK, &awaited, nullptr);
+
+  const bool has_command = !line.rest.empty() && line.rest[0] == "allreduce";
+  const Flags flags = parse_flags(std::span(line.rest).subspan(has_command ? 1 : 0));
+  if (flags.is_changed("job_name")) throw UserError("launch starts ranks, which have no --job_name.");
+  const GpuModule* gpus = choose_gpus(flags);
+  const std::vector<std::string> words = mpirun_line(line, gpus ? gpus->count() : count_numa_nodes(allowed_cores()));
+
+  const pid_t mpirun = fork();
+  if (mpirun < 0) throw UserError("launch cannot start a process: {}.", std::strerror(errno));
+  if (mpirun == 0) become_mpirun(words, awaited);
+  int interruption = 0, status = 0;
+  while (waitpid(mpirun, &status, WNOHANG) == 0) {
+    const int signal = sigwaitinfo(&awaited, nullptr);
+    // A second one is for a job that does not stop by itself.
+    if (signal == SIGINT || signal == SIGTERM)
+      kill(mpirun, std::exchange(interruption, signal) == 0 ? SIGUSR1 : SIGTERM);
+  }
+  if (status == 0) return;
+  if (interruption != 0) throw Interrupted(interruption);
+  if (has_command && WIFEXITED(status) && WEXITSTATUS(status) == 3) throw FaultFound();
+  throw UserError("the job failed. The lines above name the rank and the cause.");
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,89 @@
+#include "comm/cluster/attendance.h"
+
+#include <fmt/format.h>
+
+namespace cnnbench {
+namespace {
+
+constexpr double kRetrySeconds = 0.05;
+
+std::vector<std::string> server_names(const Cluster& cluster, int servers) {
+  std::vector<std::string> names(servers);
+  for (int server = 0; server < servers; ++server) names[server] = cluster.name_of_server(server);
+  return names;
+}
+
+}  // namespace
+
+Attendance::Attendance(const Cluster& cluster, int peer, int servers, Terms terms, Fate& fate, Listener listener)
+    : cluster_(&cluster),
+      peer_(peer),
+      terms_(std::move(terms)),
+      fate_(&fate),
+      listener_(std::move(listener)),
+      watchdog_(fate.patience, server_names(cluster, servers), [&fate](const auto& fault) { fate.fail(fault); }) {
+  for (int server = 0; server < servers; ++server) stubs_.push_back(connect(cluster, cluster.servers()[server]));
+  std::vector<std::future<uint64_t>> admissions;
+  for (int server = 0; server < servers; ++server) {
+    std::promise<uint64_t> admission;
+    admissions.push_back(admission.get_future());
+    threads_.emplace_back([this, server, admission = std::move(admission)](const std::stop_token& stop) mutable {
+      attend(server, *stubs_[server], std::move(admission), stop);
+    });
+  }
+  for (std::future<uint64_t>& admission : admissions) tickets_.push_back(admission.get());
+}
+
+void Attendance::wait_until_job_is_over() {
+  for (std::jthread& thread : threads_) thread.join();
+}
+
+void Attendance::attend(int server, wire::Server::Stub& stub, std::promise<uint64_t> admission,
+                        const std::stop_token& stop) {
+  bool is_admitted = false;
+  const auto on_admission = [&](uint64_t ticket) {
+    if (!std::exchange(is_admitted, true)) admission.set_value(ticket);
+  };
+  const std::string name = cluster_->name_of_server(server);
+  while (true) {
+    grpc::ClientContext context;
+    add_token(*cluster_, context);
+    const auto stream = stub.Attend(&context);
+    const bool is_over = beat(server, *stream, on_admission, stop);
+    const grpc::Status status = stream->Finish();
+    if (is_over) return watchdog_.dismiss(server);
+    if (is_admitted) fate_->fail(fmt::format("{} has died, or its connection broke.", name));
+    if (status.error_code() != grpc::StatusCode::UNAVAILABLE)
+      fate_->fail(fmt::format("{} turned {} away: {}.", name, cluster_->name_of_peer(peer_), status.error_message()));
+    watchdog_.note_failed_call(server, status.error_message());
+    sleep_unless_stopped(stop, kRetrySeconds);
+  }
+}
+
+bool Attendance::beat(int server, grpc::ClientReaderWriter<wire::Beat, wire::Answer>& stream,
+                      const std::function<void(uint64_t)>& on_admission, const std::stop_token& stop) {
+  wire::Beat beat;
+  beat.set_peer(peer_);
+  beat.mutable_terms()->insert(terms_.begin(), terms_.end());
+  for (wire::Answer answer; stream.Write(beat) && stream.Read(&answer);) {
+    watchdog_.heard(server);
+    for (const std::string& line : answer.log()) listener_(line);
+    if (!answer.failure().empty()) fate_->fail(answer.failure());
+    if (answer.ticket() != 0) on_admission(answer.ticket());
+    if (answer.is_over()) return true;
+
+    beat.Clear();
+    beat.set_leaving(
+        !sleep_unless_stopped(stop, answer.ticket() == 0 ? kRetrySeconds : fate_->patience.beat_seconds()));
+    beat.set_failure(fate_->news());
+  }
+  return false;
+}
+
+void follow_cluster(const Cluster& cluster, const Terms& terms, Patience patience,
+                    const std::function<void(std::string_view)>& print_line) {
+  Fate fate(patience);
+  Attendance(cluster, cluster.workers.size(), 1, terms, fate, print_line).wait_until_job_is_over();
+}
+
+}  // namespace cnnbench

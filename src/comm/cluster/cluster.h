@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+
+#include "comm/terms.h"
+#include "comm/watchdog.h"
+
+// A job whose processes find each other by lists of host:port, and talk gRPC.
+namespace cnnbench {
+
+struct Cluster {
+  enum class Role { kWorker, kServer, kController };
+  struct Tls {
+    std::filesystem::path certificate, key, authority;
+  };
+
+  Role role = Role::kWorker;
+  int index = 0;
+  std::vector<std::string> workers;
+  std::vector<std::string> parameter_servers;  // If there are none, each worker is a server too.
+  std::optional<std::string> controller;
+  std::string token;
+  std::optional<Tls> tls;
+
+  const std::vector<std::string>& servers() const { return parameter_servers.empty() ? workers : parameter_servers; }
+  // As "worker 1 (host:50001)". The controller is the peer after the last worker.
+  std::string name_of_peer(int peer) const;
+  std::string name_of_server(int server) const;
+};
+
+// One for each role. A worker's returns once every server has admitted it, and the others' when the job is over.
+std::unique_ptr<Interconnect> join_cluster(const Cluster& cluster, const Terms& terms, Patience patience);
+// With `may_idle`, the timeout starts only when the first worker comes.
+void serve_cluster(const Cluster& cluster, const Terms& terms, Patience patience, bool may_idle);
+void follow_cluster(const Cluster& cluster, const Terms& terms, Patience patience,
+                    const std::function<void(std::string_view)>& print_line);
+
+}  // namespace cnnbench

@@ -1,0 +1,171 @@
+#include "comm/cluster/server.h"
+
+#include <algorithm>
+#include <random>
+
+#include <fmt/format.h>
+
+namespace cnnbench {
+namespace {
+
+using grpc::Status;
+using grpc::StatusCode;
+
+Status no_ticket() { return {StatusCode::UNAUTHENTICATED, "the call is not from a worker of this job"}; }
+Status malformed() { return {StatusCode::INVALID_ARGUMENT, "the piece does not fit the others of its number"}; }
+
+void add_floats(const std::string& terms, std::string& sums) {
+  auto* first = reinterpret_cast<float*>(sums.data());
+  std::transform(first, first + sums.size() / sizeof(float), reinterpret_cast<const float*>(terms.data()), first,
+                 std::plus());
+}
+
+}  // namespace
+
+Server::Server(const Cluster& cluster, Terms terms, Fate& fate, bool may_idle)
+    : cluster_(&cluster),
+      terms_(std::move(terms)),
+      fate_(&fate),
+      workers_(cluster.workers.size()),
+      tickets_(workers_ + (cluster.controller && cluster.index == 0 ? 1 : 0)) {
+  if (!may_idle) start_watching();
+  listener_ = listen(cluster, cluster.servers()[cluster.index], *this);
+}
+
+// The deadline is for strangers' calls. The peers' last answers are on their way.
+Server::~Server() { listener_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1)); }
+
+void Server::start_watching() {
+  std::vector<std::string> names(tickets_.size());
+  for (int peer = 0; peer < std::ssize(names); ++peer) names[peer] = cluster_->name_of_peer(peer);
+  watchdog_ = std::make_unique<Watchdog>(fate_->patience, names, [this](const auto& fault) { fate_->fail(fault); });
+}
+
+void Server::wait_until_all_have_left() {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return left_.size() == tickets_.size(); });
+}
+
+void Server::relay(std::string_view line) {
+  const std::scoped_lock lock(mutex_);
+  if (std::ssize(tickets_) > workers_) log_.emplace_back(line);
+}
+
+Status Server::admit(int peer, const Terms& terms, uint64_t& ticket) {
+  const std::scoped_lock lock(mutex_);
+  if (left_.contains(peer)) return {StatusCode::UNAVAILABLE, "the server is still ending another job"};
+  if (tickets_[peer] != 0) return {StatusCode::ALREADY_EXISTS, "another process has joined with that --task_index"};
+  const std::string name = cluster_->name_of_peer(peer);
+  auto differs = difference(terms_, cluster_->name_of_server(cluster_->index), terms, name);
+  if (!differs && first_workers_terms_) differs = difference(*first_workers_terms_, "worker 0", terms, name);
+  if (differs) return {StatusCode::FAILED_PRECONDITION, *differs};
+
+  if (!watchdog_) start_watching();
+  if (peer == 0) first_workers_terms_ = terms;
+  std::random_device device;
+  if (first_workers_terms_) ticket = tickets_[peer] = std::uniform_int_distribution<uint64_t>(1)(device);
+  return Status::OK;
+}
+
+wire::Answer Server::answer(int peer, const wire::Beat& beat, uint64_t ticket) {
+  wire::Answer answer;
+  answer.set_ticket(ticket);
+  answer.set_failure(fate_->news());
+  const std::scoped_lock lock(mutex_);
+  watchdog_->heard(peer);
+  if (ticket == 0) return answer;
+  if (peer == workers_) {
+    for (std::string& line : std::exchange(log_, {})) answer.add_log(std::move(line));
+    answer.set_is_over(std::ssize(left_) == workers_);
+  }
+  if (beat.leaving() || answer.is_over()) {
+    answer.set_is_over(true);
+    watchdog_->dismiss(peer);
+    left_.insert(peer);
+    changed_.notify_all();
+  }
+  return answer;
+}
+
+Status Server::Attend(grpc::ServerContext* context, Stream* stream) {
+  if (!has_token(*cluster_, *context)) return {StatusCode::UNAUTHENTICATED, "the two differ in CNNBENCH_TOKEN"};
+  wire::Beat beat;
+  if (!stream->Read(&beat) || beat.peer() >= tickets_.size())
+    return {StatusCode::INVALID_ARGUMENT, "the server's host lists have no such --task_index"};
+  const int peer = beat.peer();
+  const Terms terms(beat.terms().begin(), beat.terms().end());
+  uint64_t ticket = 0;
+  do {
+    if (const Status status = ticket == 0 ? admit(peer, terms, ticket) : Status::OK; !status.ok()) return status;
+    if (ticket != 0 && !beat.failure().empty()) fate_->fail(beat.failure());
+    const wire::Answer reply = answer(peer, beat, ticket);
+    stream->Write(reply);
+    if (reply.is_over()) return Status::OK;
+  } while (stream->Read(&beat));
+  if (ticket != 0) fate_->fail(fmt::format("{} has died, or its connection broke.", cluster_->name_of_peer(peer)));
+  return Status::CANCELLED;
+}
+
+std::optional<int> Server::sender_of(const grpc::ServerContext& context, const wire::Piece& piece) {
+  const std::scoped_lock lock(mutex_);
+  const int peer = std::ranges::find(tickets_, piece.ticket()) - tickets_.begin();
+  return has_token(*cluster_, context) && piece.ticket() != 0 && peer < workers_ ? std::optional(peer) : std::nullopt;
+}
+
+Status Server::join_round(const grpc::ServerContext& context, const wire::Piece& piece, bool adds,
+                          wire::Result& result) {
+  const std::optional<int> worker = sender_of(context, piece);
+  if (!worker) return no_ticket();
+  if (adds && piece.data().size() % sizeof(float) != 0) return malformed();
+
+  std::unique_lock lock(mutex_);
+  const std::pair key{adds, piece.number()};
+  if (!rounds_.contains(key)) rounds_[key] = std::make_shared<Round>();
+  const std::shared_ptr<Round> round = rounds_[key];
+  const bool fits = !adds || round->pieces.empty() || round->pieces.begin()->second->size() == piece.data().size();
+  if (!fits || !round->pieces.emplace(*worker, &piece.data()).second) return malformed();
+
+  if (std::ssize(round->pieces) == workers_) {
+    rounds_.erase(key);
+    lock.unlock();
+    // In the order of the workers rather than of their coming, so that the bits are the same in every run.
+    for (const auto& [index, data] : round->pieces)
+      adds&& index > 0 ? add_floats(*data, *result.mutable_data(0)) : result.add_data(*data);
+    std::optional<wire::Result> copy = result;
+    lock.lock();
+    round->result = std::move(copy);
+    changed_.notify_all();
+    return Status::OK;
+  }
+  changed_.wait(lock, [&] { return round->result.has_value(); });
+  lock.unlock();
+  result = round->result.value_or(wire::Result());
+  return Status::OK;
+}
+
+Status Server::Sum(grpc::ServerContext* context, const wire::Piece* piece, wire::Result* result) {
+  return join_round(*context, *piece, true, *result);
+}
+
+Status Server::Gather(grpc::ServerContext* context, const wire::Piece* piece, wire::Result* result) {
+  return join_round(*context, *piece, false, *result);
+}
+
+Status Server::AddToTotal(grpc::ServerContext* context, const wire::Piece* piece, wire::Result* result) {
+  if (!sender_of(*context, *piece)) return no_ticket();
+  const std::string& terms = piece->data();
+  if (terms.size() % sizeof(float) != 0) return malformed();
+  const std::scoped_lock lock(mutex_);
+  std::string& total = totals_.try_emplace(piece->number(), terms.size(), '\0').first->second;
+  if (total.size() != terms.size()) return malformed();
+  add_floats(terms, total);
+  result->add_data(total);
+  return Status::OK;
+}
+
+void serve_cluster(const Cluster& cluster, const Terms& terms, Patience patience, bool may_idle) {
+  Fate fate(patience);
+  Server(cluster, terms, fate, may_idle).wait_until_all_have_left();
+}
+
+}  // namespace cnnbench

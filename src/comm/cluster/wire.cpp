@@ -1,0 +1,106 @@
+#include "comm/cluster/wire.h"
+
+#include <cstdlib>
+
+#include <absl/log/globals.h>
+
+#include "base/error.h"
+#include "base/file.h"
+
+namespace cnnbench {
+namespace {
+
+constexpr const char* kTokenKey = "cnnbench-token-bin";
+
+bool is_loopback(std::string_view address) {
+  return address.starts_with("localhost:") || address.starts_with("127.") || address.starts_with("[::1]:");
+}
+
+// Its faults reach the user as ours. GRPC_VERBOSITY brings its own lines back.
+void silence_grpc() {
+  if (std::getenv("GRPC_VERBOSITY") == nullptr) absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
+}
+
+std::shared_ptr<grpc::ServerCredentials> server_credentials(const Cluster& cluster) {
+  if (!cluster.tls) return grpc::InsecureServerCredentials();
+  grpc::SslServerCredentialsOptions options(GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+  options.pem_root_certs = read_file(cluster.tls->authority);
+  options.pem_key_cert_pairs = {{read_file(cluster.tls->key), read_file(cluster.tls->certificate)}};
+  return grpc::SslServerCredentials(options);
+}
+
+std::shared_ptr<grpc::ChannelCredentials> client_credentials(const Cluster& cluster) {
+  if (!cluster.tls) return grpc::InsecureChannelCredentials();
+  return grpc::SslCredentials(
+      {read_file(cluster.tls->authority), read_file(cluster.tls->key), read_file(cluster.tls->certificate)});
+}
+
+}  // namespace
+
+std::string Cluster::name_of_peer(int peer) const {
+  return peer < std::ssize(workers) ? fmt::format("worker {} ({})", peer, workers[peer])
+                                    : fmt::format("controller 0 ({})", controller.value_or(""));
+}
+
+std::string Cluster::name_of_server(int server) const {
+  return parameter_servers.empty() ? name_of_peer(server) : fmt::format("ps {} ({})", server, servers()[server]);
+}
+
+std::unique_ptr<grpc::Server> listen(const Cluster& cluster, const std::string& address, grpc::Service& service) {
+  silence_grpc();
+  grpc::ServerBuilder builder;
+  builder.AddListeningPort(address, server_credentials(cluster))
+      .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
+      .SetMaxReceiveMessageSize(kMostMessageBytes)
+      .RegisterService(&service);
+  std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
+  if (!server) {
+    throw UserError("cannot listen on {}. Check that --task_index picks this host's address, that the port is free{}.",
+                    address, cluster.tls ? ", and that --tls_key belongs to --tls_certificate" : "");
+  }
+  if (cluster.token.empty() && !cluster.tls && !is_loopback(address)) {
+    print_notice(fmt::format(
+        "warning: anyone who can reach {} may join or end this job. Set the same CNNBENCH_TOKEN in all its processes.",
+        address));
+  }
+  return server;
+}
+
+std::unique_ptr<wire::Server::Stub> connect(const Cluster& cluster, const std::string& address) {
+  silence_grpc();
+  grpc::ChannelArguments arguments;
+  arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
+  arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // A site's proxy is for the internet.
+  // The server, or in Kubernetes its name, may come late.
+  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  arguments.SetMaxReceiveMessageSize(-1);
+  return wire::Server::NewStub(grpc::CreateCustomChannel("dns:///" + address, client_credentials(cluster), arguments));
+}
+
+void add_token(const Cluster& cluster, grpc::ClientContext& context) { context.AddMetadata(kTokenKey, cluster.token); }
+
+bool has_token(const Cluster& cluster, const grpc::ServerContext& context) {
+  const auto entry = context.client_metadata().find(kTokenKey);
+  const grpc::string_ref given = entry == context.client_metadata().end() ? "" : entry->second;
+  if (given.size() != cluster.token.size()) return false;
+  int differs = 0;  // Over all bytes, so that the time tells nothing.
+  for (size_t i = 0; i < given.size(); ++i) differs |= given.data()[i] ^ cluster.token[i];
+  return differs == 0;
+}
+
+void Fate::fail(const std::string& news) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (news_.empty()) print_error(news_ = news);
+  }
+  std::this_thread::sleep_for(std::chrono::duration<double>(4 * patience.beat_seconds()));
+  std::_Exit(1);
+}
+
+std::string Fate::news() const {
+  const std::scoped_lock lock(mutex_);
+  return news_;
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,119 @@
+#include "comm/job.h"
+
+#include <atomic>
+#include <cstdlib>
+
+#include <absl/strings/str_join.h>
+#include <absl/strings/str_split.h>
+#include <dlfcn.h>
+
+#include "base/cores.h"
+#include "base/error.h"
+#include "base/host.h"
+#include "base/signals.h"
+#include "comm/mpi/module.h"
+#include "comm/thread_team.h"
+
+namespace cnnbench {
+namespace {
+
+std::unique_ptr<Interconnect> join_mpi(const Launcher& launcher, Patience patience) {
+  void* module = dlopen("libcnnbench_mpi.so", RTLD_NOW | RTLD_GLOBAL);  // MPI's own plug-ins need its symbols.
+  if (module == nullptr) {
+    throw UserError("{} started {} ranks, but this cnnbench cannot join them ({}). Build it where MPI is found.",
+                    launcher.name, launcher.size, dlerror());
+  }
+  const auto join = reinterpret_cast<decltype(&cnnbench_join_mpi)>(dlsym(module, "cnnbench_join_mpi"));
+  Interconnect* interconnect = join == nullptr ? nullptr : join(CNNBENCH_VERSION, launcher, patience);
+  if (interconnect == nullptr) throw UserError("libcnnbench_mpi.so is from another version of cnnbench.");
+  return std::unique_ptr<Interconnect>(interconnect);
+}
+
+std::unique_ptr<Interconnect> join(const JobOptions& options) {
+  if (options.cluster) return join_cluster(*options.cluster, options.terms, options.patience);
+  return options.launcher ? join_mpi(*options.launcher, options.patience) : nullptr;
+}
+
+std::vector<Seat> gather_seats(Interconnect* interconnect) {
+  const Seat mine{host_name(), allowed_cores()};
+  if (interconnect == nullptr) return {mine};
+  std::vector<Seat> seats;
+  for (const std::string& text : interconnect->gather(mine.host + " " + absl::StrJoin(mine.cores, " "))) {
+    const std::vector<std::string> words = absl::StrSplit(text, ' ');
+    Seat& seat = seats.emplace_back(words[0]);
+    for (const std::string& word : std::span(words).subspan(1)) seat.cores.push_back(std::stoi(word));
+  }
+  return seats;
+}
+
+// By default mpirun binds each rank to one core, however many there are.
+void notice_idle_cores(const std::vector<Seat>& seats) {
+  std::set<int> used;
+  for (const Seat& seat : seats) {
+    if (seat.host == seats[0].host) used.insert(seat.cores.begin(), seat.cores.end());
+  }
+  if (2 * used.size() >= std::thread::hardware_concurrency()) return;
+  print_notice(fmt::format(
+      "the ranks on {} may use only {} of its {} cores. 'cnnbench launch', or --bind-to none, shares out all of them.",
+      seats[0].host, used.size(), std::thread::hardware_concurrency()));
+}
+
+// The other replicas may be waiting for this one, so nothing can be unwound.
+[[noreturn]] void fail_job(Interconnect* interconnect) {
+  if (interconnect != nullptr) interconnect->fail(describe_current_exception());
+  static std::mutex only_one;
+  only_one.lock();
+  print_error(describe_current_exception());
+  std::_Exit(1);
+}
+
+// Returns the signal that interrupted them, or 0.
+int run_replicas(const JobOptions& options, Interconnect* interconnect, absl::FunctionRef<void(const Replica&)> work) {
+  if (options.launcher) require_same_terms(*interconnect, options.terms);
+  const std::vector<Seat> seats = gather_seats(interconnect);
+  if (options.launcher) notice_idle_cores(seats);
+  const int count = options.replicas_in_process;
+  ThreadTeam all(count, interconnect), local(count, nullptr),
+      totals(count, interconnect ? interconnect->running_totals() : nullptr);
+
+  std::atomic<int> signal = 0;
+  const auto run_replica = [&](int index, bool quiet) {
+    set_quiet(quiet);
+    try {
+      work({.all = all.member(index),
+            .in_step = (options.is_asynchronous ? local : all).member(index),
+            .totals = options.is_asynchronous ? &totals.member(index) : nullptr,
+            .interconnect = interconnect,
+            .index_in_process = index,
+            .place = place_among(seats, interconnect ? interconnect->rank() : 0, count, index)});
+    } catch (const Interrupted& interrupted) {
+      signal = interrupted.signal;
+    } catch (...) {
+      if (interconnect == nullptr && count == 1) throw;
+      fail_job(interconnect);
+    }
+  };
+  {
+    std::vector<std::jthread> others;
+    for (int index = 1; index < count; ++index) others.emplace_back(run_replica, index, true);
+    run_replica(0, is_quiet());
+  }
+  return signal;
+}
+
+}  // namespace
+
+void run_job(const JobOptions& options, absl::FunctionRef<void(const Replica&)> work) {
+  const std::unique_ptr<Interconnect> interconnect = join(options);
+  int signal = 0;
+  try {
+    signal = run_replicas(options, interconnect.get(), work);
+  } catch (...) {
+    if (!interconnect) throw;
+    fail_job(interconnect.get());
+  }
+  if (interconnect) interconnect->leave();
+  if (signal != 0) throw Interrupted(signal);
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,130 @@
+#include "train/lockstep.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/file.h"
+#include "base/signals.h"
+#include "base/stopwatch.h"
+
+namespace cnnbench {
+namespace {
+
+// The first byte is the signal, or 0. Any others are an error.
+void agree_to_go_on(Team& team, int signal, const std::string& error) {
+  for (const std::string& objection : team.gather(signal == 0 && error.empty() ? "" : char(signal) + error)) {
+    if (objection.empty()) continue;
+    if (objection[0] != 0) throw Interrupted(objection[0]);
+    if (!team.is_first()) team.meet();  // For good: the first saves, and then ends the job.
+    throw UserError("{}", objection.substr(1));
+  }
+}
+
+StepResult combined(const std::vector<StepResult>& results) {
+  StepResult all{.l2_loss = results[0].l2_loss};
+  for (const StepResult& one : results) all.examples += one.examples;
+  for (const StepResult& one : results) {
+    const double share = 1.0 * one.examples / std::max<int64_t>(all.examples, 1);
+    all.base_loss += share * one.base_loss;
+    all.accuracy.top_1 += share * one.accuracy.top_1;
+    all.accuracy.top_5 += share * one.accuracy.top_5;
+  }
+  return all;
+}
+
+// As a sum to which the others add zeros, with small tensors side by side.
+void share_tensors(Team& team, Store& store, const std::vector<std::string>& names) {
+  struct Run {
+    const std::string* name;
+    int64_t first;
+    int64_t count;
+  };
+  if (team.size() == 1) return;
+  std::vector<Run> runs;
+  std::vector<float> values;
+  const auto flush = [&] {
+    team.sum(values);
+    float* next = values.data();
+    for (const auto& [name, first, count] : std::exchange(runs, {}))
+      store.write(*name, std::span(std::exchange(next, next + count), count), first);
+    values.clear();
+  };
+  for (const std::string& name : names) {
+    const int64_t size = store.map().at(name).type.elements();
+    for (int64_t first = 0; first < size; first += Store::kChunk) {
+      const Run& run = runs.emplace_back(&name, first, std::min(Store::kChunk, size - first));
+      values.resize(values.size() + run.count);
+      if (team.is_first()) store.read(name, std::span(values).last(run.count), first);
+      if (std::ssize(values) >= 8 * Store::kChunk) flush();
+    }
+  }
+  if (!values.empty()) flush();
+}
+
+void share_parameters_where(Team& team, Trainer& trainer, bool (*is_wanted)(const Parameter&)) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : trainer.parameters()) {
+    if (is_wanted(parameter)) names.push_back(parameter.name);
+  }
+  share_tensors(team, trainer.store(), names);
+  trainer.parameters_changed();
+}
+
+template <class T>
+void share_scalar(Team& team, Store& store, const char* name) {
+  if (store.map().contains(name)) store.set(name, team.gather_values(store.get<T>(name))[0]);
+}
+
+}  // namespace
+
+void stop_if_any_is_interrupted(Team& team) { agree_to_go_on(team, pending_signal(), ""); }
+
+JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input, absl::FunctionRef<StepResult()> run,
+                        bool heeds_signals) {
+  JointStep step{};
+  const Stopwatch stopwatch;
+  std::string error;
+  try {
+    const Batch batch = input.next();
+    trainer.feed(phase, batch);
+    step.labels = batch.labels;
+  } catch (const UserError& fault) {
+    error = fault.what();
+  }
+  step.times.input_wait_seconds = stopwatch.seconds();
+  agree_to_go_on(team, heeds_signals ? pending_signal() : 0, error);
+  const Stopwatch running;
+  const StepResult own = run();
+  const double busy = step.times.input_wait_seconds + running.seconds();
+  step.result = combined(team.gather_values(own));
+  step.times.seconds = stopwatch.seconds();
+  if (team.size() > 1) step.times.communication_seconds = step.times.seconds - busy;
+  return step;
+}
+
+void share_statistics(Team& team, Trainer& trainer) {
+  share_parameters_where(team, trainer, [](const Parameter& p) { return p.role == Parameter::Role::kStatistic; });
+}
+
+void share_parameters(Team& team, Trainer& trainer) {
+  share_parameters_where(team, trainer, [](const Parameter& p) { return p.role != Parameter::Role::kFixed; });
+}
+
+void share_training_state(Team& team, Trainer& trainer) {
+  Store& store = trainer.store();
+  share_tensors(team, store, {kSlots});
+  share_scalar<int64_t>(team, store, kUpdates);
+  share_scalar<float>(team, store, kLossScale);
+  share_scalar<int64_t>(team, store, kGoodSteps);
+}
+
+int64_t count_skipped(Team& team, const Input& input) {
+  const std::vector<int64_t> own = input.skipped_examples();
+  std::set<std::string> all;
+  for (const std::string& bytes : team.gather(std::string(bytes_of(std::span(own))))) {
+    for (size_t at = 0; at < bytes.size(); at += sizeof(int64_t)) all.insert(bytes.substr(at, sizeof(int64_t)));
+  }
+  return all.size();
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,102 @@
+#include "train/replicas.h"
+
+#include <cstdlib>
+
+#include <absl/strings/str_split.h>
+
+#include "base/cores.h"
+#include "base/host.h"
+#include "base/parallel.h"
+
+namespace cnnbench {
+namespace {
+
+// Ranks take their host's GPUs in turn, unless each is shown just its own.
+int gpu_index(const Config& config, const Replica& replica) {
+  const int count = config.gpus->count();
+  const bool is_rank = config.job.launcher.has_value();
+  const int needed = is_rank ? replica.place.on_host : config.job.replicas_in_process;
+  if (is_rank && count == 1) return 0;
+  if (needed > count) throw UserError("{} replicas need a GPU each, but {} has only {}.", needed, host_name(), count);
+  return is_rank ? replica.place.index_on_host : replica.index_in_process;
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> open_device(Config& config, const Replica& replica) {
+  const Place& place = replica.place;
+  // OMP_NUM_THREADS is for each replica, and a quota for all that share the cores.
+  const int usable = usable_cores() / (std::getenv("OMP_NUM_THREADS") == nullptr ? place.sharers : 1);
+  config.use_cores(std::max(place.sharers > 1 ? std::min<int>(usable, place.cores.size()) : usable, 1));
+  if (place.sharers > 1 && config.threads.compute <= std::ssize(place.cores)) bind_to_cores(place.cores);
+  set_thread_count(config.threads.compute);
+  if (config.gpus == nullptr) return make_cpu_backend(config.kernels);
+  return config.gpus->open({gpu_index(config, replica), config.kernels, config.precision_name == "tf32"});
+}
+
+std::vector<RankRecord> gather_ranks(const Config& config, const Replica& replica) {
+  const std::string device = config.gpus ? fmt::format("gpu:{}", gpu_index(config, replica))
+                                         : fmt::format("cpu:{}", replica.place.index_on_host);
+  std::vector<RankRecord> ranks;
+  for (const std::string& text :
+       replica.all.gather(fmt::format("{} {} {}", device, format_cores(allowed_cores()), host_name()))) {
+    const std::vector<std::string> words = absl::StrSplit(text, absl::MaxSplits(' ', 2));
+    ranks.push_back({words.at(2), words.at(0), words.at(1)});
+  }
+  return ranks;
+}
+
+void gather_times(Team& team, std::span<const StepRecord> steps, std::vector<RankRecord>& ranks) {
+  StepRecord own{.step = std::ssize(steps)};
+  for (const StepRecord& step : steps) {
+    own.seconds += step.seconds;
+    own.input_wait_seconds += step.input_wait_seconds;
+    own.communication_seconds += step.communication_seconds;
+  }
+  auto rank = ranks.begin();
+  for (const StepRecord& sums : team.gather_values(own)) {
+    rank->steps = sums.step;
+    rank->compute_seconds = sums.seconds - sums.input_wait_seconds - sums.communication_seconds;
+    rank->input_seconds = sums.input_wait_seconds;
+    rank++->communication_seconds = sums.communication_seconds;
+  }
+}
+
+void log_placement(std::span<const RankRecord> ranks) {
+  constexpr size_t kMostLines = 64;
+  if (ranks.size() == 1) return;
+  for (size_t i = 0; i < std::min(ranks.size(), kMostLines); ++i) {
+    log_field(i == 0 ? "Ranks" : "",
+              fmt::format("rank {}: {} on {}, cores {}", i, ranks[i].device, ranks[i].host, ranks[i].cores));
+  }
+  if (ranks.size() > kMostLines)
+    log_field("", fmt::format("and {} more, which the record lists", ranks.size() - kMostLines));
+}
+
+std::string describe_transport(const std::string& library, const Replica& replica, const Traffic& traffic,
+                               int64_t bytes) {
+  if (replica.interconnect == nullptr) return library;
+  const std::string route = traffic.route_of(bytes);
+  const std::string idle = replica.place.has_other_hosts ? traffic.idle_infiniband(route) : "";
+  if (!idle.empty()) {
+    print_notice(fmt::format(
+        "warning: this host has InfiniBand ({}), but the data did not use it. For MPI or NCCL, check the drivers and "
+        "UCX_TLS or NCCL_IB_DISABLE. For gRPC, put the hosts' IPoIB addresses in the lists.",
+        idle));
+  }
+  return route.empty() ? library + " within the host" : fmt::format("{} over {}", library, route);
+}
+
+void serve_or_follow(const JobOptions& job, bool keeps_serving) {
+  const Cluster cluster = job.cluster.value_or(Cluster());
+  if (cluster.role == Cluster::Role::kController) return follow_cluster(cluster, job.terms, job.patience, log_line);
+  log_line(fmt::format("Running parameter server {}", cluster.index));
+  // Its launcher may know less of the job than the workers'.
+  Terms terms = job.terms;
+  std::erase_if(terms, [](const auto& term) { return term.second == kDefaultTerm; });
+  do {
+    serve_cluster(cluster, terms, job.patience, keeps_serving);
+  } while (keeps_serving);
+}
+
+}  // namespace cnnbench
