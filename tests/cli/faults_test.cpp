@@ -10,7 +10,7 @@ namespace cnnbench {
 namespace {
 
 const std::string kSmallRun = " --model=lenet --image_size=8 --batch_size=2 --kernels=library --num_warmup_batches=1 ";
-const std::string kEndlessRun = kSmallRun + "--num_batches=100000000 --display_every=100000000 --peer_timeout_secs=8 ";
+const std::string kEndlessRun = kSmallRun + "--num_batches=5000000 --display_every=5000000 --peer_timeout_secs=8 ";
 constexpr const char* kUnderWay = "images/sec";
 
 void expect_failure(const Outcome& outcome, const std::string& cause) {

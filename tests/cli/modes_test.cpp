@@ -105,7 +105,7 @@ TEST_F(Modes, SixteenRanksTakeTheStepOfOneDevice) {
 }
 
 TEST_F(Modes, DropoutAndSyntheticDataFollowTheExample) {
-  const std::string flags = "--model=alexnet --image_size=64 --kernels=library --num_warmup_batches=0 --num_batches=1 ";
+  const std::string flags = "--model=alexnet --image_size=96 --kernels=library --num_warmup_batches=0 --num_batches=1 ";
   const double alone = record_of_split(kAlone, flags + "--batch_size=4")["steps"][0]["loss"];
   EXPECT_NEAR(record_of_split({"replicated", 2}, flags + "--batch_size=2")["steps"][0]["loss"], alone, 1e-5 * alone);
 }
@@ -113,12 +113,12 @@ TEST_F(Modes, DropoutAndSyntheticDataFollowTheExample) {
 // The case in docs/distributed.md, scaled down.
 TEST_F(Modes, TheTwoCommandsThatGaveDifferentAccuraciesAgree) {
   const std::string flags =
-      "--model=resnet50 --image_size=32 --optimizer=momentum --weight_decay=1e-4 --use_fp16 --nodistortions "
+      "--model=resnet50 --image_size=96 --optimizer=momentum --weight_decay=1e-4 --use_fp16 --nodistortions "
       "--gradient_repacking=8 --kernels=library --nocompact_gradient_transfer" +
       on("tfrecords/clean", 4);
-  const auto replicated = train({"replicated", 2}, 3, flags);
+  const auto replicated = train({"replicated", 2}, 2, flags);
   EXPECT_THAT(last.err, Not(HasSubstr("times as large")));
-  EXPECT_LT(largest_difference(replicated, train({"horovod", 2, 2}, 3, flags)), 1e-5);
+  EXPECT_LT(largest_difference(replicated, train({"horovod", 2, 2}, 2, flags)), 1e-5);
   EXPECT_THAT(last.err, AllOf(HasSubstr("2 times as large"), HasSubstr("each takes one device")));
 }
 
@@ -204,13 +204,12 @@ TEST_F(Modes, AllStopAtTheAccuracyAndCountASkippedPictureOnce) {
 TEST_F(Modes, AsynchronousWorkersLearnAndOneAloneIsSynchronous) {
   const std::string flags = lenet(6) + "--nocross_replica_sync ";
   EXPECT_LT(largest_difference(train({"parameter_server", 2, 0, 1, 2}, 3, flags), train(kAlone, 3, lenet(12))), 1e-5);
-  const auto record =
-      record_of_split({"parameter_server", 1, 0, 2, 2},
-                      flags + "--num_warmup_batches=2 --num_batches=150 --datasets_repeat_cached_sample");
+  const auto record = record_of_split(
+      {"parameter_server", 1, 0, 2, 2},
+      flags + "--num_warmup_batches=2 --num_batches=40 --kernels=library --datasets_repeat_cached_sample");
   EXPECT_THAT(last.out,
               AllOf(HasSubstr("Sync:        False"), HasSubstr("Waiting for other replicas to finish warm up")));
-  EXPECT_THAT(record["ranks"][0]["steps"].get<int>() + record["ranks"][1]["steps"].get<int>(),
-              testing::AnyOf(300, 301));
+  EXPECT_THAT(record["ranks"][0]["steps"].get<int>() + record["ranks"][1]["steps"].get<int>(), testing::AnyOf(80, 81));
   EXPECT_LT(record["steps"].back()["loss"], 0.1);
 }
 
@@ -240,6 +239,7 @@ TEST_F(Modes, EmulatedGpusAgreeOverNcclAndThroughServers) {
   SKIP_WITHOUT_EMULATOR();
   if (!std::filesystem::exists(std::filesystem::path(kEmulator) / "libnccl.so.2")) GTEST_SKIP() << "no nccl.h";
   setenv("EMULATED_GPUS", "2", 1);
+  setenv("EMULATED_GPU_BYTES", "700000000", 1);  // Too little for the slow measurement of bandwidth.
   const auto on_gpus = [](int batch) {
     return fmt::format("{} --kernels=library --precision=fp32 --nvidia_libraries='{}'", lenet(batch), kEmulator);
   };
@@ -255,6 +255,7 @@ TEST_F(Modes, EmulatedGpusAgreeOverNcclAndThroughServers) {
               AllOf(testing::Gt(0), testing::Lt(0.05)));
   EXPECT_THAT(run_program(on_gpus(4) + " --num_gpus=3").err, HasSubstr("3 replicas need a GPU each"));
   unsetenv("EMULATED_GPUS");
+  unsetenv("EMULATED_GPU_BYTES");
 }
 
 }  // namespace

@@ -62,7 +62,7 @@ Stream load(const std::string& name, LoaderOptions options, int batches, uint64_
     stream.images.insert(stream.images.end(), batch.images.begin(), batch.images.end());
     stream.labels.insert(stream.labels.end(), batch.labels.begin(), batch.labels.end());
   }
-  stream.skipped = loader.skipped_examples();
+  stream.skipped = loader.skipped_examples().size();
   return stream;
 }
 
@@ -105,7 +105,7 @@ TEST(Loader, SkipsAPictureThatCannotBeRead) {
   testing::internal::CaptureStderr();
   loader.next();
   EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("0.jpg: No such file"));
-  EXPECT_EQ(loader.skipped_examples(), 1);
+  EXPECT_EQ(loader.skipped_examples().size(), 1);
 }
 
 TEST(Loader, NamesAndCountsEachBadPictureOnce) {

@@ -11,7 +11,6 @@
 #include "emulator/emulator.h"
 
 // NCCL for the emulated GPUs of one process, from NVIDIA's own header.
-namespace {
 
 constexpr char kId[] = "the id that rank 0 made";
 
@@ -32,8 +31,6 @@ void reduce(Ring& ring, T* result, size_t count, float divisor) {
   ring.barrier.arrive_and_wait();
   for (size_t i = 0; i < count; ++i) result[i] = sums[i] / divisor;
 }
-
-}  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NCCL's.
 struct ncclComm {

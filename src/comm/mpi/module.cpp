@@ -24,6 +24,10 @@ namespace {
 void start_mpi(const Launcher& launcher, Patience patience) {
 #ifdef OPEN_MPI
   if (std::getenv("PMIX_RANK") == nullptr) refuse(launcher);  // It would abort, or run alone.
+  if (launcher.local_size == launcher.size) {  // Its search for a network would take time, and may print errors.
+    setenv("OMPI_MCA_pml", "ob1", 0);
+    setenv("OMPI_MCA_btl", "self,sm", 0);
+  }
 #endif
   const Watchdog watchdog(patience, {fmt::format("one of the {} ranks", launcher.size)}, [](const std::string& fault) {
     print_error(fault);
@@ -36,12 +40,14 @@ void start_mpi(const Launcher& launcher, Patience patience) {
   if (threading < MPI_THREAD_MULTIPLE) throw UserError("this MPI lacks MPI_THREAD_MULTIPLE, which heartbeats need.");
 }
 
-// MPI_Wait would spin, on a core that the backward pass needs. A poll that takes a while has moved data.
-void await(MPI_Request& request) {
-  constexpr double kBusyPollSeconds = 10e-6, kSpinSeconds = 30e-6;
+// MPI_Wait would spin, on a core that the backward pass needs. A poll that takes a while has moved data. A small
+// message is worth some spinning, as a nap would be most of its time.
+void await(MPI_Request& request, bool is_small = true) {
+  constexpr double kBusyPollSeconds = 10e-6;
+  const double spin_seconds = is_small ? 500e-6 : 30e-6;
   Stopwatch since_progress;
   for (int is_done = 0; is_done == 0;) {
-    if (since_progress.seconds() > kSpinSeconds) std::this_thread::sleep_for(std::chrono::microseconds(200));
+    if (since_progress.seconds() > spin_seconds) std::this_thread::sleep_for(std::chrono::microseconds(200));
     const Stopwatch poll;
     MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
     if (poll.seconds() > kBusyPollSeconds) since_progress = {};
@@ -85,7 +91,7 @@ class MpiRanks : public Interconnect {
   void sum(std::span<float> values) override {
     MPI_Request request = MPI_REQUEST_NULL;
     MPI_Iallreduce(MPI_IN_PLACE, values.data(), values.size(), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request);
-    await(request);
+    await(request, values.size_bytes() <= 1 << 20);
   }
 
   void leave() override {
