@@ -7,6 +7,7 @@
 #include <set>
 
 #include <fmt/format.h>
+#include <omp.h>
 #include <sched.h>
 
 namespace cnnbench {
@@ -41,6 +42,12 @@ void sort_by_topology(std::vector<int>& cores, const std::filesystem::path& root
 std::vector<int> allowed_cores() {
   CoreMask mask{};
   sched_getaffinity(0, sizeof(mask), mask.data());
+  // OpenMP may have narrowed the mask to its first place.
+  for (int place = 0; place < omp_get_num_places(); ++place) {
+    std::vector<int> in_place(omp_get_place_num_procs(place));
+    omp_get_place_proc_ids(place, in_place.data());
+    for (const int core : in_place) CPU_SET_S(core, sizeof(mask), mask.data());
+  }
   std::vector<int> cores;
   for (size_t core = 0; core < 8 * sizeof(mask); ++core) {
     if (CPU_ISSET_S(core, sizeof(mask), mask.data())) cores.push_back(core);
@@ -54,6 +61,8 @@ int count_numa_nodes(std::span<const int> cores, const std::filesystem::path& ro
   for (const int core : cores) nodes.insert(numa_node_of(core, root));
   return nodes.size();
 }
+
+bool openmp_binds_threads() { return omp_get_proc_bind() != omp_proc_bind_false; }
 
 void bind_to_cores(std::span<const int> cores) {
   CoreMask mask{};

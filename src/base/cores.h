@@ -14,6 +14,8 @@ void sort_by_topology(std::vector<int>& cores, const std::filesystem::path& root
 std::vector<int> allowed_cores();
 int count_numa_nodes(std::span<const int> cores, const std::filesystem::path& root = "/");
 
+// Whether the environment makes OpenMP bind each pool's threads to the same places, whatever the caller's mask.
+bool openmp_binds_threads();
 // Also for the threads that the caller starts later. Memory follows, as it goes to the node that first touches it.
 void bind_to_cores(std::span<const int> cores);
 

@@ -16,6 +16,10 @@ void defer_signals() {
   std::signal(SIGUSR1, [](int) { received = SIGTERM; });
 }
 
+void stop_deferring_signals() {
+  for (const int signal : {SIGINT, SIGTERM, SIGUSR1}) std::signal(signal, SIG_DFL);
+}
+
 int pending_signal() { return received; }
 
 void throw_if_interrupted() {

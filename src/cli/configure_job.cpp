@@ -43,7 +43,8 @@ Terms terms_of(const Flags& flags) {
   std::vector<std::string_view> names = absl::StrSplit(
       "num_gpus variable_update gradient_reduction compact_gradient_transfer cross_replica_sync max_bytes precision "
       "use_fp16 fp16_loss_scale fp16_enable_auto_loss_scale fp16_inc_loss_scale_every_n data_name validation_split "
-      "num_classes label_offset image_size input_preprocessor resize_method distortions ml_perf eval eval_batch_size "
+      "num_classes label_offset image_size input_preprocessor resize_method distortions ml_perf distort_color_in_yiq "
+      "datasets_repeat_cached_sample eval eval_batch_size "
       "num_eval_batches num_eval_epochs eval_interval_secs eval_during_training_every_n_steps "
       "eval_during_training_every_n_epochs eval_during_training_at_specified_steps "
       "eval_during_training_at_specified_epochs stop_at_top_1_accuracy",
@@ -60,6 +61,8 @@ Terms terms_of(const Flags& flags) {
     }
   };
   Terms terms{{"the version", CNNBENCH_VERSION}, {"--data_dir", flags.is_changed("data_dir") ? "given" : kDefaultTerm}};
+  // Only the first replica reads it, but it changes the default rate.
+  terms["--init_weights"] = flags.is_changed("init_weights") ? "given" : kDefaultTerm;
   for (const std::string_view name : names) {
     terms[fmt::format("--{}", name)] =
         flags.is_changed(name) ? std::visit(text_of, flags.values.at(std::string(name))) : kDefaultTerm;
@@ -109,13 +112,12 @@ Cluster cluster_of(const Flags& flags, const std::string& mode) {
     throw UserError("--variable_update={} has no --job_name. With host lists, use {}.", mode,
                     mode == "replicated" ? "distributed_replicated" : "parameter_server or collective_all_reduce");
   }
-  if (role == "ps" && !has_servers) throw UserError("--variable_update={} has no ps: start only its workers.", mode);
   if (role == "controller" && !cluster.controller)
     throw UserError("a controller needs --variable_update=distributed_all_reduce and --controller_host.");
   if (cluster.workers.empty()) throw UserError("--job_name needs --worker_hosts.");
   if (has_servers && cluster.parameter_servers.empty()) throw UserError("--variable_update={} needs --ps_hosts.", mode);
   const size_t count = role == "ps" ? cluster.servers().size() : role == "worker" ? cluster.workers.size() : 1;
-  if (std::cmp_greater_equal(cluster.index, count))
+  if (std::cmp_greater_equal(cluster.index, count) && (has_servers || role != "ps"))
     throw UserError("--task_index={} is too high: the job has {} of role {}, counted from 0.", cluster.index, count,
                     role);
   for (const std::string& address : cluster.servers()) {

@@ -62,20 +62,22 @@ std::vector<std::string> exported_variables() {
 }
 
 // The ranks bind themselves, as only they know how many share a host and a mask.
-std::vector<std::string> mpirun_line(const LaunchLine& line, int ranks_for_each_host) {
+std::vector<std::string> mpirun_line(const LaunchLine& line, absl::FunctionRef<int()> count_devices) {
   std::vector<std::string> words{CNNBENCH_MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"};
   std::string hosts;
   int slots = 0;
   for (const std::string& host : line.hosts) {
     const size_t colon = host.find(':');
-    const int count = colon == std::string::npos ? ranks_for_each_host : rank_count(host.substr(colon + 1));
+    const int count = colon == std::string::npos ? count_devices() : rank_count(host.substr(colon + 1));
     hosts += fmt::format("{}{}:{}", hosts.empty() ? "" : ",", host.substr(0, colon), count);
     slots += count;
   }
   if (!hosts.empty() && line.ranks > slots)
     throw UserError("launch: -np asks for more ranks than the {} slots of -H.", slots);
   if (!hosts.empty()) words.insert(words.end(), {"-H", hosts});
-  words.insert(words.end(), {"-np", std::to_string(line.ranks.value_or(hosts.empty() ? ranks_for_each_host : slots))});
+  words.insert(words.end(), {"-np", std::to_string(line.ranks      ? *line.ranks
+                                                   : hosts.empty() ? count_devices()
+                                                                   : slots)});
   for (const std::string& name : exported_variables()) words.insert(words.end(), {"-x", name});
   words.push_back(std::filesystem::read_symlink("/proc/self/exe"));
   words.insert(words.end(), line.rest.begin(), line.rest.end());
@@ -108,8 +110,14 @@ void launch_command(Arguments arguments) {
   const bool has_command = !line.rest.empty() && line.rest[0] == "allreduce";
   const Flags flags = parse_flags(std::span(line.rest).subspan(has_command ? 1 : 0));
   if (flags.is_changed("job_name")) throw UserError("launch starts ranks, which have no --job_name.");
-  const GpuModule* gpus = choose_gpus(flags);
-  const std::vector<std::string> words = mpirun_line(line, gpus ? gpus->count() : count_numa_nodes(allowed_cores()));
+  for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}) unsetenv(binding);
+  bind_to_cores(allowed_cores());
+  // This host may be a login node, whose devices matter only where a count is missing.
+  const auto count_devices = [&] {
+    const GpuModule* gpus = choose_gpus(flags);
+    return gpus ? gpus->count() : count_numa_nodes(allowed_cores());
+  };
+  const std::vector<std::string> words = mpirun_line(line, count_devices);
 
   const pid_t mpirun = fork();
   if (mpirun < 0) throw UserError("launch cannot start a process: {}.", std::strerror(errno));

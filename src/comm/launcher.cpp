@@ -30,10 +30,11 @@ int number_in_variable(const char* name) {
 }  // namespace
 
 std::optional<Launcher> find_launcher() {
-  // A batch script has its job's count of tasks too, but is no step of it and runs once.
-  const bool is_batch_script = std::getenv("SLURM_JOB_ID") != nullptr && std::getenv("SLURM_STEP_ID") == nullptr;
+  // A batch script and an interactive shell have their job's count of tasks too, but run once.
+  const auto has = [](const char* name) { return std::getenv(name) != nullptr; };
+  const bool runs_once = (has("SLURM_JOB_ID") && !has("SLURM_STEP_ID")) || has("SLURM_PTY_PORT");
   for (const auto& [name, rank, size, local_size] : kLaunchers) {
-    if (number_in_variable(size) <= 0 || (is_batch_script && std::string_view(name) == "srun")) continue;
+    if (number_in_variable(size) <= 0 || (runs_once && std::string_view(name) == "srun")) continue;
     if (number_in_variable(size) == 1) break;
     return Launcher{name, number_in_variable(rank), number_in_variable(size), number_in_variable(local_size)};
   }

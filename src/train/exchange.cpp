@@ -24,12 +24,17 @@ bool touches(const Launch& launch, const Address& address) {
   return std::ranges::any_of(launch.inputs, overlaps) || std::ranges::any_of(launch.outputs, overlaps);
 }
 
-Launch cast_launch(const Backend& backend, const ArenaSlice& from, const ArenaSlice& to) {
-  const Region region{Cast{to.type.dtype}, {from.type}, {to.type}};
+// Gradients travel without the loss scale, so that none overflows only on its way.
+Launch cast_launch(const Backend& backend, const StoreMap& store, const ArenaSlice& from, const ArenaSlice& to) {
+  const auto& [scale, scale_offset] = store.at(kLossScale);
+  const Region region{Cast{to.type.dtype, to.type.dtype == DType::kF16}, {from.type, scale}, {to.type}};
   const std::optional<Kernel> kernel = backend.candidates(region).front().make();
   if (!kernel) throw NoKernel(key_of(region));
-  return {
-      .layer = kExchangeLayer, .op_type = "Cast", .kernel = *kernel, .inputs = {from.address}, .outputs = {to.address}};
+  return {.layer = kExchangeLayer,
+          .op_type = "Cast",
+          .kernel = *kernel,
+          .inputs = {from.address, {Address::Space::kStore, scale_offset, scale.bytes()}},
+          .outputs = {to.address}};
 }
 
 Launch reduce_launch(Collective& collective, const ArenaSlice& slice) {
@@ -84,13 +89,13 @@ void Exchange::add_to(Program& step, const StoreMap& store, const Backend& backe
     const ArenaSlice own(gradients, bucket), sent(carrier, bucket);
     const auto uses_it = [&](const Launch& launch) { return touches(launch, own.address); };
     keep_until(std::find_if(std::reverse_iterator(update), old.rend(), uses_it).base());
-    if (&carrier != &gradients) step.launches.push_back(cast_launch(backend, own, sent));
+    if (&carrier != &gradients) step.launches.push_back(cast_launch(backend, store, own, sent));
     step.launches.push_back(reduce_launch(*collective_, sent));
   }
   if (collective_->is_queued()) end_backward_pass();
   const ArenaSlice all_sent(carrier, whole);
   step.launches.push_back(timer_launch(stop_waiting_, {all_sent.address}));
-  if (&carrier != &gradients) step.launches.push_back(cast_launch(backend, all_sent, {gradients, whole}));
+  if (&carrier != &gradients) step.launches.push_back(cast_launch(backend, store, all_sent, {gradients, whole}));
   keep_until(old.end());
 
   order_lanes(step.launches);

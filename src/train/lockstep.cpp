@@ -1,9 +1,11 @@
 #include "train/lockstep.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <set>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/signals.h"
 #include "base/stopwatch.h"
 
@@ -17,6 +19,16 @@ void agree_to_go_on(Team& team, int signal, const std::string& error) {
     if (objection[0] != 0) throw Interrupted(objection[0]);
     if (!team.is_first()) team.meet();  // For good: the first saves, and then ends the job.
     throw UserError("{}", objection.substr(1));
+  }
+}
+
+// Transfers may be under way, which wait for the others and use memory that unwinding would free.
+StepResult run_or_end_process(absl::FunctionRef<StepResult()> run) {
+  try {
+    return run();
+  } catch (...) {
+    print_error(describe_current_exception());
+    std::_Exit(1);
   }
 }
 
@@ -89,12 +101,14 @@ JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input,
     trainer.feed(phase, batch);
     step.labels = batch.labels;
   } catch (const UserError& fault) {
-    error = fault.what();
+    error = team.is_first()
+                ? fault.what()
+                : fmt::format("the input of rank {} ({}) failed: {}", team.rank(), host_name(), fault.what());
   }
   step.times.input_wait_seconds = stopwatch.seconds();
   agree_to_go_on(team, heeds_signals ? pending_signal() : 0, error);
   const Stopwatch running;
-  const StepResult own = run();
+  const StepResult own = team.size() == 1 ? run() : run_or_end_process(run);
   const double busy = step.times.input_wait_seconds + running.seconds();
   step.result = combined(team.gather_values(own));
   step.times.seconds = stopwatch.seconds();

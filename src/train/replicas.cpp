@@ -3,6 +3,8 @@
 #include <cstdlib>
 
 #include <absl/strings/str_split.h>
+#include <fmt/ranges.h>
+#include <unistd.h>
 
 #include "base/cores.h"
 #include "base/host.h"
@@ -25,6 +27,12 @@ int gpu_index(const Config& config, const Replica& replica) {
 
 std::unique_ptr<Backend> open_device(Config& config, const Replica& replica) {
   const Place& place = replica.place;
+  if (place.sharers > 1 && openmp_binds_threads()) {
+    throw UserError(
+        "OMP_PROC_BIND, OMP_PLACES or GOMP_CPU_AFFINITY would put this host's {} replicas on the same cores. Unset "
+        "them: each replica binds itself.",
+        place.sharers);
+  }
   // OMP_NUM_THREADS is for each replica, and a quota for all that share the cores.
   const int usable = usable_cores() / (std::getenv("OMP_NUM_THREADS") == nullptr ? place.sharers : 1);
   config.use_cores(std::max(place.sharers > 1 ? std::min<int>(usable, place.cores.size()) : usable, 1));
@@ -32,6 +40,18 @@ std::unique_ptr<Backend> open_device(Config& config, const Replica& replica) {
   set_thread_count(config.threads.compute);
   if (config.gpus == nullptr) return make_cpu_backend(config.kernels);
   return config.gpus->open({gpu_index(config, replica), config.kernels, config.precision_name == "tf32"});
+}
+
+Terms resolved_terms(const Config& config, int64_t epoch_size) {
+  const RateOptions& rate = config.rate;
+  return {{"the number of examples", std::to_string(epoch_size)},
+          {"the number of steps", std::to_string(config.last_step())},
+          {"the number of classes", std::to_string(config.network.classes)},
+          {"the hash of the class names", fmt::format("{:x}", stable_hash(fmt::to_string(config.class_names)))},
+          {"the learning rate", rate.initial ? fmt::to_string(*rate.initial) : "the model's"},
+          {"the rate's warm-up in epochs", fmt::to_string(rate.warmup_epochs)},
+          {"the preprocessing", std::get<std::string>(config.flags.at("input_preprocessor"))},
+          {"the kind of device", config.gpus ? "gpu" : "cpu"}};
 }
 
 std::vector<RankRecord> gather_ranks(const Config& config, const Replica& replica) {
@@ -89,8 +109,15 @@ std::string describe_transport(const std::string& library, const Replica& replic
 
 void serve_or_follow(const JobOptions& job, bool keeps_serving) {
   const Cluster cluster = job.cluster.value_or(Cluster());
-  if (cluster.role == Cluster::Role::kController) return follow_cluster(cluster, job.terms, job.patience, log_line);
+  if (cluster.role == Cluster::Role::kController) {
+    print_notice("a controller only prints. Checkpoints and other files are worker 0's to write, by its own flags.");
+    return follow_cluster(cluster, job.terms, job.patience, log_line);
+  }
   log_line(fmt::format("Running parameter server {}", cluster.index));
+  if (!job.has_parameter_servers()) {
+    print_notice("this mode has no use for a ps, so it idles until it is killed.");
+    while (true) pause();
+  }
   // Its launcher may know less of the job than the workers'.
   Terms terms = job.terms;
   std::erase_if(terms, [](const auto& term) { return term.second == kDefaultTerm; });

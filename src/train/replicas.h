@@ -9,6 +9,9 @@ namespace cnnbench {
 // Binds the calling thread to the replica's cores, starts its pool, sets config.threads, and opens its device.
 std::unique_ptr<Backend> open_device(Config& config, const Replica& replica);
 
+// What the replicas must agree on, and the flags alone do not tell.
+Terms resolved_terms(const Config& config, int64_t epoch_size);
+
 // Both are calls of the team. The first leaves the times at 0, and the second adds this replica's.
 std::vector<RankRecord> gather_ranks(const Config& config, const Replica& replica);
 void gather_times(Team& team, std::span<const StepRecord> steps, std::vector<RankRecord>& ranks);

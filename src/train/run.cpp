@@ -94,7 +94,8 @@ void Run::open_data() {
   for (const Source* source : {sources_.training.get(), sources_.validation.get()})
     resident += source ? source->resident_bytes() : 0;
   const int sharers = config_.job.replicas_in_process;
-  const int64_t left = config_.gpus ? host_bytes_ : (available_bytes_ - plan_.total_bytes()) * sharers;
+  const int64_t left = config_.gpus ? host_bytes_ / replica_.place.on_host * sharers
+                                    : (available_bytes_ - plan_.total_bytes()) * sharers;
   if (resident > left) {
     throw UserError(
         "OOM when allocating tensors: the data takes {} in memory, and only {} is left for it. Try a smaller "
@@ -149,11 +150,7 @@ void Run::start_exchange() {
 void Run::start() {
   std::optional<Monitor> monitor;
   if (!config_.dry_run) monitor.emplace(config_, team_.is_first());
-  // What the flags alone do not tell.
-  require_same_terms(team_, {{"the number of examples", std::to_string(epoch_size_)},
-                             {"the number of steps", std::to_string(config_.last_step())},
-                             {"the number of classes", std::to_string(config_.network.classes)},
-                             {"the kind of device", config_.gpus ? "gpu" : "cpu"}});
+  require_same_terms(team_, resolved_terms(config_, epoch_size_));
   record_.ranks = gather_ranks(config_, replica_);
   log_header(config_.header);
   log_data(config_, sources_.training.get(), sources_.validation.get());

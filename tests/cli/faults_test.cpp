@@ -1,7 +1,5 @@
 #include <csignal>
 
-#include <absl/strings/str_split.h>
-
 #include "base/file.h"
 #include "support/jobs.h"
 
@@ -108,6 +106,15 @@ TEST(Ranks, RunUnderPlainMpirunAndMustBeAlike) {
       "--batch_size is 3 in rank 1, but 2 in rank 0");
 }
 
+TEST(Ranks, AreNotPiledOnOneCoreByOpenMpsBinding) {
+  expect_failure(Process(kSmallRun + "--num_gpus=2", "OMP_PROC_BIND=true").finish(), "OMP_PROC_BIND");
+  const auto map = [](const char* variables) {
+    const std::string log = Process("launch -np 2 --num_batches=1" + kSmallRun, variables).finish().out;
+    return log.substr(log.find("Ranks:"), log.find("Generating") - log.find("Ranks:"));
+  };
+  EXPECT_EQ(map("OMP_PROC_BIND=true"), map(""));
+}
+
 TEST(Ranks, NeverRunAsIndependentCopies) {
   for (const char* variables :
        {"PMI_RANK=0 PMI_SIZE=2", "HOROVOD_RANK=1 HOROVOD_SIZE=2", "SLURM_PROCID=0 SLURM_NTASKS=2",
@@ -128,6 +135,7 @@ TEST(Clusters, AStrangerIsTurnedAwayAndTheJobGoesOn) {
   };
   expect_failure(second("--model=trivial", token), "--model is left at its default in worker 1");
   expect_failure(second("--batch_size=3", token), "--batch_size is 3 in worker 1");
+  expect_failure(second("--init_weights=any", token), "--init_weights is given in worker 1");
   expect_failure(second("", ""), "CNNBENCH_TOKEN");
   expect_failure(second("", "CNNBENCH_TOKEN=secreT"), "CNNBENCH_TOKEN");
   expect_failure(second("--task_index=0", token), "another process has joined");
@@ -154,17 +162,19 @@ TEST(Clusters, AServerStaysWithAFlagAndAControllerPrintsTheLog) {
   EXPECT_EQ(worker.finish().out, "Starting worker 0\n" + controller.out);
 }
 
-TEST(Clusters, ASignalToAnyWorkerSavesAndStopsAll) {
+TEST(Clusters, ASignalToAnyProcessSavesAndStopsAll) {
   for (const char* sync : {"--cross_replica_sync", "--nocross_replica_sync"}) {
-    const TemporaryFolder folder;
-    const HostLists lists(1, 2);
-    Process server(lists.flags("ps", 0)), second(kEndlessRun + sync + lists.flags("worker", 1));
-    Process first(kEndlessRun + sync + lists.flags("worker", 0) + "--train_dir=" + folder.path().string());
-    second.await_output(kUnderWay);
-    second.send(SIGTERM);
-    EXPECT_EQ(second.finish().status, 143);
-    EXPECT_THAT(first.finish().err, HasSubstr("interrupted, and saved at step"));
-    EXPECT_EQ(server.finish().status, 0);
+    for (const bool to_server : {false, true}) {
+      const TemporaryFolder folder;
+      const HostLists lists(1, 2);
+      Process server(lists.flags("ps", 0)), second(kEndlessRun + sync + lists.flags("worker", 1));
+      Process first(kEndlessRun + sync + lists.flags("worker", 0) + "--train_dir=" + folder.path().string());
+      second.await_output(kUnderWay);
+      (to_server ? server : second).send(SIGTERM);
+      EXPECT_EQ(second.finish().status, 143);
+      EXPECT_THAT(first.finish().err, HasSubstr("interrupted, and saved at step"));
+      EXPECT_EQ(server.finish().status, to_server ? 143 : 0);
+    }
   }
 }
 

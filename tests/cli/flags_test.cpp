@@ -69,7 +69,6 @@ TEST(Flags, EachFaultHasAMessageThatNamesIt) {
       {"--job_name=worker --ps_hosts=a:1,a:1 --worker_hosts=b:1", "twice"},
       {"--job_name=worker --ps_hosts=a:1,b:1 --worker_hosts=c:1 --task_index=1", "too high"},
       {"--job_name=worker --ps_hosts=a:1 --worker_hosts=b:1 --tls_key=k", "needs all of"},
-      {"--job_name=ps --worker_hosts=a:1 --variable_update=collective_all_reduce", "has no ps"},
       {"--job_name=controller --ps_hosts=a:1 --worker_hosts=b:1", "a controller needs"},
       {"--job_name=worker --worker_hosts=a:1 --variable_update=collective_all_reduce --nocross_replica_sync",
        "needs --variable_update=parameter_server"},

@@ -153,7 +153,7 @@ TEST_F(Modes, CompactTransferOnlyRounds) {
   const std::string flags = lenet(3) + "--use_fp16 ";
   const double difference = largest_difference(train({"replicated", 2}, 1, flags),
                                                train({"replicated", 2}, 1, flags + "--nocompact_gradient_transfer"));
-  EXPECT_THAT(difference, AllOf(testing::Gt(0), testing::Lt(0.01)));
+  EXPECT_THAT(difference, AllOf(testing::Gt(0), testing::Lt(0.002)));
 }
 
 TEST_F(Modes, IndependentReplicasShareNothing) {
@@ -254,6 +254,8 @@ TEST_F(Modes, EmulatedGpusAgreeOverNcclAndThroughServers) {
                                  train({"replicated", 2}, 3, half + " --nocompact_gradient_transfer")),
               AllOf(testing::Gt(0), testing::Lt(0.05)));
   EXPECT_THAT(run_program(on_gpus(4) + " --num_gpus=3").err, HasSubstr("3 replicas need a GPU each"));
+  EXPECT_THAT(Process(on_gpus(4) + " --num_gpus=2", "EMULATED_FAULT=link").finish().err,
+              HasSubstr("NCCL failed in a transfer"));
   unsetenv("EMULATED_GPUS");
   unsetenv("EMULATED_GPU_BYTES");
 }

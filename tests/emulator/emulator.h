@@ -13,6 +13,7 @@
 // EMULATED_GPUS       How many there are.
 // EMULATED_GPU_BYTES  The memory of all together.
 // EMULATED_FAULT      With "wrong", strided convolutions are. With "crash", depthwise ones kill the process.
+//                     With "link", NCCL reports a broken one.
 namespace cnnbench::emulator {
 
 inline std::string setting(const char* name, const char* otherwise) {

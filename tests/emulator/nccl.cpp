@@ -71,6 +71,11 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
   return ncclSuccess;
 }
 
+ncclResult_t ncclCommGetAsyncError(ncclComm_t /*communicator*/, ncclResult_t* error) {
+  *error = cnnbench::emulator::setting("EMULATED_FAULT", "") == "link" ? ncclRemoteError : ncclSuccess;
+  return ncclSuccess;
+}
+
 ncclResult_t ncclGetVersion(int* version) {
   *version = NCCL_VERSION_CODE;
   return ncclSuccess;

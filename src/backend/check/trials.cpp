@@ -118,6 +118,11 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
   const TensorType x{dtype, {2, 3, 5, 24}}, vector{DType::kF32, {24}};
   list.add_op("norm_with_given_statistics", BatchNormInference{1e-3F, Activation::kRelu, true},
               {{"x", x}, {"gamma", vector}, {"beta", vector}, {"mean", vector}, {"variance", vector}, {"residual", x}});
+  for (const bool divides : {false, true}) {
+    list.add_op(divides ? "cast_and_divide" : "cast_and_multiply", Cast{dtype, divides},
+                {{"x", {DType::kF32, {1, 37}}}, {"scale", {DType::kF32, {}}}})
+        .inputs["scale"] = {4};
+  }
   Trial& pixels =
       list.add_op("pixels", ScalePixels{{120, 110, 100}, {50, 60, 70}, dtype}, {{"x", {DType::kU8, {2, 9, 17, 3}}}});
   int byte = 0;

@@ -66,12 +66,14 @@ void bias_grad(const Region& region, const Operands& io) {
 }
 
 void cast(const Region& region, const Operands& io) {
+  const float factor = region.as<Cast>().factor(io.input<float>(1));
   with_stored_type(region.inputs[0].dtype, [&]<class From>(From) HWY_ATTR {
     with_stored_type(region.outputs[0].dtype, [&]<class To>(To) HWY_ATTR {
       const From* x = io.input<From>(0);
       To* y = io.output<To>(0);
-      parallel_for_each_vector(region.inputs[0].elements(),
-                               [=](int64_t i, auto lanes) CNNBENCH_INLINE { store(load(x + i, lanes), y + i, lanes); });
+      parallel_for_each_vector(region.inputs[0].elements(), [=](int64_t i, auto lanes) CNNBENCH_INLINE {
+        store(splat(factor) * load(x + i, lanes), y + i, lanes);
+      });
     });
   });
 }

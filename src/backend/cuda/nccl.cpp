@@ -1,6 +1,8 @@
 #include "backend/cuda/nccl.h"
 
 #include <array>
+#include <cstdlib>
+#include <thread>
 
 #include <dlfcn.h>
 
@@ -40,10 +42,12 @@ class Nccl : public Collective {
     check_nccl(nccl_function<int(void**, int, NcclId, int)>("ncclCommInitRank")(&communicator_, membership.size, id,
                                                                                 membership.rank),
                "ncclCommInitRank");
+    watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
   }
 
   // It would wait for the other replicas, which know nothing of an error that is on its way.
   ~Nccl() override {
+    watcher_ = {};
     if (std::uncaught_exceptions() == 0 && destroy_(communicator_) != 0) print_notice("NCCL failed in cleaning up.");
   }
 
@@ -59,9 +63,22 @@ class Nccl : public Collective {
   }
 
  private:
+  // NCCL tells of a broken link only when asked, and its kernels wait for ever.
+  void watch(const std::stop_token& stop) const try {
+    const auto get_error = nccl_function<int(void*, int*)>("ncclCommGetAsyncError");
+    for (int status = 0; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(100))) {
+      check_nccl(get_error(communicator_, &status), "ncclCommGetAsyncError");
+      check_nccl(status, "a transfer");
+    }
+  } catch (const UserError& error) {
+    print_error(error.what());
+    std::_Exit(1);
+  }
+
   int operation_;
   void* communicator_ = nullptr;
   int (*destroy_)(void*) = nccl_function<int(void*)>("ncclCommDestroy");
+  std::jthread watcher_;
 };
 
 }  // namespace

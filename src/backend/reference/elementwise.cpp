@@ -39,8 +39,9 @@ void run(const BiasGrad& op, Tensors in, Tensors out) {
   out[0].set_all(dbias);
 }
 
-void run(const Cast& /*op*/, Tensors in, Tensors out) {
-  set_each(out[0], [&](int64_t i) { return in[0][i]; });
+void run(const Cast& op, Tensors in, Tensors out) {
+  const double scale = in.size() > 1 ? in[1][0] : 1;
+  set_each(out[0], [&](int64_t i) { return op.divides ? in[0][i] / scale : in[0][i] * scale; });
 }
 
 void run(const ScalePixels& op, Tensors in, Tensors out) {

@@ -1,11 +1,16 @@
 #include "comm/cluster/attendance.h"
 
+#include <csignal>
+
 #include <fmt/format.h>
+#include <unistd.h>
+
+#include "base/signals.h"
 
 namespace cnnbench {
 namespace {
 
-constexpr double kRetrySeconds = 0.05;
+constexpr double kRetrySeconds = 0.1;
 
 std::vector<std::string> server_names(const Cluster& cluster, int servers) {
   std::vector<std::string> names(servers);
@@ -28,7 +33,7 @@ Attendance::Attendance(const Cluster& cluster, int peer, int servers, Terms term
     std::promise<uint64_t> admission;
     admissions.push_back(admission.get_future());
     threads_.emplace_back([this, server, admission = std::move(admission)](const std::stop_token& stop) mutable {
-      attend(server, *stubs_[server], std::move(admission), stop);
+      attend(server, std::move(admission), stop);
     });
   }
   for (std::future<uint64_t>& admission : admissions) tickets_.push_back(admission.get());
@@ -38,8 +43,7 @@ void Attendance::wait_until_job_is_over() {
   for (std::jthread& thread : threads_) thread.join();
 }
 
-void Attendance::attend(int server, wire::Server::Stub& stub, std::promise<uint64_t> admission,
-                        const std::stop_token& stop) {
+void Attendance::attend(int server, std::promise<uint64_t> admission, const std::stop_token& stop) {
   bool is_admitted = false;
   const auto on_admission = [&](uint64_t ticket) {
     if (!std::exchange(is_admitted, true)) admission.set_value(ticket);
@@ -48,7 +52,7 @@ void Attendance::attend(int server, wire::Server::Stub& stub, std::promise<uint6
   while (true) {
     grpc::ClientContext context;
     add_token(*cluster_, context);
-    const auto stream = stub.Attend(&context);
+    const auto stream = stubs_[server]->Attend(&context);
     const bool is_over = beat(server, *stream, on_admission, stop);
     const grpc::Status status = stream->Finish();
     if (is_over) return watchdog_.dismiss(server);
@@ -57,6 +61,8 @@ void Attendance::attend(int server, wire::Server::Stub& stub, std::promise<uint6
       fate_->fail(fmt::format("{} turned {} away: {}.", name, cluster_->name_of_peer(peer_), status.error_message()));
     watchdog_.note_failed_call(server, status.error_message());
     sleep_unless_stopped(stop, kRetrySeconds);
+    // The old channel would wait ever longer before it tried again, or looked the name up again.
+    stubs_[server] = connect(*cluster_, cluster_->servers()[server]);
   }
 }
 
@@ -69,12 +75,14 @@ bool Attendance::beat(int server, grpc::ClientReaderWriter<wire::Beat, wire::Ans
     watchdog_.heard(server);
     for (const std::string& line : answer.log()) listener_(line);
     if (!answer.failure().empty()) fate_->fail(answer.failure());
+    if (answer.is_interrupted() && pending_signal() == 0) kill(getpid(), SIGTERM);
     if (answer.ticket() != 0) on_admission(answer.ticket());
     if (answer.is_over()) return true;
 
     beat.Clear();
     beat.set_leaving(
         !sleep_unless_stopped(stop, answer.ticket() == 0 ? kRetrySeconds : fate_->patience.beat_seconds()));
+    beat.set_is_interrupted(cluster_->role == Cluster::Role::kController && pending_signal() != 0);
     beat.set_failure(fate_->news());
   }
   return false;
@@ -83,7 +91,10 @@ bool Attendance::beat(int server, grpc::ClientReaderWriter<wire::Beat, wire::Ans
 void follow_cluster(const Cluster& cluster, const Terms& terms, Patience patience,
                     const std::function<void(std::string_view)>& print_line) {
   Fate fate(patience);
-  Attendance(cluster, cluster.workers.size(), 1, terms, fate, print_line).wait_until_job_is_over();
+  Attendance attendance(cluster, cluster.workers.size(), 1, terms, fate, print_line);
+  defer_signals();
+  attendance.wait_until_job_is_over();
+  throw_if_interrupted();
 }
 
 }  // namespace cnnbench

@@ -19,7 +19,7 @@ class Attendance {
   void wait_until_job_is_over();
 
  private:
-  void attend(int server, wire::Server::Stub& stub, std::promise<uint64_t> admission, const std::stop_token& stop);
+  void attend(int server, std::promise<uint64_t> admission, const std::stop_token& stop);
   // Until the server says that it is over, or the stream ends. Returns whether the first came about.
   bool beat(int server, grpc::ClientReaderWriter<wire::Beat, wire::Answer>& stream,
             const std::function<void(uint64_t)>& on_admission, const std::stop_token& stop);

@@ -5,6 +5,8 @@
 
 #include <fmt/format.h>
 
+#include "base/signals.h"
+
 namespace cnnbench {
 namespace {
 
@@ -61,6 +63,7 @@ Status Server::admit(int peer, const Terms& terms, uint64_t& ticket) {
   if (differs) return {StatusCode::FAILED_PRECONDITION, *differs};
 
   if (!watchdog_) start_watching();
+  if (cluster_->role == Cluster::Role::kServer) defer_signals();
   if (peer == 0) first_workers_terms_ = terms;
   std::random_device device;
   if (first_workers_terms_) ticket = tickets_[peer] = std::uniform_int_distribution<uint64_t>(1)(device);
@@ -73,6 +76,8 @@ wire::Answer Server::answer(int peer, const wire::Beat& beat, uint64_t ticket) {
   answer.set_failure(fate_->news());
   const std::scoped_lock lock(mutex_);
   watchdog_->heard(peer);
+  is_interrupted_ |= beat.is_interrupted() || (cluster_->role == Cluster::Role::kServer && pending_signal() != 0);
+  answer.set_is_interrupted(is_interrupted_ && peer < workers_);
   if (ticket == 0) return answer;
   if (peer == workers_) {
     for (std::string& line : std::exchange(log_, {})) answer.add_log(std::move(line));
@@ -166,6 +171,8 @@ Status Server::AddToTotal(grpc::ServerContext* context, const wire::Piece* piece
 void serve_cluster(const Cluster& cluster, const Terms& terms, Patience patience, bool may_idle) {
   Fate fate(patience);
   Server(cluster, terms, fate, may_idle).wait_until_all_have_left();
+  stop_deferring_signals();
+  throw_if_interrupted();
 }
 
 }  // namespace cnnbench

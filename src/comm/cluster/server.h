@@ -46,6 +46,7 @@ class Server : public wire::Server::Service {
   std::optional<Terms> first_workers_terms_;
   std::vector<uint64_t> tickets_;  // By peer.
   std::set<int> left_;
+  bool is_interrupted_ = false;
   std::vector<std::string> log_;
   std::map<std::pair<bool, int64_t>, std::shared_ptr<Round>> rounds_;  // By whether they add, and by number.
   std::map<int64_t, std::string> totals_;

@@ -11,6 +11,7 @@ namespace cnnbench {
 namespace {
 
 constexpr const char* kTokenKey = "cnnbench-token-bin";
+constexpr int kKeepAliveMilliseconds = 60'000;
 
 bool is_loopback(std::string_view address) {
   return address.starts_with("localhost:") || address.starts_with("127.") || address.starts_with("[::1]:");
@@ -51,6 +52,7 @@ std::unique_ptr<grpc::Server> listen(const Cluster& cluster, const std::string& 
   grpc::ServerBuilder builder;
   builder.AddListeningPort(address, server_credentials(cluster))
       .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
+      .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0)  // Any number.
       .SetMaxReceiveMessageSize(kMostMessageBytes)
       .RegisterService(&service);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
@@ -71,9 +73,11 @@ std::unique_ptr<wire::Server::Stub> connect(const Cluster& cluster, const std::s
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // A site's proxy is for the internet.
-  // The server, or in Kubernetes its name, may come late.
-  arguments.SetInt(GRPC_ARG_INITIAL_RECONNECT_BACKOFF_MS, 100);
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 500);
+  // A firewall may drop a connection that is idle while a peer tunes or saves, and heartbeats would not show that.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, kKeepAliveMilliseconds);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 10 * kKeepAliveMilliseconds);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetMaxReceiveMessageSize(-1);
   return wire::Server::NewStub(grpc::CreateCustomChannel("dns:///" + address, client_credentials(cluster), arguments));
 }

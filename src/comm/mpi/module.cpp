@@ -26,7 +26,7 @@ void start_mpi(const Launcher& launcher, Patience patience) {
   if (std::getenv("PMIX_RANK") == nullptr) refuse(launcher);  // It would abort, or run alone.
   if (launcher.local_size == launcher.size) {  // Its search for a network would take time, and may print errors.
     setenv("OMPI_MCA_pml", "ob1", 0);
-    setenv("OMPI_MCA_btl", "self,sm", 0);
+    setenv("OMPI_MCA_btl", OMPI_MAJOR_VERSION >= 5 ? "self,sm" : "self,vader", 0);
   }
 #endif
   const Watchdog watchdog(patience, {fmt::format("one of the {} ranks", launcher.size)}, [](const std::string& fault) {

@@ -44,7 +44,8 @@ Types BiasGrad::infer(const Types& inputs) const {
 }
 
 Types Cast::infer(const Types& inputs) const {
-  require_count(inputs, 1);
+  require(inputs.size() == 1 || (inputs.size() == 2 && inputs[1] == TensorType{DType::kF32, {}}),
+          "needs x, and perhaps a scale");
   return {{to, inputs[0].shape}};
 }
 

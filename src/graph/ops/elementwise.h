@@ -73,9 +73,13 @@ struct BiasGrad {
   Overwrites overwrites() const { return activation == Activation::kNone ? Overwrites{} : Overwrites{{0, 1}}; }
 };
 
-// x -> y, rounded to the nearest value of another floating-point type.
+// x[, scale] -> y, rounded to the nearest value of another floating-point type.
+// It is first multiplied or divided by the scale, if there is one. That form has no gradient.
 struct Cast {
   DType to;
+  bool divides = false;
+
+  constexpr float factor(const float* scale) const { return scale == nullptr ? 1 : divides ? 1 / *scale : *scale; }
 
   std::string_view type() const { return "Cast"; }
   Types infer(const Types& inputs) const;

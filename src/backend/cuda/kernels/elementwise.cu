@@ -75,9 +75,11 @@ void run(const BiasGrad& op, const Call& call) {
             [=] ON_DEVICE(int64_t c, const double* sums) { dbias[c] = sums[0]; });
 }
 
-void run(const Cast& /*op*/, const Call& call) {
+void run(const Cast& op, const Call& call) {
+  const auto* scale = call.io.input<float>(1);
   const Elements x = input_elements(call, 0), y = output_elements(call, 0);
-  for_each(call.stream, call.region.inputs[0].elements(), [=] ON_DEVICE(int64_t i) { y.set(i, x[i]); });
+  for_each(call.stream, call.region.inputs[0].elements(),
+           [=] ON_DEVICE(int64_t i) { y.set(i, op.factor(scale) * x[i]); });
 }
 
 void run(const ScalePixels& op, const Call& call) {
