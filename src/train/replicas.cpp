@@ -121,9 +121,8 @@ void serve_or_follow(const JobOptions& job, bool keeps_serving) {
   // Its launcher may know less of the job than the workers'.
   Terms terms = job.terms;
   std::erase_if(terms, [](const auto& term) { return term.second == kDefaultTerm; });
-  do {
-    serve_cluster(cluster, terms, job.patience, keeps_serving);
-  } while (keeps_serving);
+  if (!keeps_serving) return serve_cluster(cluster, terms, job.patience, false);
+  while (true) serve_cluster(cluster, terms, job.patience, true);
 }
 
 }  // namespace cnnbench

@@ -40,7 +40,8 @@ using namespace cnnbench::emulator;
 
 namespace {
 
-std::map<cudnnBackendDescriptor_t, std::shared_ptr<Record>> records;
+// Each GPU has a thread of its own.
+thread_local std::map<cudnnBackendDescriptor_t, std::shared_ptr<Record>> records;
 
 // Where there is no driver, the libraries that cuDNN tries as it plans do not free all that they take.
 #ifdef __SANITIZE_ADDRESS__

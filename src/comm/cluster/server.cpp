@@ -17,8 +17,8 @@ Status no_ticket() { return {StatusCode::UNAUTHENTICATED, "the call is not from 
 Status malformed() { return {StatusCode::INVALID_ARGUMENT, "the piece does not fit the others of its number"}; }
 
 void add_floats(const std::string& terms, std::string& sums) {
-  auto* first = reinterpret_cast<float*>(sums.data());
-  std::transform(first, first + sums.size() / sizeof(float), reinterpret_cast<const float*>(terms.data()), first,
+  const std::span totals(reinterpret_cast<float*>(sums.data()), sums.size() / sizeof(float));
+  std::transform(totals.begin(), totals.end(), reinterpret_cast<const float*>(terms.data()), totals.begin(),
                  std::plus());
 }
 

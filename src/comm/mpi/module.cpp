@@ -60,9 +60,8 @@ class MpiRanks : public Interconnect {
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
     MPI_Comm_size(MPI_COMM_WORLD, &size_);
     const std::vector<std::string> hosts = MpiRanks::gather(host_name());
-    watchdog_ =
-        std::make_unique<Watchdog>(patience, std::vector{fmt::format("rank {} ({})", before(), hosts[before()])},
-                                   [this](const std::string& fault) { abort_all(fault); });
+    watchdog_ = std::make_unique<Watchdog>(
+        patience, std::vector{fmt::format("rank {} ({})", before(), hosts[before()])}, abort_all);
     heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
   }
 
@@ -128,6 +127,7 @@ class MpiRanks : public Interconnect {
         watchdog_->heard(0);
         has_left = status.MPI_TAG == kLeaving;
       }
+      return has_left;
     };
     const auto send = [&](Tag tag) {
       MPI_Request request = MPI_REQUEST_NULL;
@@ -139,7 +139,8 @@ class MpiRanks : public Interconnect {
       listen();
     } while (sleep_unless_stopped(stop, patience_.beat_seconds()));
     // MPI must not end with a message on its way.
-    for (send(kLeaving); !has_left; listen()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    send(kLeaving);
+    while (!listen()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 
   Patience patience_;
