@@ -76,6 +76,24 @@ TEST(Kernels, AllCandidateKernelsMatchTheReference) {
   }
 }
 
+// Or the run that tunes would give other bits than the runs after it.
+TEST(Kernels, ACandidateIsTheSameKernelWhateverHasRunBefore) {
+  const auto backend = make_cpu_backend(KernelSet::kTuned);
+  const Graph graph =
+      with_gradients({"", [](B& b) { return b.conv({3, 9, 9, 16}, 32, 3, 1, kSame); }}, DType::kF32, true);
+  const auto kernel_names = [&] {
+    std::vector<std::string> names;
+    for (const Node& node : graph.nodes()) {
+      for (const Candidate& candidate : backend->candidates(region_of(graph, node)))
+        names.push_back(candidate.make().value_or(Kernel{.name = "none"}).name);
+    }
+    return names;
+  };
+  const std::vector<std::string> before = kernel_names();
+  evaluate(*backend, graph, random_inputs(graph));
+  EXPECT_EQ(kernel_names(), before);
+}
+
 TEST(Kernels, TheTrialsCoverEveryOp) {
   std::set<size_t> covered;
   for (const Trial& trial : kernel_trials({DType::kF32})) {

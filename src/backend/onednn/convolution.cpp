@@ -62,11 +62,20 @@ struct Descs {
   Desc x, y, filter;
 };
 
+// Once a primitive is in oneDNN's cache, one step leads to the same implementation again.
+bool take_next_implementation(dnnl::primitive_desc& desc) {
+  const std::string first = desc.impl_info_str();
+  while (desc.next_impl()) {
+    if (desc.impl_info_str() != first) return true;
+  }
+  return false;
+}
+
 // Nothing unless the recipe's implementation is a real kernel. Only the first recipe, as the last resort, may be a
 // matrix product over unfolded patches.
 dnnl::primitive_desc_base pick(dnnl::primitive_desc desc, const Recipe& recipe) {
   if (&recipe == kRecipes) return desc;
-  if (!desc || (recipe.second_choice && !desc.next_impl()) || is_unoptimised(desc)) return {};
+  if (!desc || (recipe.second_choice && !take_next_implementation(desc)) || is_unoptimised(desc)) return {};
   return desc;
 }
 
