@@ -19,9 +19,12 @@ dependencies:
   - libjpeg-turbo=3
   - libpng=1.6
   - zlib=1.3
+  - libmatio=1.5
+  - libiconv=1
   - fmt=12
   - indicators=2.3
   - nlohmann_json=3.12
+  - inja=3
   # Tests and lint. clang-tidy takes its built-in headers from clangxx and compiler-rt.
   - gtest=1.17
   - rapidcheck=2023.4.13

@@ -11,13 +11,14 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import photos
+from photos import Photos, write_photos
 from runs import Result, RunFailed, cnnbench_record, models_and_batches, positive, run_cnnbench, run_peer
 
 MODELS = "resnet50_v1.5:32,vgg16:16,resnet152:16,inception3:16,alexnet:128"
 PEERS = {"pytorch": "PyTorch", "library": "--kernels=library"}
-SYNTHETIC = "cnnbench"
+OURS = "cnnbench"
 REAL = "cnnbench, real data"
+LOADER = "DataLoader"
 
 Results = dict[str, list[Result]]  # By contender, a result for each round.
 
@@ -49,38 +50,51 @@ def print_race(results: Results, peer: str) -> None:
         plan = f", {worst.peak_bytes / worst.planned_bytes:.2f}x the plan" if worst.planned_bytes else ""
         rates = spread([run.images_per_sec for run in runs])
         print(f"  {name + ', images/s':32}{rates:28}{worst.peak_bytes / 2**20:.0f} MiB{plan}")
-    print(f"  {'cnnbench / ' + peer:32}{spread(ratios(results, SYNTHETIC, peer))}")
+    print(f"  {'cnnbench / ' + peer:32}{spread(ratios(results, OURS, peer))}")
     if REAL in results:
-        print(f"  {'real / synthetic':32}{spread(ratios(results, REAL, SYNTHETIC))}")
-    first, *later = (f"{run.first_step_seconds:.1f} s" for run in results[SYNTHETIC])
+        print(f"  {'real / synthetic':32}{spread(ratios(results, REAL, OURS))}")
+    first, *later = (f"{run.first_step_seconds:.1f} s" for run in results[OURS])
     print(f"  {'first step ends after':32}{first} with tuning{''.join(f', {seconds}' for seconds in later)}")
 
 
 def print_summary(races: dict[str, Results], peer: str, precision: str) -> None:
-    print(f"\n{precision:20}{peer:>18}{SYNTHETIC:>10}  {'ratio (range)':22}{'memory':>6}{'of the ceiling':>16}")
+    print(f"\n{precision:20}{peer:>18}{OURS:>10}  {'ratio (range)':22}{'memory':>6}{'of the ceiling':>16}")
     for title, results in races.items():
-        theirs, ours = (statistics.median(run.images_per_sec for run in results[name]) for name in (peer, SYNTHETIC))
-        their_peak, our_peak = (max(run.peak_bytes for run in results[name]) for name in (peer, SYNTHETIC))
-        share = statistics.median(run.fraction_of_peak or 0 for run in results[SYNTHETIC])
-        ratio = spread(ratios(results, SYNTHETIC, peer))
+        theirs, ours = (statistics.median(run.images_per_sec for run in results[name]) for name in (peer, OURS))
+        their_peak, our_peak = (max(run.peak_bytes for run in results[name]) for name in (peer, OURS))
+        share = statistics.median(run.fraction_of_peak or 0 for run in results[OURS])
+        ratio = spread(ratios(results, OURS, peer))
         print(f"{title:20}{theirs:>18.2f}{ours:>10.2f}  {ratio:22}{our_peak / their_peak:>6.2f}{share:>16.0%}")
-    medians = [statistics.median(ratios(results, SYNTHETIC, peer)) for results in races.values()]
+    medians = [statistics.median(ratios(results, OURS, peer)) for results in races.values()]
     print(f"{'Geometric mean':50}{statistics.geometric_mean(medians):.2f}", flush=True)
 
 
-def compare(options: argparse.Namespace, flags: list[str], data_dir: str | None) -> Results:
+def compare(options: argparse.Namespace, flags: list[str], photos: Photos | None) -> Results:
     def ours(*more: str) -> Callable[[], Result]:
         return lambda: run_cnnbench(options.cnnbench, [*flags, *more])
 
     peer = PEERS[options.peer]
-    contenders = {peer: (lambda: run_peer(flags)) if options.peer == "pytorch" else ours(peer), SYNTHETIC: ours()}
-    if data_dir:
-        contenders[REAL] = ours(f"--data_dir={data_dir}")
+    contenders = {peer: (lambda: run_peer(flags)) if options.peer == "pytorch" else ours(peer), OURS: ours()}
+    if photos:  # With as many classes as the synthetic data.
+        contenders[REAL] = ours(f"--data_dir={photos.records}", "--num_classes=1001")
     with tempfile.TemporaryDirectory() as cache:  # So that the first round tunes, and the others do not.
         os.environ["CNNBENCH_CACHE_DIR"] = cache
         results = race(contenders, options.rounds)
     print_race(results, peer)
     return results
+
+
+def compare_loaders(options: argparse.Namespace, threads: int, photos: Photos) -> None:
+    """Our side also trains the trivial model on what it has decoded."""
+    print(f"\nInput: generated JPEGs of {photos.mean_bytes / 1000:.0f} KB on average, batch 32, 200 timed steps a run")
+    flags = ["--device=cpu", "--batch_size=32", "--num_warmup_batches=10", "--num_batches=200"]
+    flags.append(f"--num_intra_threads={threads}")
+    contenders = {
+        LOADER: lambda: run_peer([*flags, f"--data_dir={photos.class_folders}"], script="peer_loader.py"),
+        OURS: lambda: run_cnnbench(options.cnnbench, [*flags, "--model=trivial", f"--data_dir={photos.records}"]),
+    }
+    results = race(contenders, options.rounds)
+    print(f"  {'cnnbench / ' + LOADER:32}{spread(ratios(results, OURS, LOADER))}", flush=True)
 
 
 def parse_options() -> argparse.Namespace:
@@ -94,7 +108,9 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--peer", choices=PEERS, default="pytorch", help="'library' is cnnbench --kernels=library")
     parser.add_argument("--rounds", type=positive, default=3)
     parser.add_argument("--steps", type=positive, default=4, help="timed steps in each run")
-    parser.add_argument("--synthetic_only", action="store_true", help="leave out the first model's runs on JPEGs")
+    only = parser.add_mutually_exclusive_group()
+    only.add_argument("--synthetic_only", action="store_true", help="leave out all runs on JPEGs")
+    only.add_argument("--input_only", action="store_true", help="only the race against PyTorch's DataLoader")
     options = parser.parse_args()
     if options.model or options.batch_size:
         options.models = [(options.model or "resnet50_v1.5", options.batch_size or 32)]
@@ -110,8 +126,11 @@ def main() -> None:
     work = "inference" if options.forward_only else "momentum"
 
     with tempfile.TemporaryDirectory() as folder:
-        if not options.synthetic_only:
-            print(f"Real data: generated JPEGs of {photos.write_shards(Path(folder)) / 1000:.0f} KB on average")
+        photos = None if options.synthetic_only else write_photos(options.cnnbench, Path(folder))
+        if photos:
+            compare_loaders(options, system["threads"], photos)
+        if options.input_only:
+            return
         for precision in (
             [options.precision] if options.precision else ["fp32", "bf16"][: 1 + system["native_precision"]]
         ):
@@ -119,9 +138,7 @@ def main() -> None:
             for model, batch in options.models:
                 print(f"\n{model}, batch {batch}, {work}, {precision}, {options.steps} timed steps a run")
                 flags = [*common, f"--model={model}", f"--batch_size={batch}", f"--precision={precision}"]
-                races[f"{model}, {batch}"] = compare(
-                    options, flags, None if races or options.synthetic_only else folder
-                )
+                races[f"{model}, {batch}"] = compare(options, flags, None if races else photos)
             print_summary(races, PEERS[options.peer], precision)
 
 

@@ -6,4 +6,3 @@ dependencies:
   - pytorch-cpu=2.13
   - torchvision
   - gperftools
-  - google-crc32c

@@ -52,11 +52,11 @@ def run_cnnbench(program: str, flags: list[str], seconds: float | None = None) -
     )
 
 
-def run_peer(flags: list[str], seconds: float | None = None) -> Result:
+def run_peer(flags: list[str], seconds: float | None = None, script: str = "peer.py") -> Result:
     environment = dict(os.environ)
     if "--device=cpu" in flags:  # With the default allocator, PyTorch loses up to half of its time to fresh pages.
         environment["LD_PRELOAD"] = str((Path(sys.prefix) / "lib/libtcmalloc.so").resolve(strict=True))
-    command = [sys.executable, str(Path(__file__).with_name("peer.py")), *flags]
+    command = [sys.executable, str(Path(__file__).with_name(script)), *flags]
     return Result(**json.loads(output_of(command, seconds, environment).splitlines()[-1]))
 
 

@@ -4,7 +4,7 @@ add_layer(base
   SOURCES cores.cpp error.cpp file.cpp host.cpp isolation.cpp parallel.cpp progress.cpp random.cpp record_framing.cpp
           signals.cpp tensor_type.cpp text.cpp
   USES absl::function_ref absl::strings fmt::fmt OpenMP::OpenMP_CXX
-  PRIVATELY_USES absl::crc32c hwy::hwy indicators::indicators)
+  PRIVATELY_USES absl::crc32c hwy::hwy Iconv::Iconv indicators::indicators)
 target_compile_definitions(cnnbench_base PUBLIC CNNBENCH_VERSION="${PROJECT_VERSION}")
 
 add_layer(graph
@@ -31,8 +31,8 @@ list(TRANSFORM highway_sources PREPEND backend/)
 set_source_files_properties(${highway_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # Leaves SSE2, AVX2 and AVX-512 with and without bf16 on x86, and NEON on Arm. The other targets add build time and
 # nothing that the kernels use, and the kernels assume that the length of a vector is known as they are compiled.
-target_compile_definitions(cnnbench_backend PUBLIC
-  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+set(highway_targets "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+target_compile_definitions(cnnbench_backend PUBLIC ${highway_targets})
 
 if(CNNBENCH_HAS_CUDA)
   add_subdirectory(backend/cuda)
@@ -58,11 +58,13 @@ add_layer(models
 
 add_proto(example data/example.proto)
 add_layer(data
-  SOURCES cached_source.cpp cifar.cpp class_folders.cpp colour.cpp crop.cpp data_set.cpp jpeg.cpp loader.cpp order.cpp
-          pickle.cpp picture.cpp png.cpp preprocess.cpp record_source.cpp resize.cpp shards.cpp source.cpp
-          synthetic.cpp tf_example.cpp
+  SOURCES blend.cpp cached_source.cpp cifar.cpp class_folders.cpp colour.cpp convert.cpp crop.cpp data_set.cpp
+          flowers.cpp jpeg.cpp labels_file.cpp loader.cpp manifest.cpp order.cpp pickle.cpp picture.cpp
+          picture_files.cpp png.cpp preprocess.cpp read_ahead.cpp record_source.cpp resize.cpp shard.cpp
+          shard_names.cpp source.cpp synthetic.cpp tf_example.cpp unfinished_set.cpp verify.cpp
   USES cnnbench_base
-  PRIVATELY_USES example_proto JPEG::JPEG PNG::PNG ZLIB::ZLIB)
+  PRIVATELY_USES example_proto hwy::hwy JPEG::JPEG ${MATIO_LIBRARY} nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
+set_source_files_properties(data/blend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ${highway_targets})
 
 add_proto(event results/event.proto)
 add_layer(results
@@ -85,7 +87,7 @@ target_include_directories(cnnbench_train PRIVATE ${PROJECT_BINARY_DIR}/generate
 
 add_layer(cli
   SOURCES allreduce_command.cpp check_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp
-          configure_job.cpp configure_training.cpp configure_update.cpp devices.cpp export_command.cpp flag_table.cpp
+          configure_job.cpp configure_training.cpp configure_update.cpp data_command.cpp devices.cpp export_command.cpp flag_table.cpp
           flags.cpp help.cpp info_command.cpp launch_command.cpp models_command.cpp presets.cpp run_command.cpp
   USES cnnbench_train)
 target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")

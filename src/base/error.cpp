@@ -1,7 +1,9 @@
 #include "base/error.h"
 
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
+#include <mutex>
 
 #include "base/progress.h"
 
@@ -27,6 +29,13 @@ std::string describe_current_exception() {
 }
 
 void print_error(std::string_view message) { print_own_notice(fmt::format("error: {}", message)); }
+
+void exit_with_error(std::string_view message) {
+  static std::mutex only_one;
+  only_one.lock();
+  print_error(message);
+  std::_Exit(1);
+}
 
 void print_notice(std::string_view message) {
   if (!is_quiet()) print_own_notice(message);

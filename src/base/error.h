@@ -20,6 +20,8 @@ class UserError : public std::runtime_error {
 // For the user, from within a catch block.
 std::string describe_current_exception();
 void print_error(std::string_view message);
+// Status 1 with nothing unwound, for when other threads are stuck in a transfer. Only the first caller's message shows.
+[[noreturn]] void exit_with_error(std::string_view message);
 
 // Tells the user on stderr of something that does not stop the run. A quiet thread leaves out the first kind, which
 // other replicas say too, and has no log or progress bar.

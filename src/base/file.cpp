@@ -1,5 +1,6 @@
 #include "base/file.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <cstring>
@@ -7,12 +8,15 @@
 #include <random>
 
 #include <fcntl.h>
+#include <iconv.h>
 #include <sys/file.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/random.h"
+#include "base/text.h"
 
 namespace cnnbench {
 namespace {
@@ -67,11 +71,49 @@ int64_t InputFile::read_at(int64_t offset, std::span<char> bytes) const {
   return done;
 }
 
+void InputFile::prefetch(int64_t offset, int64_t count) const {
+  constexpr int64_t kPiece = 128 << 10;  // Linux cuts a request short at the device's read-ahead, by default this much.
+  for (int64_t done = 0; done < count; done += kPiece)
+    posix_fadvise(descriptor_, offset + done, std::min(kPiece, count - done), POSIX_FADV_WILLNEED);
+}
+
+// With the time of the last change of status, which no copying tool can set back.
+std::string InputFile::version() const {
+  struct stat status{};
+  if (fstat(descriptor_, &status) != 0) fail("read", path_);
+  return fmt::format("{} {}.{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+                     status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
+}
+
 std::string read_file(const fs::path& path) {
   const InputFile file(path);
+  if (file.size() > kMaxReadBytes)
+    throw UserError("{} is larger than the limit of {}.", path.string(), format_bytes(kMaxReadBytes));
   std::string bytes(file.size(), '\0');
   bytes.resize(file.read_at(0, bytes));
   return bytes;
+}
+
+std::string read_text_file(const fs::path& path) {
+  std::string bytes = read_file(path);
+  const bool is_wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+  std::string text(is_wide ? bytes.size() * 3 / 2 : bytes.size(), '\0');
+  char *from = bytes.data(), *to = text.data();
+  size_t unread = bytes.size(), room = text.size();
+  iconv_t converter = iconv_open("UTF-8", is_wide ? "UTF-16" : "UTF-8");
+  iconv(converter, &from, &unread, &to, &room);
+  iconv_close(converter);
+  text.resize(text.size() - room);
+  if (unread > 0 || text.find('\0') != std::string::npos)
+    throw UserError("{} is not UTF-8 text. Save it as such, or from a spreadsheet as 'CSV UTF-8'.", path.string());
+  return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
+}
+
+int64_t most_open_files() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  const rlimit raised{limit.rlim_max, limit.rlim_max};
+  return std::min<rlim_t>(setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur, 1 << 20);
 }
 
 AtomicFile::AtomicFile(const fs::path& path) {
@@ -147,11 +189,15 @@ void write_cache(const fs::path& path, std::string_view bytes) {
   try {
     write_file(path, bytes);
   } catch (const UserError& error) {
-    static std::once_flag once;
-    std::call_once(once, [&] {
-      print_notice(fmt::format("{} Runs start faster with CNNBENCH_CACHE_DIR set to a writable folder.", error.what()));
-    });
+    notice_unwritable_cache(error.what());
   }
+}
+
+void notice_unwritable_cache(std::string_view cause) {
+  static std::once_flag once;
+  std::call_once(once, [&] {
+    print_notice(fmt::format("{} Runs start faster with CNNBENCH_CACHE_DIR set to a writable folder.", cause));
+  });
 }
 
 }  // namespace cnnbench

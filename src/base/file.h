@@ -21,13 +21,26 @@ class InputFile {
   int64_t size() const;
   // Returns how many bytes were read, which is fewer than asked for only at the end of the file.
   int64_t read_at(int64_t offset, std::span<char> bytes) const;
+  // Has the system start reading these bytes into its cache.
+  void prefetch(int64_t offset, int64_t count) const;
+  // Changes when the file is written to, or another takes its place.
+  std::string version() const;
 
  private:
   std::filesystem::path path_;
   int descriptor_;
 };
 
+// For a record, and for a file that is read whole.
+inline constexpr int64_t kMaxReadBytes = int64_t{256} << 20;
+inline constexpr int kMaxNesting = 64;  // In any file.
+
 std::string read_file(const std::filesystem::path& path);
+// UTF-8 or, with a byte-order mark, UTF-16. Returns UTF-8 without the mark.
+std::string read_text_file(const std::filesystem::path& path);
+
+// Raises the process's limit on open files as far as it may, and returns it.
+int64_t most_open_files();
 
 // A file that appears whole or not at all: it is written under another name, synced and renamed by commit().
 // Missing folders are created.
@@ -82,5 +95,6 @@ std::filesystem::path cache_path(std::string_view kind, std::string_view key);
 std::optional<std::string> read_cache(const std::filesystem::path& path);
 // A cache that cannot be written costs only time, so this gives one notice and no error.
 void write_cache(const std::filesystem::path& path, std::string_view bytes);
+void notice_unwritable_cache(std::string_view cause);
 
 }  // namespace cnnbench

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <bit>
+#include <utility>
 
 #include <absl/crc/crc32c.h>
 
@@ -46,19 +47,39 @@ bool starts_with_record_header(std::string_view bytes) {
   return bytes.size() >= kRecordHeaderBytes && masked_crc(bytes.substr(0, 8)) == decode<uint32_t>(bytes.substr(8));
 }
 
-int64_t skip_record(const InputFile& file, int64_t file_size, int64_t offset, std::string_view shown_name) {
-  std::array<char, kRecordHeaderBytes> buffer{};
-  const std::string_view header(buffer.data(), file.read_at(offset, buffer));
-  if (header.size() < kRecordHeaderBytes) fail(shown_name, offset, kCutOff);
-  if (!starts_with_record_header(header)) fail(shown_name, offset, "has a length that fails its checksum");
-  const auto length = decode<uint64_t>(header);
-  if (length > kMaxRecordBytes) {
-    throw UserError("{}: the record at offset {} claims {} bytes, and the limit is {}.", shown_name, offset, length,
-                    format_bytes(kMaxRecordBytes));
+void RecordScanner::feed(int64_t offset, std::string_view piece) {
+  while (wanted() < offset + std::ssize(piece)) {
+    header_ += piece.substr(wanted() - offset, kRecordHeaderBytes - header_.size());
+    if (header_.size() < kRecordHeaderBytes) return;
+    if (start_ > 0) ends_->push_back(start_);
+    if (!starts_with_record_header(header_)) fail(name_, start_, "has a length that fails its checksum");
+    const auto length = decode<uint64_t>(header_);
+    if (length > kMaxReadBytes) {
+      throw UserError("{}: the record at offset {} claims {} bytes, and the limit is {}.", name_, start_, length,
+                      format_bytes(kMaxReadBytes));
+    }
+    last_start_ = std::exchange(start_, start_ + kRecordFramingBytes + static_cast<int64_t>(length));
+    header_.clear();
   }
-  const int64_t end = offset + kRecordFramingBytes + static_cast<int64_t>(length);
-  if (end > file_size) fail(shown_name, offset, kCutOff);
-  return end;
+}
+
+void RecordScanner::finish(int64_t stream_size) {
+  if (start_ > stream_size) fail(name_, last_start_, kCutOff);
+  if (start_ > 0) ends_->push_back(start_);
+  if (start_ < stream_size) fail(name_, start_, kCutOff);
+}
+
+void scan_records(const InputFile& file, std::string_view shown_name, std::vector<int64_t>& ends) {
+  RecordScanner scanner(shown_name, ends);
+  std::array<char, 4096> piece{};
+  const int64_t size = file.size();
+  while (scanner.wanted() < size) {
+    const int64_t offset = scanner.wanted();
+    const int64_t count = file.read_at(offset, std::span(piece).first(std::min<int64_t>(piece.size(), size - offset)));
+    if (count == 0) break;
+    scanner.feed(offset, {piece.data(), static_cast<size_t>(count)});
+  }
+  scanner.finish(size);
 }
 
 std::string_view read_record(const InputFile& file, int64_t offset, int64_t end, std::string_view shown_name,
@@ -71,6 +92,18 @@ std::string_view read_record(const InputFile& file, int64_t offset, int64_t end,
     fail(shown_name, offset, "fails its checksum");
   }
   return payload;
+}
+
+std::vector<std::string> read_records(const std::filesystem::path& path) {
+  const InputFile file(path);
+  std::vector<int64_t> ends;
+  scan_records(file, path.native(), ends);
+  std::vector<std::string> payloads;
+  payloads.reserve(ends.size());
+  std::string buffer;
+  for (int64_t offset = 0; const int64_t end : ends)
+    payloads.emplace_back(read_record(file, std::exchange(offset, end), end, path.native(), buffer));
+  return payloads;
 }
 
 }  // namespace cnnbench

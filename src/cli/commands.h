@@ -15,6 +15,7 @@ using Arguments = std::span<const std::string>;
 void run_command(Arguments arguments);
 void launch_command(Arguments arguments);
 void allreduce_command(Arguments arguments);
+void data_command(Arguments arguments);
 void models_command(Arguments arguments);
 void export_command(Arguments arguments);
 void info_command(Arguments arguments);

@@ -117,7 +117,7 @@ void configure_output(const Flags& flags, Config& config) {
   config.report_l2_loss = flags.get<std::string>("loss_type_to_report") == "total_loss";
   config.result_file = flags.find<std::string>("result_file").value_or("");
   config.header = {.model = config.model->name == "lenet" ? "lenet5" : config.model->name,
-                   .dataset = fmt::format("{}{}", config.model->data_name, config.data ? "" : " (synthetic)"),
+                   .dataset = fmt::format("{}{}", config.data_name, config.data ? "" : " (synthetic)"),
                    .mode = mode_name(config),
                    .batch = config.network.batch,
                    .global_batch = config.global_batch(),
@@ -135,8 +135,13 @@ void configure_output(const Flags& flags, Config& config) {
 
 void configure_mode(const Flags& flags, Config& config) {
   exclude_each_other(flags, "eval", "forward_only");
-  if (flags.is_changed("out"))
-    throw UserError("--out belongs to 'cnnbench export'. A run writes to --result_file and --train_dir.");
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      if (group.support == Support::kOtherCommands && flags.is_changed(flag.name))
+        throw UserError("--{} is not for a run, which writes to --result_file and --train_dir. {}", flag.name,
+                        flag.help);
+    }
+  }
   config.mode = flags.get<bool>("eval")           ? Mode::kEvaluate
                 : flags.get<bool>("forward_only") ? Mode::kForwardOnly
                                                   : Mode::kTrain;

@@ -1,17 +1,22 @@
 #include <algorithm>
 
 #include "cli/configure_parts.h"
+#include "data/flowers.h"
 #include "train/train_dir.h"
 
 namespace cnnbench {
 namespace {
 
 std::string data_name(const Flags& flags, const std::optional<DataSet>& data) {
-  if (!flags.is_changed("data_name")) return data && data->format == DataFormat::kCifar ? "cifar10" : "imagenet";
+  if (!flags.is_changed("data_name")) {
+    if (data && data->format == DataFormat::kFlowers) return "flowers";
+    return data && data->format == DataFormat::kCifar ? "cifar10" : "imagenet";
+  }
   auto name = flags.get<std::string>("data_name");
   if (name == "coco" || name == "librispeech")
     throw UserError("--data_name={} is not offered: cnnbench runs image classifiers only.", name);
-  if (name != "imagenet" && name != "cifar10") throw UserError("--data_name={}: must be imagenet or cifar10.", name);
+  if (name != "imagenet" && name != "cifar10" && name != "flowers")
+    throw UserError("--data_name={}: must be imagenet, cifar10 or flowers.", name);
   return name;
 }
 
@@ -29,41 +34,34 @@ std::vector<std::string> trained_class_names(const Config& config) {
   return {};
 }
 
-void configure_classes(const Flags& flags, Config& config) {
-  int64_t classes = config.model->default_classes();
-  int64_t offset = flags.get<int64_t>("label_offset");
-  const bool has_folders = config.data && config.data->format == DataFormat::kClassFolders;
-  if (has_folders) {
-    std::vector<std::string>& names = config.data->class_names;
-    // A folder to evaluate need not have every class that the model knows.
-    std::vector<std::string> trained =
-        config.mode == Mode::kEvaluate ? trained_class_names(config) : std::vector<std::string>();
-    if (std::ranges::all_of(names, [&](const std::string& name) { return std::ranges::count(trained, name) > 0; })) {
-      names = std::move(trained);
-      offset = 0;
-    }
-    classes = std::max<int64_t>(std::ssize(names) + offset, 1);
-  }
-  config.network.classes = flags.find<int64_t>("num_classes").value_or(classes);
-  if (flags.is_changed("validation_split") && !has_folders)
-    throw UserError("--validation_split needs a --data_dir of class folders.");
-  if (!config.data) return;
+// A folder to evaluate need not have every class that the model knows. Returns whether `data` took them over.
+bool take_trained_classes(const Config& config, DataSet& data) {
+  if (config.mode != Mode::kEvaluate || data.format != DataFormat::kClassFolders) return false;
+  std::vector<std::string> trained = trained_class_names(config);
+  const auto is_trained = [&](const std::string& name) { return std::ranges::count(trained, name) > 0; };
+  if (!std::ranges::all_of(data.class_names, is_trained)) return false;
+  data.class_names = std::move(trained);
+  return true;
+}
 
-  DataSet& data = *config.data;
-  data.labels = {config.network.classes, offset};
-  data.validation_split = flags.get<double>("validation_split");
-  data.seed = config.seed;
-  data.cache = flags.get<bool>("datasets_use_caching");
-  data.repeat_first = flags.get<bool>("datasets_repeat_cached_sample");
-  if (has_folders && config.network.classes == 1 && config.mode == Mode::kTrain) {
-    throw UserError("{} has only the class '{}'. --data_dir must be the folder that holds a folder for each class.",
-                    data.folder.string(), data.class_names[0]);
+void configure_classes(const Flags& flags, Config& config) {
+  const int64_t usual = config.data_name == "flowers" ? std::ssize(flower_names()) : config.model->default_classes();
+  if (!config.data) {
+    config.network.classes = flags.find<int64_t>("num_classes").value_or(usual);
+    return;
   }
-  if (data.format == DataFormat::kRecords && config.model->is_torchvision && !flags.given.contains("label_offset")) {
+  DataSet& data = *config.data;
+  Flags label_flags = flags;
+  if (take_trained_classes(config, data)) label_flags.given.erase("label_offset");
+  data.labels = configure_labels(label_flags, data, usual);
+  config.network.classes = data.labels.classes;
+  if (config.mode == Mode::kTrain) data.require_two_classes();
+  if (data.class_names.empty() && config.model->is_torchvision && !flags.given.contains("label_offset")) {
     print_notice(
         "this model counts its classes from 0. If the records count from 1, as ImageNet's converters do, add "
         "--label_offset=-1.");
   }
+  const int64_t offset = data.first_label + data.labels.offset;
   config.class_names.resize(data.class_names.empty() ? 0 : config.network.classes);
   for (int64_t output = std::max<int64_t>(offset, 0);
        output < std::min(std::ssize(config.class_names), std::ssize(data.class_names) + offset); ++output) {
@@ -97,8 +95,8 @@ void configure_preprocessing(const Flags& flags, Config& config) {
     settings.pipeline = Pipeline::kOfficialModels;
     settings.distortions = false;
     settings.normalization = kSubtractMeans;
-  } else if (config.model->data_name == "cifar10") {
-    settings.pipeline = Pipeline::kCifar;
+  } else if (config.data_name != "imagenet") {
+    settings.pipeline = config.data_name == "cifar10" ? Pipeline::kCifar : Pipeline::kFlowers;
     settings.resize = ResizeMethod::kAntialiased;
   } else {
     if (config.data) settings.resize = resize_method(flags.get<std::string>("resize_method"));
@@ -109,9 +107,31 @@ void configure_preprocessing(const Flags& flags, Config& config) {
 
 }  // namespace
 
+DataSet configure_data_set(const Flags& flags, const std::filesystem::path& folder) {
+  exclude_each_other(flags, "validation_labels", "validation_split");
+  DataSet data = find_data_set(folder, flags.find<std::string>("validation_labels").value_or(""));
+  if (flags.is_changed("validation_split") && data.format != DataFormat::kClassFolders)
+    throw UserError("--validation_split needs a --data_dir of class folders.");
+  data.validation_split = flags.get<double>("validation_split");
+  data.seed = flags.get<int64_t>("tf_random_seed");
+  data.cache = flags.get<bool>("datasets_use_caching");
+  data.repeat_first = flags.get<bool>("datasets_repeat_cached_sample");
+  return data;
+}
+
+Labels configure_labels(const Flags& flags, const DataSet& data, int64_t usual_classes) {
+  const auto offset = flags.given.contains("label_offset") ? flags.find<int64_t>("label_offset") : std::nullopt;
+  const Labels labels = data.has_own_classes() ? data.own_labels(offset) : Labels{usual_classes, offset.value_or(0)};
+  return {flags.find<int64_t>("num_classes").value_or(labels.classes), labels.offset};
+}
+
 void configure_data_and_model(const Flags& flags, Config& config) {
-  if (flags.is_changed("data_dir")) config.data = find_data_set(flags.get<std::string>("data_dir"));
-  config.model = &find_model(flags.get<std::string>("model"), data_name(flags, config.data));
+  if (flags.is_changed("data_dir")) config.data = configure_data_set(flags, flags.get<std::string>("data_dir"));
+  for (const char* name : {"validation_split", "validation_labels"}) {
+    if (flags.is_changed(name) && !config.data) throw UserError("--{} needs a --data_dir of class folders.", name);
+  }
+  config.data_name = data_name(flags, config.data);
+  config.model = &find_model(flags.get<std::string>("model"), config.data_name == "cifar10" ? "cifar10" : "imagenet");
   const auto batch = flags.get<int64_t>("batch_size");
   config.network.batch = batch > 0 ? batch : config.model->default_batch;
   config.network.image_size = flags.find<int64_t>("image_size").value_or(config.model->image_size);
@@ -119,7 +139,7 @@ void configure_data_and_model(const Flags& flags, Config& config) {
   configure_classes(flags, config);
   configure_preprocessing(flags, config);
 
-  config.flags["data_name"] = std::string(config.model->data_name);
+  config.flags["data_name"] = config.data_name;
   config.flags["batch_size"] = config.network.batch;
   config.flags["image_size"] = config.network.image_size;
   config.flags["num_classes"] = config.network.classes;

@@ -64,7 +64,7 @@ void configure_evaluation(const Flags& flags, Config& config) {
   if (options.batches && options.epochs) throw UserError("give --num_eval_batches or --num_eval_epochs, not both.");
 
   if (options.during_training() && config.data && config.data->format == DataFormat::kClassFolders &&
-      config.data->validation_split == 0 && is_bare_class_folder(config.data->folder)) {
+      is_bare_class_folder(config.data->folder) && !has_split(*config.data, Split::kValidation)) {
     throw UserError("{} has no pictures set apart for evaluation. --validation_split=0.2 holds out a fifth.",
                     config.data->folder.string());
   }

@@ -8,6 +8,10 @@
 // The steps of configure() that have files of their own.
 namespace cnnbench {
 
+DataSet configure_data_set(const Flags& flags, const std::filesystem::path& folder);
+// `usual_classes` are for a set that has none of its own.
+Labels configure_labels(const Flags& flags, const DataSet& data, int64_t usual_classes);
+
 void configure_data_and_model(const Flags& flags, Config& config);
 void configure_precision(const Flags& flags, Config& config);
 void configure_optimizer(const Flags& flags, Config& config);

@@ -61,9 +61,10 @@ const FlagGroup kGroups[] = {
     {"max_bytes", integer(4, 1 << 30), "67108864", "The largest message that 'cnnbench allreduce' times."},
   }},
   {"Data", kWorks, {
-    {"data_dir", kString, kUnset, "TFRecords, class folders or CIFAR-10 files. Synthetic data if unset."},
-    {"data_name", kString, kUnset, "imagenet or cifar10: the table of models and the preprocessing. If unset, cifar10 for CIFAR-10 files and else imagenet."},
+    {"data_dir", kString, kUnset, "TFRecords, class folders, CIFAR-10 files or Flowers-102. Synthetic data if unset."},
+    {"data_name", kString, kUnset, "imagenet, cifar10 or flowers: the table of models and the preprocessing. If unset, the last two for their own files and else imagenet."},
     {"validation_split", kFraction, "0", "Hold out this share of each class folder for evaluation."},
+    {"validation_labels", kString, kUnset, "The classes of a flat validation folder: one on each line, or a table such as LOC_val_solution.csv."},
     {"num_classes", integer(1, 1 << 24), kUnset, "Outputs of the model. If unset, one for each class folder; else 1001 for imagenet, 11 for cifar10 and 1000 for the _torch models."},
     {"label_offset", integer(-1e7, 1e7), "0", "Added to each label. -1 fits ImageNet's TFRecords to a _torch model."},
     {"image_size", integer(1, 8192), kUnset, "The side of the model's input, if not its own."},
@@ -106,7 +107,6 @@ const FlagGroup kGroups[] = {
     {"save_model_secs", integer(0), "0", "Also save this often. With real data, 1800 unless this or the next flag is given."},
     {"save_model_steps", integer(0), kUnset, "Also save after every n-th timed step."},
     {"max_ckpts_to_keep", integer(0), "5", "Older ones are deleted. 0 keeps all."},
-    {"out", kString, kUnset, "The file that 'cnnbench export' writes, or that 'cnnbench info' writes cuDNN's profile of the GPU to."},
   }},
   {"Evaluation", kWorks, {
     {"eval", kBool, "false", "Score the newest checkpoint, or --init_weights, on each validation example once."},
@@ -133,6 +133,10 @@ const FlagGroup kGroups[] = {
     {"save_summaries_steps", integer(0), "0", "Write them after every n-th timed step."},
     {"benchmark_log_dir", kString, kUnset, "Write the original's metric.log and benchmark_run.log here."},
     {"benchmark_test_id", kString, kUnset, "A label for benchmark_run.log."},
+  }},
+  {"For other commands", kOtherCommands, {
+    {"out", kString, kUnset, "The file that 'cnnbench export' writes, or that 'cnnbench info' writes cuDNN's profile of the GPU to."},
+    {"max_side", integer(1, 65500), kUnset, "'cnnbench data convert' shrinks pictures whose longer side is above this."},
   }},
   {"For old command lines", kWorks, {
     {"data_format", one_of("NHWC|NCHW"), "NCHW", "Echoed in the header. Results and speed are the same for both."},

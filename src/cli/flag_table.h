@@ -27,11 +27,12 @@ struct Flag {
 
 enum class Support {
   kWorks,
-  kAlias,     // An older name. Its help is the present one.
-  kIdle,      // Parsed and checked, named in a notice, and of no effect.
-  kNoOutput,  // The same, and the notice adds that no file is written.
-  kNotBuilt,  // Anything but the default is an error.
-  kRefused,   // The same, for good. Its help is the reason.
+  kOtherCommands,  // A run refuses it.
+  kAlias,          // An older name. Its help is the present one.
+  kIdle,           // Parsed and checked, named in a notice, and of no effect.
+  kNoOutput,       // The same, and the notice adds that no file is written.
+  kNotBuilt,       // Anything but the default is an error.
+  kRefused,        // The same, for good. Its help is the reason.
 };
 
 struct FlagGroup {

@@ -12,6 +12,7 @@
 #include <absl/strings/strip.h>
 #include <fmt/ranges.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 namespace cnnbench {
@@ -19,8 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Kind = FlagType::Kind;
-
-constexpr size_t kMaxNesting = 64;
 
 const Flag* find_flag(std::string_view name) {
   for (const FlagGroup& group : flag_groups()) {
@@ -160,7 +159,7 @@ void Flags::allow_only(std::string_view command, std::initializer_list<std::stri
   }
 }
 
-Flags parse_flags(std::span<const std::string> arguments) {
+Flags parse_flags(std::span<const std::string> arguments, std::vector<std::string>* operands) {
   Flags flags;
   for (const FlagGroup& group : flag_groups()) {
     if (group.support == Support::kAlias) continue;
@@ -203,7 +202,9 @@ Flags parse_flags(std::span<const std::string> arguments) {
     if (std::ranges::none_of(allowed, [&](const std::string& ok) { return name == ok || name == "no" + ok; }))
       refuse_unknown(name);
   }
-  if (!positional.empty()) {
+  if (operands != nullptr) {
+    *operands = std::move(positional);
+  } else if (!positional.empty()) {
     throw FlagSyntaxError(
         "'{}' is neither a flag nor a flag's value. A boolean is written --name, --noname or --name=false.",
         positional[0]);

@@ -40,7 +40,8 @@ struct Flags {
   void allow_only(std::string_view command, std::initializer_list<std::string_view> names) const;
 };
 
-// By the rules of Python's Abseil, including --flagfile and --undefok.
-Flags parse_flags(std::span<const std::string> arguments);
+// By the rules of Python's Abseil, including --flagfile and --undefok. Other words are an error, unless
+// there is a place for such `operands`.
+Flags parse_flags(std::span<const std::string> arguments, std::vector<std::string>* operands = nullptr);
 
 }  // namespace cnnbench

@@ -32,6 +32,10 @@ Commands:
   cnnbench launch [-np N] [-H host:slots,...] FLAGS
                      The same as N ranks under mpirun. By default one for each GPU or NUMA node.
   cnnbench allreduce Check and time sums over the replicas of a job, by size. Also after launch.
+  cnnbench data verify FOLDER
+                     Decode every example, and list all problems. Status 1 if a run would be refused.
+  cnnbench data convert CLASS_FOLDERS NEW_FOLDER [--max_side=N] [--validation_labels=FILE]
+                     Write shuffled TFRecords.
   cnnbench models    List the models.
   cnnbench info      This machine's devices, with their versions and measured ceilings.
   cnnbench check [--device=cpu|gpu] [--model=NAME]
@@ -85,7 +89,7 @@ std::string meaning(const FlagGroup& group, const Flag& flag) {
 std::string help_text(bool full) {
   std::string text(kIntroduction);
   for (const FlagGroup& group : flag_groups()) {
-    if (!full && group.support != Support::kWorks) continue;
+    if (!full && group.support != Support::kWorks && group.support != Support::kOtherCommands) continue;
     text += fmt::format("\n{}:\n", group.title);
     for (const Flag& flag : group.flags) {
       const std::string choices = flag.type.kind == Kind::kChoice ? "One of " + type_name(flag.type) + ". " : "";

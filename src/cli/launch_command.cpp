@@ -93,8 +93,8 @@ std::vector<std::string> mpirun_line(const LaunchLine& line, absl::FunctionRef<i
   std::vector<char*> argv(words.size() + 1);
   std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
   execv(argv[0], argv.data());
-  print_error(fmt::format("launch needs Open MPI's mpirun, and cannot run {}: {}.", words[0], std::strerror(errno)));
-  std::_Exit(1);
+  exit_with_error(
+      fmt::format("launch needs Open MPI's mpirun, and cannot run {}: {}.", words[0], std::strerror(errno)));
 }
 
 }  // namespace

@@ -19,6 +19,7 @@ struct Command {
 constexpr Command kCommands[] = {
     {"launch", launch_command},
     {"allreduce", allreduce_command},
+    {"data", data_command},
     {"models", models_command},
     {"info", info_command},
     {"check", check_command},

@@ -61,10 +61,7 @@ void notice_idle_cores(const std::vector<Seat>& seats) {
 // The other replicas may be waiting for this one, so nothing can be unwound.
 [[noreturn]] void fail_job(Interconnect* interconnect) {
   if (interconnect != nullptr) interconnect->fail(describe_current_exception());
-  static std::mutex only_one;
-  only_one.lock();
-  print_error(describe_current_exception());
-  std::_Exit(1);
+  exit_with_error(describe_current_exception());
 }
 
 // Returns the signal that interrupted them, or 0.

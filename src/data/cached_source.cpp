@@ -15,6 +15,14 @@ class CachedSource : public Source {
   int64_t stored_bytes() const override { return source_->stored_bytes(); }
   int64_t resident_bytes() const override { return source_->resident_bytes() + (only_first_ ? 0 : stored_bytes()); }
 
+  bool is_packed() const override { return !only_first_ && source_->is_packed(); }
+
+  void prefetch(int64_t index) const override {
+    if (only_first_) return;
+    const std::scoped_lock lock(entries_[index].mutex);
+    if (!entries_[index].is_read) source_->prefetch(index);
+  }
+
   void read(int64_t index, Example& example) const override {
     if (only_first_) index = 0;
     Entry& entry = entries_[index];

@@ -4,8 +4,6 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "base/record_framing.h"
-#include "base/text.h"
 #include "data/pickle.h"
 
 namespace cnnbench {
@@ -69,8 +67,6 @@ fs::path path_of(const fs::path& folder, const std::string& name) {
 }
 
 CifarFile read_cifar_file(const fs::path& path) {
-  if (InputFile(path).size() > kMaxRecordBytes)
-    throw UserError("{} is larger than the limit of {}.", path.string(), format_bytes(kMaxRecordBytes));
   const std::string bytes = read_file(path);
   try {
     if (bytes.empty()) throw UserError("it is empty");
@@ -93,8 +89,8 @@ class CifarSource : public Source {
       } catch (const UserError& error) {
         throw UserError("{}: picture {} {}.", file.name, i, error.what());
       }
-      places_.emplace_back(files_.size(), i);
     }
+    for (size_t i = 0; i < file.labels.size(); ++i) places_.emplace_back(files_.size(), i);
     files_.push_back(std::move(file));
   }
 
@@ -131,11 +127,19 @@ std::vector<std::string> cifar_class_names() {
   return {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"};
 }
 
+bool has_cifar_split(const DataSet& data, Split split) {
+  return fs::exists(path_of(data.folder, split == Split::kTraining ? "data_batch_1" : "test_batch"));
+}
+
 std::unique_ptr<Source> open_cifar(const DataSet& data, Split split) {
   auto source = std::make_unique<CifarSource>();
   for (int number = 1; number <= (split == Split::kTraining ? 5 : 1); ++number) {
     const std::string name = split == Split::kTraining ? fmt::format("data_batch_{}", number) : "test_batch";
-    source->add(read_cifar_file(path_of(data.folder, name)), data.labels);
+    try {
+      source->add(read_cifar_file(path_of(data.folder, name)), data.labels);
+    } catch (const UserError& error) {
+      data.refuse(error.what());
+    }
   }
   return source;
 }

@@ -12,6 +12,8 @@ std::optional<std::filesystem::path> find_cifar_folder(const std::filesystem::pa
 
 std::vector<std::string> cifar_class_names();
 
+bool has_cifar_split(const DataSet& data, Split split);
+
 // Holds the split in memory.
 std::unique_ptr<Source> open_cifar(const DataSet& data, Split split);
 

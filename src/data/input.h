@@ -15,6 +15,7 @@ struct Batch {
   std::span<const float> images;  // N, H, W, 3. Empty if they are the same as in the batch before.
   std::span<const int32_t> labels;
   const Staging* staged = nullptr;  // If not null, the pictures are here instead: as bytes, and already sent.
+  double storage_wait_seconds = 0;  // The part of the wait for it that was not for decoding.
 };
 
 // A stream of batches.

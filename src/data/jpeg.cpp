@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <array>
 #include <cstdio>
+#include <cstdlib>
 #include <memory>
 
+#include <absl/cleanup/cleanup.h>
 #include <jpeglib.h>
 // After jpeglib.h, whose version decides the numbers of the messages.
 #include <jerror.h>
@@ -22,15 +24,29 @@ constexpr int kMaxScans = 500;
   throw BadPicture(message.data());
 }
 
-// libjpeg only warns where it runs out of data, and then pads the picture with grey. A sequential picture that lacks
-// nothing but its end marker is whole.
-void check_warning(j_common_ptr info, int level) {
-  if (level >= 0) return;
-  const int code = info->err->msg_code;
-  const bool lacks_scans = code == JWRN_JPEG_EOF && reinterpret_cast<j_decompress_ptr>(info)->progressive_mode != 0;
-  if (code == JWRN_HIT_MARKER || code == JWRN_MUST_RESYNC || lacks_scans)
-    throw BadPicture("it is cut off or has a gap");
-}
+constexpr const char* kCutOffJpeg = "it is cut off or has a gap";
+
+// libjpeg only warns of damage, and then pads the picture with grey or decodes noise. The end of the bytes is no
+// damage by itself, since a picture may lack nothing but its end marker.
+struct Warnings : jpeg_error_mgr {
+  Warnings() {
+    jpeg_std_error(this);
+    error_exit = throw_error;
+    emit_message = [](j_common_ptr info, int level) {
+      if (level < 0) static_cast<Warnings*>(info->err)->check();
+    };
+  }
+
+  void check() {
+    if (msg_code == JWRN_HUFF_BAD_CODE || msg_code == JWRN_ARITH_BAD_CODE) throw BadPicture("its data is corrupt");
+    // Spare bytes with no end marker after them: a download that stopped in a file that had been filled with zeros.
+    const bool is_padded = msg_code == JWRN_EXTRANEOUS_DATA && has_run_out;
+    if (msg_code == JWRN_HIT_MARKER || msg_code == JWRN_MUST_RESYNC || is_padded) throw BadPicture(kCutOffJpeg);
+    has_run_out |= msg_code == JWRN_JPEG_EOF;
+  }
+
+  bool has_run_out = false;
+};
 
 void limit_scans(j_common_ptr info) {
   if (reinterpret_cast<j_decompress_ptr>(info)->input_scan_number > kMaxScans)
@@ -46,48 +62,117 @@ void ink_to_rgb(uint8_t* row, int64_t pixels, bool inverted) {
   }
 }
 
+void grey_to_rgb(uint8_t* row, int64_t pixels) {
+  for (int64_t x = pixels - 1; x >= 0; --x) std::fill_n(&row[3 * x], 3, uint8_t{row[x]});
+}
+
+// With its header read.
+class Decompressor : public jpeg_decompress_struct {
+ public:
+  explicit Decompressor(std::string_view bytes) : jpeg_decompress_struct{} {
+    err = &warnings_;
+    jpeg_create_decompress(this);
+    release_.reset(this);
+    progress = &progress_;
+    jpeg_mem_src(this, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+    jpeg_read_header(this, TRUE);
+  }
+
+  // Such a picture has its predictor where others have their first coefficient.
+  bool is_lossless() const { return progressive_mode == 0 && Ss != 0 && quant_tbl_ptrs[0] == nullptr; }
+
+  // Call once all scans are read. A cut between scans draws no warning, and arithmetic coding may end anywhere.
+  void require_all_scans() const {
+    for (int c = 0; c < num_components && !is_lossless(); ++c) {
+      const bool is_coarse = progressive_mode != 0 && std::ranges::count(coef_bits[c], 0) < DCTSIZE2;
+      if (comp_info[c].quant_table == nullptr || (is_coarse && warnings_.has_run_out)) throw BadPicture(kCutOffJpeg);
+    }
+  }
+  void read_to_the_end(uint8_t* spare_row) {
+    while (output_scanline < output_height) jpeg_read_scanlines(this, &spare_row, 1);
+    if (arith_code != 0 && warnings_.has_run_out) throw BadPicture(kCutOffJpeg);
+    jpeg_finish_decompress(this);
+  }
+
+ private:
+  Warnings warnings_;
+  jpeg_progress_mgr progress_{.progress_monitor = limit_scans};
+  std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> release_{nullptr,
+                                                                                       jpeg_destroy_decompress};
+};
+
+bool has_end_marker(std::string_view bytes) { return bytes.ends_with("\xFF\xD9"); }
+
 }  // namespace
 
 Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct) {
-  jpeg_error_mgr errors{};
-  jpeg_progress_mgr progress{.progress_monitor = limit_scans};
-  jpeg_decompress_struct info{};
-  info.err = jpeg_std_error(&errors);
-  errors.error_exit = throw_error;
-  errors.emit_message = check_warning;
-  jpeg_create_decompress(&info);
-  const std::unique_ptr<jpeg_decompress_struct, decltype(&jpeg_destroy_decompress)> release(&info,
-                                                                                            jpeg_destroy_decompress);
-  info.progress = &progress;
-  jpeg_mem_src(&info, reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
-  jpeg_read_header(&info, TRUE);
+  Decompressor jpeg(bytes);
+  const Rectangle crop = choose_crop({jpeg.image_height, jpeg.image_width});
+  const bool is_lossless = jpeg.is_lossless();  // libjpeg then neither crops, skips nor converts colours.
+  jpeg.out_color_space = jpeg.num_components == 4                  ? JCS_CMYK
+                         : jpeg.num_components == 1 && is_lossless ? JCS_GRAYSCALE
+                                                                   : JCS_RGB;
+  jpeg.dct_method = dct == Dct::kFast ? JDCT_IFAST : JDCT_ISLOW;
+  jpeg_start_decompress(&jpeg);
+  jpeg.require_all_scans();
 
-  const Rectangle crop = choose_crop({info.image_height, info.image_width});
-  const bool is_ink = info.num_components == 4;
-  info.out_color_space = is_ink ? JCS_CMYK : JCS_RGB;
-  info.dct_method = dct == Dct::kFast ? JDCT_IFAST : JDCT_ISLOW;
-  jpeg_start_decompress(&info);
-
-  // Chroma is smoothed with its neighbours, so a margin makes the crop's edges those of a whole decoding.
-  constexpr int64_t kMargin = 4;
-  JDIMENSION left = std::max<int64_t>(crop.left - kMargin, 0);
-  JDIMENSION width = std::min<int64_t>(crop.left + crop.width + kMargin, info.output_width) - left;
-  jpeg_crop_scanline(&info, &left, &width);  // Widens the range to whole blocks.
-  const int64_t row_bytes = int64_t{width} * info.output_components;
+  JDIMENSION left = 0, width = jpeg.output_width;
+  if (!is_lossless) {
+    // Chroma is smoothed with its neighbours, so a margin makes the crop's edges those of a whole decoding.
+    constexpr int64_t kMargin = 4;
+    left = std::max<int64_t>(crop.left - kMargin, 0);
+    width = std::min<int64_t>(crop.left + crop.width + kMargin, width) - left;
+    jpeg_crop_scanline(&jpeg, &left, &width);  // Widens the range to whole blocks.
+    jpeg_skip_scanlines(&jpeg, crop.top);
+  }
+  const int64_t row_bytes = int64_t{width} * std::max(jpeg.output_components, 3);
   if (std::ssize(buffer) < (crop.height + 1) * row_bytes) buffer.resize((crop.height + 1) * row_bytes);
 
-  jpeg_skip_scanlines(&info, crop.top);
-  for (int64_t y = 0; y < crop.height; ++y) {
-    uint8_t* row = &buffer[y * row_bytes];
-    jpeg_read_scanlines(&info, &row, 1);
-    if (is_ink) ink_to_rgb(row, width, info.saw_Adobe_marker != 0);
+  while (jpeg.output_scanline < crop.top + crop.height) {
+    uint8_t* row = &buffer[std::max<int64_t>(jpeg.output_scanline - crop.top, 0) * row_bytes];
+    jpeg_read_scanlines(&jpeg, &row, 1);
+    if (jpeg.out_color_space == JCS_CMYK) ink_to_rgb(row, width, jpeg.saw_Adobe_marker != 0);
+    if (jpeg.out_color_space == JCS_GRAYSCALE) grey_to_rgb(row, width);
   }
   // A file that does not end as a JPEG does may be cut off below the crop.
-  if (!bytes.ends_with("\xFF\xD9")) {
-    uint8_t* spare_row = &buffer[crop.height * row_bytes];
-    while (info.output_scanline < info.output_height) jpeg_read_scanlines(&info, &spare_row, 1);
-  }
+  if (!has_end_marker(bytes)) jpeg.read_to_the_end(&buffer[crop.height * row_bytes]);
   return {&buffer[3 * (crop.left - left)], {crop.height, crop.width}, row_bytes};
+}
+
+bool is_plain_jpeg(std::string_view bytes) {
+  if (!bytes.starts_with(kJpegSignature) || !has_end_marker(bytes)) return false;
+  const Decompressor jpeg(bytes);
+  return jpeg.num_components != 4 && jpeg.arith_code == 0 && !jpeg.is_lossless();
+}
+
+std::string encode_jpeg(const Pixels& pixels, int quality) {
+  Warnings warnings;
+  jpeg_compress_struct jpeg{};
+  jpeg.err = &warnings;
+  jpeg_create_compress(&jpeg);
+  const std::unique_ptr<jpeg_compress_struct, decltype(&jpeg_destroy_compress)> release(&jpeg, jpeg_destroy_compress);
+  jpeg.image_height = pixels.size.height;
+  jpeg.image_width = pixels.size.width;
+  jpeg.input_components = 3;
+  jpeg.in_color_space = JCS_RGB;
+  jpeg_set_defaults(&jpeg);
+  jpeg_set_quality(&jpeg, quality, TRUE);
+  if (quality == 100) jpeg.comp_info[0].h_samp_factor = jpeg.comp_info[0].v_samp_factor = 1;
+
+  uint8_t* bytes = nullptr;
+  unsigned long size = 0;
+  jpeg_mem_dest(&jpeg, &bytes, &size);
+  const absl::Cleanup free_bytes = [&] {
+    jpeg.dest->term_destination(&jpeg);  // Says where the bytes are by now.
+    std::free(bytes);
+  };
+  jpeg_start_compress(&jpeg, TRUE);
+  while (jpeg.next_scanline < jpeg.image_height) {
+    auto* row = const_cast<uint8_t*>(pixels.row(jpeg.next_scanline));
+    jpeg_write_scanlines(&jpeg, &row, 1);
+  }
+  jpeg_finish_compress(&jpeg);
+  return {bytes, bytes + size};
 }
 
 }  // namespace cnnbench

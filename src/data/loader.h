@@ -12,6 +12,7 @@
 #include "data/input.h"
 #include "data/order.h"
 #include "data/preprocess.h"
+#include "data/read_ahead.h"
 
 namespace cnnbench {
 
@@ -30,11 +31,14 @@ struct LoaderOptions {
   int64_t batches_in_pass = 0;
   // If set, the pictures are rounded to bytes rather than normalised, and go to a device in what this makes.
   std::function<std::unique_ptr<Staging>(int64_t bytes)> make_staging;
+  // Where the step takes its pictures from, if that is in the host's memory. Without private threads, they are decoded
+  // straight into it.
+  std::span<float> destination;
 };
 
-// Batches of real data. A thread of its own reads the next batches while the step runs. The batches are a
-// pure function of the seed and the position, whatever the threads. In training, an undecodable picture's place goes to
-// another example, so that nothing after it shifts.
+// Batches of real data. While the step runs, a thread reads the next batches, and private threads may decode them. The
+// batches are a pure function of the seed and the position, whatever the threads. In training, an undecodable picture's
+// place goes to another example, so that nothing after it shifts.
 class Loader : public Input {
  public:
   Loader(const Source& source, const LoaderOptions& options, Random random);
@@ -53,36 +57,51 @@ class Loader : public Input {
     Example example;
     std::vector<std::pair<int64_t, std::string>> rejects;  // The examples that had this place before, and why not now.
   };
+  // A batch on its way from the reader through the decoder to the step.
   struct Slot {
     int64_t first_position;
     std::vector<Item> items;
+    std::vector<float> images;
     std::unique_ptr<Staging> staging;
     std::exception_ptr error;
+    double read_seconds;
+    double decode_seconds;
   };
-  static constexpr int kSlots = 2;
+  struct Decoder {
+    Preprocessor preprocessor;
+    std::vector<float> unrounded;  // One picture, for staging.
+  };
+  using Semaphore = std::counting_semaphore<>;
 
-  void read_ahead();
-  int64_t evaluated_at(int64_t position) const;
-  void decode(int slot);
+  // One for each stage.
+  static int slots_for(const LoaderOptions& options) { return options.private_threads > 0 ? 3 : 2; }
   bool evaluates() const { return options_.batches_in_pass > 0; }
+  // Of the examples that this replica takes, counted from its first.
+  int64_t position_of(int64_t number) const;
+  int64_t evaluated_at(int64_t position) const;
+  ReadAhead make_read_ahead() const;
+  // Until the loader ends: takes a slot from one queue, works on it, and adds it to the next.
+  void serve(Semaphore& from, absl::FunctionRef<void(Slot&, int64_t count)> work, Semaphore& to);
+  void read_batches();
+  void decode_batches();
+  std::span<float> images_of(Slot& slot) const { return slot.images.empty() ? options_.destination : slot.images; }
+  void decode(Slot& slot);
   void decode_item(Item& item, int64_t position, Preprocessor& preprocessor, std::span<float> image) const;
-  std::vector<float>& images_of(int slot) { return images_[slot % images_.size()]; }
 
   const Source* source_;
   LoaderOptions options_;
   Random random_;
-  std::vector<Preprocessor> preprocessors_;  // By decoding thread.
-  std::array<Slot, kSlots> slots_;
-  // A batch for each slot if they are decoded ahead, else one for all. If they are staged, a picture for each thread.
-  std::vector<std::vector<float>> images_;
+  std::vector<Decoder> decoders_;  // By thread.
+  std::vector<Slot> slots_;
   std::vector<int32_t> labels_;
   std::set<int64_t> skipped_;
   int64_t batches_taken_ = 0;
 
-  std::counting_semaphore<> empty_slots_{kSlots};
-  std::counting_semaphore<> full_slots_{0};
+  Semaphore empty_slots_;
+  Semaphore read_slots_{0};
+  Semaphore decoded_slots_{0};
   std::atomic<bool> stopping_ = false;
-  std::thread reader_;
+  std::vector<std::jthread> threads_;
 };
 
 }  // namespace cnnbench

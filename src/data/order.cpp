@@ -8,29 +8,42 @@
 namespace cnnbench {
 
 int64_t Order::at(int64_t position) {
-  const int64_t examples = epoch_order_.size();
-  if (position / examples != epoch_) shuffle(position / examples);
-  return epoch_order_[position % examples];
+  move_to(position);
+  return window_[position - window_start_];
 }
 
-void Order::shuffle(int64_t epoch) {
-  epoch_ = epoch;
-  Random random = random_ / epoch;
-  const int64_t examples = epoch_order_.size();
-  std::vector<int64_t> blocks(divide_up(examples, kBlock));
-  std::iota(blocks.begin(), blocks.end(), 0);
-  random.shuffle(std::span(blocks));
+int64_t Order::window_end(int64_t position) {
+  move_to(position);
+  return window_start_ + std::ssize(window_);
+}
 
-  auto next = epoch_order_.begin();
-  for (const int64_t block : blocks) {
-    for (int64_t index = block * kBlock; index < std::min((block + 1) * kBlock, examples); ++index) *next++ = index;
-  }
+void Order::shuffle_blocks(int64_t epoch) {
+  epoch_ = epoch;
+  blocks_.resize(divide_up(examples_, kBlock));
+  std::iota(blocks_.begin(), blocks_.end(), 0);
+  (random_ / epoch).shuffle(std::span(blocks_));
+  last_block_place_ = std::ranges::max_element(blocks_) - blocks_.begin();
+}
+
+void Order::move_to(int64_t position) {
+  if (position >= window_start_ && position < window_start_ + std::ssize(window_)) return;
+  if (position / examples_ != epoch_) shuffle_blocks(position / examples_);
   // Windows of equal size: a short last one would hold only a few blocks, which may be a few classes.
-  const int64_t windows = divide_up(examples, kWindow);
-  for (int64_t window = 0; window < windows; ++window) {
-    const int64_t start = examples * window / windows;
-    random.shuffle(std::span(epoch_order_).subspan(start, examples * (window + 1) / windows - start));
+  const int64_t windows = divide_up(examples_, kWindow);
+  const int64_t number = ((position % examples_ + 1) * windows - 1) / examples_;
+  const int64_t start = examples_ * number / windows, end = examples_ * (number + 1) / windows;
+
+  const int64_t gap = std::ssize(blocks_) * kBlock - examples_;
+  window_.clear();
+  for (int64_t place = start; place < end; ++place) {
+    const int64_t padded = place + gap < (last_block_place_ + 1) * kBlock ? place : place + gap;
+    window_.push_back(blocks_[padded / kBlock] * kBlock + padded % kBlock);
   }
+  // An epoch's shuffles take their draws from one stream, each one fewer than it has items.
+  Random random = random_ / epoch_;
+  random.skip(blocks_.size() - 1 + start - number);
+  random.shuffle(std::span(window_));
+  window_start_ = epoch_ * examples_ + start;
 }
 
 }  // namespace cnnbench

@@ -15,17 +15,24 @@ class Order {
   static constexpr int64_t kBlock = 32;
   static constexpr int64_t kWindow = 10240;
 
-  Order(int64_t examples, Random random) : random_(random), epoch_order_(examples) {}
+  Order(int64_t examples, Random random) : examples_(examples), random_(random) {}
 
-  // Quick as long as positions do not jump between epochs.
+  // Both are quick as long as positions do not jump between windows.
   int64_t at(int64_t position);
+  // The first position after the window that this one is in.
+  int64_t window_end(int64_t position);
 
  private:
-  void shuffle(int64_t epoch);
+  void shuffle_blocks(int64_t epoch);
+  void move_to(int64_t position);
 
+  int64_t examples_;
   Random random_;
   int64_t epoch_ = -1;
-  std::vector<int64_t> epoch_order_;
+  std::vector<int64_t> blocks_;
+  int64_t last_block_place_ = 0;  // That block may be short.
+  int64_t window_start_ = 0;
+  std::vector<int64_t> window_;
 };
 
 }  // namespace cnnbench

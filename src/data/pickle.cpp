@@ -4,6 +4,7 @@
 #include <map>
 
 #include "base/error.h"
+#include "base/file.h"
 
 namespace cnnbench {
 namespace {
@@ -11,7 +12,6 @@ namespace {
 using Object = Pickle::Object;
 using Kind = Object::Kind;
 
-constexpr size_t kMaxNesting = 64;
 constexpr size_t kMaxObjects = 4'000'000;  // A CIFAR file has about 20,000.
 
 // The stack machine of Python's pickletools, less all that acts.

@@ -1,13 +1,34 @@
 #include "data/picture.h"
 
+#include <algorithm>
+
 #include <fmt/format.h>
 
 namespace cnnbench {
-
 namespace {
 
-constexpr std::string_view kJpegSignature = "\xFF\xD8";
-constexpr std::string_view kPngSignature = "\x89PNG";
+std::string what_else_it_is(std::string_view bytes) {
+  struct Format {
+    size_t offset;
+    std::string_view signature;
+    std::string_view name;
+  };
+  constexpr Format kFormats[] = {{0, "GIF8", "a GIF"},
+                                 {0, "BM", "a BMP"},
+                                 {0, "II*", "a TIFF"},
+                                 {0, {"MM\0*", 4}, "a TIFF"},
+                                 {8, "WEBP", "a WebP"},
+                                 {4, "ftypavif", "an AVIF"},
+                                 {4, "ftyp", "a HEIC"},
+                                 {0, "<", "a web page's text"},
+                                 {0, "version http", "a Git LFS pointer"}};
+  if (bytes.empty()) return "it is empty";
+  for (const auto& [offset, signature, name] : kFormats) {
+    if (bytes.substr(std::min(offset, bytes.size())).starts_with(signature))
+      return fmt::format("it is neither a JPEG nor a PNG, but {}", name);
+  }
+  return "it is neither a JPEG nor a PNG";
+}
 
 }  // namespace
 
@@ -26,7 +47,7 @@ Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vecto
   };
   if (bytes.starts_with(kJpegSignature)) return decode_jpeg(bytes, checked, buffer, dct);
   if (bytes.starts_with(kPngSignature)) return decode_png(bytes, checked, buffer);
-  throw BadPicture(bytes.empty() ? "it is empty" : "it is neither a JPEG nor a PNG");
+  throw BadPicture(what_else_it_is(bytes));
 }
 
 }  // namespace cnnbench

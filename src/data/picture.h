@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,8 @@
 namespace cnnbench {
 
 inline constexpr int64_t kMaxPixels = 100'000'000;
+inline constexpr std::string_view kJpegSignature = "\xFF\xD8";
+inline constexpr std::string_view kPngSignature = "\x89PNG";
 
 struct Size {
   int64_t height;
@@ -47,6 +50,7 @@ enum class Dct { kFast, kExact };
 bool has_picture_signature(std::string_view bytes);
 
 using ChooseCrop = absl::FunctionRef<Rectangle(Size)>;
+inline Rectangle whole_picture(Size size) { return {0, 0, size.height, size.width}; }
 
 // Decodes a JPEG or PNG, whichever the bytes are, into `buffer`, and returns the part that `choose_crop` asks for.
 // Of a JPEG, little more than that part is decoded. Alpha is dropped and EXIF is ignored, as TensorFlow does.
@@ -56,5 +60,10 @@ Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vecto
 // The formats behind decode_picture.
 Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct);
 Pixels decode_png(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer);
+
+// For a picture that decodes: whether it is a JPEG of the kind that every program reads.
+bool is_plain_jpeg(std::string_view bytes);
+// At quality 100, colour keeps its full resolution.
+std::string encode_jpeg(const Pixels& pixels, int quality);
 
 }  // namespace cnnbench

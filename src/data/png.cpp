@@ -35,6 +35,8 @@ Pixels decode_png(std::string_view bytes, ChooseCrop choose_crop, std::vector<ui
   const Reader reader;
   png_structp png = reader.png;
   png_set_read_fn(png, &bytes, take_bytes);
+  png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX);             // Ours is on the area.
+  png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_NEVER, nullptr, -1);  // Texts and profiles are not even inflated.
   png_read_info(png, reader.info);
   const Size size{png_get_image_height(png, reader.info), png_get_image_width(png, reader.info)};
   const Rectangle crop = choose_crop(size);
@@ -47,11 +49,14 @@ Pixels decode_png(std::string_view bytes, ChooseCrop choose_crop, std::vector<ui
   png_read_update_info(png, reader.info);
 
   const int64_t row_bytes = 3 * size.width;
-  if (std::ssize(buffer) < size.height * row_bytes) buffer.resize(size.height * row_bytes);
+  if (std::ssize(buffer) < crop.height * row_bytes) buffer.resize(crop.height * row_bytes);
   for (int pass = 0; pass < passes; ++pass) {
-    for (int64_t y = 0; y < size.height; ++y) png_read_row(png, &buffer[y * row_bytes], nullptr);
+    for (int64_t y = 0; y < size.height; ++y) {
+      const bool is_wanted = y >= crop.top && y < crop.top + crop.height;
+      png_read_row(png, is_wanted ? &buffer[(y - crop.top) * row_bytes] : nullptr, nullptr);
+    }
   }
-  return Pixels{buffer.data(), size, row_bytes}.crop(crop);
+  return {&buffer[3 * crop.left], {crop.height, crop.width}, row_bytes};
 }
 
 }  // namespace cnnbench

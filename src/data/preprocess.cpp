@@ -29,43 +29,52 @@ Size Preprocessing::evaluation_size(Size picture) const {
   return {scaled(picture.height), scaled(picture.width)};
 }
 
-Pixels Preprocessor::decode(const Example& example, ChooseCrop choose_crop) {
+Pixels decode_example(const Example& example, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct) {
   if (!example.fault.empty()) throw BadPicture(example.fault);
-  if (!example.is_cifar_planes) {
-    // TensorFlow's ImageNet pipelines ask libjpeg for its fast transform.
-    const bool fast = settings_.pipeline == Pipeline::kImageNet || settings_.pipeline == Pipeline::kOfficialModels;
-    return decode_picture(example.picture, choose_crop, decoded_, fast ? Dct::kFast : Dct::kExact);
-  }
+  if (!example.is_cifar_planes) return decode_picture(example.picture, choose_crop, buffer, dct);
   constexpr int64_t kPlane = kCifarSide * kCifarSide;
-  decoded_.resize(3 * kPlane);
-  for (int64_t i = 0; i < 3 * kPlane; ++i) decoded_[i] = example.picture[i % 3 * kPlane + i / 3];
-  const Pixels whole{decoded_.data(), {kCifarSide, kCifarSide}, 3 * kCifarSide};
+  buffer.resize(3 * kPlane);
+  for (int64_t i = 0; i < 3 * kPlane; ++i) buffer[i] = example.picture[i % 3 * kPlane + i / 3];
+  const Pixels whole{buffer.data(), {kCifarSide, kCifarSide}, 3 * kCifarSide};
   return whole.crop(choose_crop(whole.size));
+}
+
+Pixels Preprocessor::decode(const Example& example, ChooseCrop choose_crop) {
+  // TensorFlow's ImageNet pipelines ask libjpeg for its fast transform.
+  const bool fast = settings_.pipeline == Pipeline::kImageNet || settings_.pipeline == Pipeline::kOfficialModels;
+  return decode_example(example, choose_crop, decoded_, fast ? Dct::kFast : Dct::kExact);
 }
 
 ResizeMethod Preprocessor::method_at(int64_t position) const {
   return settings_.resize.value_or(static_cast<ResizeMethod>(position % 4));
 }
 
-void Preprocessor::take_middle(const Example& example, int64_t position, std::span<float> image) {
-  const Pixels whole = decode(example, [](Size size) { return Rectangle{0, 0, size.height, size.width}; });
+void Preprocessor::take_square(const Example& example, int64_t position, Random* random,
+                               const Normalization& normalization, std::span<float> image) {
+  const Pixels whole = decode(example, whole_picture);
   const Size size = settings_.evaluation_size(whole.size);
   const int64_t side = settings_.image_size;
-  const auto margin = [&](int64_t length) -> int64_t {  // Python rounds halves to even.
+  const auto margin = [&](int64_t length) -> int64_t {
+    if (random != nullptr) return random->below(length - side + 1);
+    // Python rounds halves to even.
     return settings_.pipeline == Pipeline::kTorchvision ? std::llrint((length - side) / 2.0) : (length - side) / 2;
   };
-  resizer_.resize(whole, false, method_at(position), size, {margin(size.height), margin(size.width), side, side},
-                  image);
+  const Rectangle square{margin(size.height), margin(size.width), side, side};
+  const bool mirror = random != nullptr && random->below(2) == 1;
+  resizer_.resize(whole, mirror, method_at(position), size, square, image, normalization);
 }
 
-void Preprocessor::take_random_crop(const Example& example, int64_t position, Random& random, std::span<float> image) {
+void Preprocessor::take_random_crop(const Example& example, int64_t position, Random& random,
+                                    const Normalization& normalization, std::span<float> image) {
+  if (settings_.pipeline == Pipeline::kFlowers) return take_square(example, position, &random, normalization, image);
   const std::span<const Box> boxes = settings_.use_boxes ? std::span(example.boxes) : std::span<const Box>();
   const Pixels crop = decode(example, [&](Size size) {
     return settings_.pipeline == Pipeline::kTorchvision ? torchvision_crop(size, random)
                                                         : distorted_crop(size, boxes, random);
   });
   const int64_t side = settings_.image_size;
-  resizer_.resize(crop, random.below(2) == 1, method_at(position), {side, side}, {0, 0, side, side}, image);
+  resizer_.resize(crop, random.below(2) == 1, method_at(position), {side, side}, {0, 0, side, side}, image,
+                  normalization);
 }
 
 // A random crop from the picture with four black pixels around it, mirrored half of the time.
@@ -85,19 +94,20 @@ void Preprocessor::shift_and_mirror(Random& random, std::span<float> image) {
 }
 
 void Preprocessor::for_training(const Example& example, int64_t position, Random random, std::span<float> image) {
+  // Distortions work on pixel values. Without them, the resize normalises as it writes.
+  const Normalization& in_resize = settings_.distortions ? kUnchanged : settings_.normalization;
   if (settings_.pipeline == Pipeline::kCifar) {
-    take_middle(example, position, image);
+    take_square(example, position, nullptr, in_resize, image);
     if (settings_.distortions) shift_and_mirror(random, image);
   } else {
-    take_random_crop(example, position, random, image);
+    take_random_crop(example, position, random, in_resize, image);
     if (settings_.distortions) jitter_colours(image, Jitter::draw(random, position % 2 == 1), settings_.chroma);
   }
-  normalize(image, settings_.normalization);
+  if (settings_.distortions) normalize(image, settings_.normalization);
 }
 
 void Preprocessor::for_evaluation(const Example& example, int64_t position, std::span<float> image) {
-  take_middle(example, position, image);
-  normalize(image, settings_.normalization);
+  take_square(example, position, nullptr, settings_.normalization, image);
 }
 
 }  // namespace cnnbench

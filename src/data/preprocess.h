@@ -10,18 +10,12 @@
 
 namespace cnnbench {
 
-// (value - mean) / deviation for each of R, G and B, from values in 0..255.
-struct Normalization {
-  std::array<float, 3> mean;
-  std::array<float, 3> deviation;
-};
-inline constexpr Normalization kUnchanged{{0, 0, 0}, {1, 1, 1}};
 inline constexpr Normalization kToUnitRange{{127.5F, 127.5F, 127.5F}, {127.5F, 127.5F, 127.5F}};
 inline constexpr Normalization kSubtractMeans{{123.68F, 116.78F, 103.94F}, {1, 1, 1}};
 inline constexpr Normalization kTorchvisionNormalization{{123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F}};
 
 // Whose crops and sizes to follow. docs/data.md describes each.
-enum class Pipeline { kImageNet, kOfficialModels, kTorchvision, kCifar };
+enum class Pipeline { kImageNet, kOfficialModels, kTorchvision, kCifar, kFlowers };
 
 struct Preprocessing {
   Pipeline pipeline = Pipeline::kImageNet;
@@ -37,6 +31,10 @@ struct Preprocessing {
   Size evaluation_size(Size picture) const;
 };
 
+// As decode_picture, for an example from any source.
+Pixels decode_example(const Example& example, ChooseCrop choose_crop, std::vector<uint8_t>& buffer,
+                      Dct dct = Dct::kExact);
+
 // Turns stored pictures into a model's input. Keeps its buffers between pictures, so give each thread its own.
 // `position` is the example's place in the stream, which the original's alternating choices go by. Throws BadPicture.
 class Preprocessor {
@@ -49,8 +47,11 @@ class Preprocessor {
  private:
   Pixels decode(const Example& example, ChooseCrop choose_crop);
   ResizeMethod method_at(int64_t position) const;
-  void take_middle(const Example& example, int64_t position, std::span<float> image);
-  void take_random_crop(const Example& example, int64_t position, Random& random, std::span<float> image);
+  // Of the picture at its evaluation size: the middle, or with `random` any square.
+  void take_square(const Example& example, int64_t position, Random* random, const Normalization& normalization,
+                   std::span<float> image);
+  void take_random_crop(const Example& example, int64_t position, Random& random, const Normalization& normalization,
+                        std::span<float> image);
   void shift_and_mirror(Random& random, std::span<float> image);
 
   Preprocessing settings_;

@@ -1,98 +1,108 @@
 #include "data/record_source.h"
 
 #include <algorithm>
-#include <cstring>
+#include <atomic>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/parallel.h"
+#include "base/progress.h"
 #include "base/record_framing.h"
-#include "data/shards.h"
 #include "data/tf_example.h"
 
 namespace cnnbench {
+namespace {
 
-RecordSource::RecordSource(std::vector<std::filesystem::path> shards, const Labels& labels)
-    : shards_(std::move(shards)), files_(shards_.size()), labels_(labels) {
-  parallel_for_each(shards_.size(), [&](int64_t shard, int) { files_[shard] = plain_records_of(shards_[shard]); });
+namespace fs = std::filesystem;
 
-  std::string key = "index 1\n";
-  for (const auto& shard : shards_) key += identity_of(shard);
-  if (const auto cached = cache_path("index", key); !load_index(cached)) {
-    build_index();
-    save_index(cached);
-  }
-
-  for (size_t shard = 0; shard < shards_.size(); ++shard) {
-    if (first_record_[shard] == first_record_[shard + 1]) print_notice(shards_[shard].string() + " holds no records.");
-  }
-  if (ends_.empty()) throw UserError("the shards in {} hold no records.", shards_[0].parent_path().string());
+// The cached index has a record for each shard, for the sake of its checksum: a line that says which file it is
+// of, and then the ends of that file's records.
+std::string title_of(const Shard& shard) {
+  return fmt::format("{:?} {}\n", shard.path().filename().native(), shard.version());
 }
 
-void RecordSource::build_index() {
-  std::vector<std::vector<int64_t>> ends(shards_.size());
-  parallel_for_each(shards_.size(), [&](int64_t shard, int) {
-    const InputFile file(files_[shard]);
-    for (int64_t offset = 0, size = file.size(); offset < size;) {
-      offset = ends[shard].emplace_back(skip_record(file, size, offset, shards_[shard].native()));
-    }
-  });
-  first_record_ = {0};
-  for (const std::vector<int64_t>& of_shard : ends) {
-    ends_.insert(ends_.end(), of_shard.begin(), of_shard.end());
-    first_record_.push_back(ends_.size());
-  }
+std::vector<std::string> load_index(const fs::path& path) try { return read_records(path); } catch (const UserError&) {
+  return {};
 }
 
-// The index is stored as one record, for the sake of its checksum.
-void RecordSource::save_index(const std::filesystem::path& path) const {
-  write_cache(path, frame_record(std::string(bytes_of(std::span(first_record_))).append(bytes_of(std::span(ends_)))));
-}
-
-bool RecordSource::load_index(const std::filesystem::path& path) {
-  std::string buffer;
-  std::string_view payload;
-  try {
-    const InputFile file(path);
-    payload = read_record(file, 0, skip_record(file, file.size(), 0, ""), "", buffer);
-  } catch (const UserError&) {
-    return false;
-  }
-  const size_t table = shards_.size() + 1;
-  if (payload.size() <= table * sizeof(int64_t)) return false;
-  first_record_.resize(table);
-  ends_.resize(payload.size() / sizeof(int64_t) - table);
-  std::memcpy(first_record_.data(), payload.data(), table * sizeof(int64_t));
-  std::memcpy(ends_.data(), &payload[table * sizeof(int64_t)], ends_.size() * sizeof(int64_t));
+bool take_ends(std::string entry, const Shard& shard, std::vector<int64_t>& ends) {
+  const std::string title = title_of(shard);
+  if (!entry.starts_with(title)) return false;
+  ends.resize((entry.size() - title.size()) / sizeof(int64_t));
+  entry.copy(reinterpret_cast<char*>(ends.data()), ends.size() * sizeof(int64_t), title.size());
   return true;
 }
 
+}  // namespace
+
+RecordSource::RecordSource(const std::vector<fs::path>& shards, const DataSet& data)
+    : shards_(shards.size()), labels_(data.labels) {
+  const fs::path cached = cache_path("index", fs::canonical(shards[0]).native());
+  std::vector<std::string> entries = load_index(cached);
+  entries.resize(shards.size());
+  std::vector<std::string> faults(shards.size());
+  const int64_t most_open = most_open_files() / 4;
+  std::atomic<bool> is_new = false;
+  Progress progress("Indexing", shards.size());
+  parallel_for_each(shards.size(), [&](int64_t i, int thread) {
+    auto& [shard, ends] = shards_[i];
+    try {
+      shard = std::make_unique<Shard>(shards[i], i < most_open);
+      if (take_ends(std::move(entries[i]), *shard, ends)) return;
+      is_new = true;
+      shard->scan(ends);
+      ends.shrink_to_fit();
+    } catch (const UserError& error) {
+      faults[i] = error.what();
+    }
+    if (thread == 0) progress.show(i);
+  });
+
+  for (size_t i = 0; i < shards.size(); ++i) {
+    if (!faults[i].empty()) data.refuse(faults[i]);
+    if (faults[i].empty() && shards_[i].ends.empty()) data.warn(shards[i].string() + " holds no records.");
+    first_record_.push_back(first_record_.back() + shards_[i].ends.size());
+  }
+  if (first_record_.back() == 0) throw UserError("the shards in {} hold no records.", shards[0].parent_path().string());
+  if (is_new && std::ranges::all_of(faults, &std::string::empty)) save_index(cached);
+}
+
+void RecordSource::save_index(const fs::path& path) const {
+  std::string bytes;
+  for (const auto& [shard, ends] : shards_) bytes += frame_record(title_of(*shard).append(bytes_of(std::span(ends))));
+  write_cache(path, bytes);
+}
+
 RecordSource::Place RecordSource::place_of(int64_t index) const {
-  const size_t shard = std::ranges::upper_bound(first_record_, index) - first_record_.begin() - 1;
-  return {shard, index == first_record_[shard] ? 0 : ends_[index - 1]};
+  const size_t number = std::ranges::upper_bound(first_record_, index) - first_record_.begin() - 1;
+  const auto& [shard, ends] = shards_[number];
+  const int64_t record = index - first_record_[number];
+  return {*shard, record == 0 ? 0 : ends[record - 1], ends[record]};
 }
 
 void RecordSource::read(int64_t index, Example& example) const {
-  const auto [shard, offset] = place_of(index);
+  const auto [shard, offset, end] = place_of(index);
   thread_local std::string buffer;
-  // Opened for each record, which costs microseconds: ImageNet has as many shards as a process may have open files.
-  const std::string_view payload =
-      read_record(InputFile(files_[shard]), offset, ends_[index], shards_[shard].native(), buffer);
+  const std::string_view payload = shard.read(offset, end, buffer);
   try {
     parse_tf_example(payload, labels_, example);
   } catch (const UserError& error) {
-    throw UserError("{}: the record at offset {} {}.", shards_[shard].string(), offset, error.what());
+    throw UserError("{}: the record at offset {} {}.", shard.path().string(), offset, error.what());
   }
 }
 
+void RecordSource::prefetch(int64_t index) const {
+  const auto [shard, offset, end] = place_of(index);
+  shard.prefetch(offset, end);
+}
+
 std::string RecordSource::locate(int64_t index) const {
-  const auto [shard, offset] = place_of(index);
-  return fmt::format("{} at offset {}", shards_[shard].string(), offset);
+  const Place place = place_of(index);
+  return fmt::format("{} at offset {}", place.shard.path().string(), place.offset);
 }
 
 int64_t RecordSource::stored_bytes() const {
   int64_t bytes = 0;
-  for (const std::filesystem::path& file : files_) bytes += std::filesystem::file_size(file);
+  for (const auto& [shard, ends] : shards_) bytes += ends.empty() ? 0 : ends.back();
   return bytes;
 }
 

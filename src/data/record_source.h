@@ -3,36 +3,40 @@
 #include <filesystem>
 #include <vector>
 
-#include "data/source.h"
+#include "data/data_set.h"
+#include "data/shard.h"
 
 namespace cnnbench {
 
 // The examples in a set of TFRecord shards. Opening it checks the framing of every record, or finds in the cache
-// that this was done for these very files. A payload is checked when it is read.
+// that this was done for the very same file. A payload is checked when it is read.
 class RecordSource : public Source {
  public:
-  RecordSource(std::vector<std::filesystem::path> shards, const Labels& labels);
+  RecordSource(const std::vector<std::filesystem::path>& shards, const DataSet& data);
 
-  int64_t size() const override { return ends_.size(); }
+  int64_t size() const override { return first_record_.back(); }
   void read(int64_t index, Example& example) const override;
+  void prefetch(int64_t index) const override;
+  bool is_packed() const override { return true; }
   std::string locate(int64_t index) const override;
   int64_t stored_bytes() const override;
 
  private:
+  struct IndexedShard {
+    std::unique_ptr<Shard> shard;
+    std::vector<int64_t> ends;  // By record: the offset after it.
+  };
   struct Place {
-    size_t shard;
+    const Shard& shard;
     int64_t offset;
+    int64_t end;
   };
 
-  void build_index();
-  bool load_index(const std::filesystem::path& path);
   void save_index(const std::filesystem::path& path) const;
   Place place_of(int64_t index) const;
 
-  std::vector<std::filesystem::path> shards_;
-  std::vector<std::filesystem::path> files_;  // By shard: where its plain records are.
-  std::vector<int64_t> first_record_;         // By shard, and then the total.
-  std::vector<int64_t> ends_;                 // By record: the offset after it in its file.
+  std::vector<IndexedShard> shards_;
+  std::vector<int64_t> first_record_{0};  // By shard, and then the total.
   Labels labels_;
 };
 

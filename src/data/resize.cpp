@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <numeric>
 
 namespace cnnbench {
@@ -50,12 +49,9 @@ std::pair<float, int64_t> reach_of(ResizeMethod method, float scale) {
   return {radius - (scale + 1) / 2, std::ceil(2 * radius)};
 }
 
-// An RGB pixel and one float beyond it, which makes one SIMD register on every CPU.
-using PaddedPixel = float __attribute__((vector_size(4 * sizeof(float))));
-
-}  // namespace
-
-void Resizer::Taps::set(ResizeMethod method, int64_t inputs, int64_t outputs, int64_t begin, int64_t end) {
+// For the outputs in [begin, end).
+void set_taps(Taps& taps, ResizeMethod method, int64_t inputs, int64_t outputs, int64_t begin, int64_t end) {
+  auto& [count, cells, weights] = taps;
   const float scale = static_cast<float>(inputs) / outputs;
   const auto [before, most] = reach_of(method, scale);
   count = most;
@@ -76,35 +72,17 @@ void Resizer::Taps::set(ResizeMethod method, int64_t inputs, int64_t outputs, in
   }
 }
 
-// Rows are blended first, because that pass runs along memory.
+}  // namespace
+
 void Resizer::resize(const Pixels& source, bool mirror, ResizeMethod method, Size size, const Rectangle& window,
-                     std::span<float> output) {
-  rows_.set(method, source.size.height, size.height, window.top, window.top + window.height);
-  columns_.set(method, source.size.width, size.width, window.left, window.left + window.width);
+                     std::span<float> output, const Normalization& normalization) {
+  set_taps(rows_, method, source.size.height, size.height, window.top, window.top + window.height);
+  set_taps(columns_, method, source.size.width, size.width, window.left, window.left + window.width);
   if (mirror) {
     for (int32_t& cell : columns_.cells) cell = source.size.width - 1 - cell;
   }
-
-  const int64_t values = 3 * source.size.width;
-  for (int64_t y = 0; y < window.height; ++y) {
-    line_.assign(values + 1, 0);
-    float* line = line_.data();
-    for (int64_t tap = y * rows_.count; tap < (y + 1) * rows_.count; ++tap) {
-      const uint8_t* row = source.row(rows_.cells[tap]);
-      const float weight = rows_.weights[tap];
-#pragma omp simd
-      for (int64_t i = 0; i < values; ++i) line[i] += weight * row[i];
-    }
-    for (int64_t x = 0; x < window.width; ++x) {
-      PaddedPixel sum{};
-      for (int64_t tap = x * columns_.count; tap < (x + 1) * columns_.count; ++tap) {
-        PaddedPixel pixel;
-        std::memcpy(&pixel, line + 3 * columns_.cells[tap], sizeof(pixel));
-        sum += columns_.weights[tap] * pixel;
-      }
-      std::memcpy(&output[3 * (y * window.width + x)], &sum, 3 * sizeof(float));
-    }
-  }
+  line_.resize(3 * source.size.width + 1);
+  blend(source, rows_, columns_, normalization, line_.data(), output.data());
 }
 
 }  // namespace cnnbench

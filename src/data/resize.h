@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "data/picture.h"
+#include "data/blend.h"
 
 namespace cnnbench {
 
@@ -23,19 +23,9 @@ class Resizer {
   // Mirrors `source` left to right if asked, resizes it to `size`, and writes `window` of the result as float RGB,
   // neither rounded nor clipped.
   void resize(const Pixels& source, bool mirror, ResizeMethod method, Size size, const Rectangle& window,
-              std::span<float> output);
+              std::span<float> output, const Normalization& normalization = kUnchanged);
 
  private:
-  // Along one axis, each output is a weighted sum of `count` inputs.
-  struct Taps {
-    // For the outputs in [begin, end).
-    void set(ResizeMethod method, int64_t inputs, int64_t outputs, int64_t begin, int64_t end);
-
-    int64_t count = 0;
-    std::vector<int32_t> cells;
-    std::vector<float> weights;
-  };
-
   Taps rows_;
   Taps columns_;
   std::vector<float> line_;

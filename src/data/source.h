@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace cnnbench {
@@ -35,6 +36,8 @@ struct Labels {
 
 enum class Split { kTraining, kValidation };
 
+inline std::string_view name_of(Split split) { return split == Split::kTraining ? "train" : "validation"; }
+
 // One split of a data set, with its examples numbered in storage order. Any thread may read from it.
 class Source {
  public:
@@ -43,6 +46,10 @@ class Source {
   virtual int64_t size() const = 0;
   // Reuses the memory of `example`. Damage to anything but the picture itself is a UserError.
   virtual void read(int64_t index, Example& example) const = 0;
+  // Says that the example will be read soon.
+  virtual void prefetch(int64_t /*index*/) const {}
+  // Whether neighbouring examples lie side by side in storage.
+  virtual bool is_packed() const { return false; }
   // Where a person would look for the example: a file, and an offset if it holds several.
   virtual std::string locate(int64_t index) const = 0;
   // For the memory plan: the size of all examples, and of those that are held in memory.

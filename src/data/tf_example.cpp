@@ -68,15 +68,29 @@ void parse_tf_example(std::string_view payload, const Labels& labels, Example& e
   parse_boxes(message, example.boxes);
 }
 
-std::string serialize_tf_example(const Example& example) {
+std::string serialize_tf_example(const Example& example, const Description& description) {
   proto::Example message;
   const auto add = [&](std::string_view key) {
     proto::NamedFeature* named = message.mutable_features()->add_feature();
     named->set_key(key);
     return named->mutable_value();
   };
-  add(kConverterNames.picture)->mutable_bytes_list()->add_value(example.picture);
-  add(kConverterNames.label)->mutable_int64_list()->add_value(example.label);
+  const auto add_text = [&](std::string_view key, std::string_view text) {
+    add(key)->mutable_bytes_list()->add_value(text);
+  };
+  const auto add_number = [&](std::string_view key, int64_t number) {
+    add(key)->mutable_int64_list()->add_value(number);
+  };
+  add_text(kConverterNames.picture, example.picture);
+  add_number(kConverterNames.label, example.label);
+  add_text("image/class/synset", description.class_name);
+  add_text("image/class/text", description.class_name);
+  add_text("image/filename", description.file_name);
+  add_text("image/format", "JPEG");
+  add_text("image/colorspace", "RGB");
+  add_number("image/channels", 3);
+  add_number("image/height", description.size.height);
+  add_number("image/width", description.size.width);
   for (const auto& [key, edge] : kBoxFeatures) {
     proto::FloatList* values = add(key)->mutable_float_list();
     for (const Box& box : example.boxes) values->add_value(box.*edge);

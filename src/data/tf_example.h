@@ -3,6 +3,7 @@
 #include <string>
 #include <string_view>
 
+#include "data/picture.h"
 #include "data/source.h"
 
 namespace cnnbench {
@@ -11,7 +12,14 @@ namespace cnnbench {
 // A UserError's message continues a sentence that starts "the record".
 void parse_tf_example(std::string_view payload, const Labels& labels, Example& example);
 
-// With the ImageNet converters' feature names.
-std::string serialize_tf_example(const Example& example);
+// What other programs expect beside a JPEG, its label and its boxes.
+struct Description {
+  Size size{};
+  std::string_view class_name;
+  std::string_view file_name;
+};
+
+// With the ImageNet converters' features.
+std::string serialize_tf_example(const Example& example, const Description& description = {});
 
 }  // namespace cnnbench

@@ -12,6 +12,9 @@ namespace cnnbench {
 // The learning rate that a model gets when no flag gives one.
 enum class DefaultSchedule { kConstant, kResNet, kCifarResNet, kDenseNet, kCifarAlexNet };
 
+// The original has one output more than its data sets have classes.
+inline int64_t default_classes_of(std::string_view data_name) { return data_name == "cifar10" ? 11 : 1001; }
+
 struct Model {
   using Features = std::function<Value(const Scope& net, Value images)>;
   std::string name;
@@ -23,8 +26,7 @@ struct Model {
   Features features;
   bool is_torchvision = false;  // It has torchvision's geometry, classes and preprocessing, and takes its weights.
 
-  // The original has one output more than its data sets have classes.
-  int64_t default_classes() const { return is_torchvision ? 1000 : data_name == "cifar10" ? 11 : 1001; }
+  int64_t default_classes() const { return is_torchvision ? 1000 : default_classes_of(data_name); }
 };
 
 const std::vector<Model>& all_models();

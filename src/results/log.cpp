@@ -35,6 +35,23 @@ void log_ranks(const RunRecord& record) {
   }
 }
 
+void log_input_wait(const RunRecord& record, std::span<const StepRecord> steps) {
+  constexpr double kWorthALine = 0.05;
+  double total = 0, input = 0, storage = 0;
+  for (const StepRecord& step : steps) {
+    total += step.seconds;
+    input += step.input_wait_seconds;
+    storage += step.storage_wait_seconds;
+  }
+  if (input <= kWorthALine * total || !std::holds_alternative<std::string>(record.config.at("data_dir"))) return;
+  log_field(
+      "Input",
+      fmt::format("steps waited for it {:.0f}% of the time, mostly for {}", 100 * input / total,
+                  2 * storage > input
+                      ? "storage. Try a local disk, --datasets_use_caching, or TFRecords in place of folders."
+                      : "decoding. Try more cores, or smaller pictures from 'cnnbench data convert --max_side'."));
+}
+
 }  // namespace
 
 void copy_log_to(std::function<void(std::string_view)> listener) { log_listener = std::move(listener); }
@@ -90,7 +107,7 @@ void log_loaded(const std::filesystem::path& weights) {
   log_line(fmt::format("Successfully loaded model from {}.", weights.string()));
 }
 
-void log_summary(const RunRecord& record) {
+void log_summary(const RunRecord& record, std::span<const StepRecord> steps) {
   if (record.seconds_to_accuracy) {
     log_field("Reached", fmt::format("the accuracy at step {}, {:.1f} s after this run started",
                                      record.evaluations.back().step, *record.seconds_to_accuracy));
@@ -98,6 +115,7 @@ void log_summary(const RunRecord& record) {
   if (record.skipped_examples > 0) {
     log_field("Skipped", fmt::format("{} examples whose pictures cannot be decoded", record.skipped_examples));
   }
+  log_input_wait(record, steps);
   log_ranks(record);
   log_field("Peak memory", format_bytes(record.peak_bytes));
   const auto& [fraction, bottleneck] = record.efficiency;

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -56,7 +57,7 @@ std::string step_line(int64_t step, const Throughput& throughput, double loss, s
 void log_loaded(const std::filesystem::path& weights);
 
 // Our own last lines, such as what held the run back.
-void log_summary(const RunRecord& record);
+void log_summary(const RunRecord& record, std::span<const StepRecord> steps);
 // The closing block.
 void log_total(double images_per_sec);
 

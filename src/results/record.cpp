@@ -36,6 +36,7 @@ std::string to_json(const RunRecord& record) {
     steps.push_back({{"step", step.step},
                      {"seconds", step.seconds},
                      {"input_wait_seconds", step.input_wait_seconds},
+                     {"storage_wait_seconds", step.storage_wait_seconds},
                      {"communication_seconds", step.communication_seconds},
                      {"loss", step.loss},
                      {"learning_rate", step.learning_rate}});

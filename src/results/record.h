@@ -22,6 +22,7 @@ struct StepRecord {
   double loss;
   double learning_rate;
   double communication_seconds = 0;  // That nothing hid, with the wait for slower replicas.
+  double storage_wait_seconds = 0;   // The part of the wait for input that was not for decoding.
 };
 
 struct EvaluationRecord {

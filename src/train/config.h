@@ -79,6 +79,7 @@ struct Config {
   RateOptions rate;
   uint64_t seed = 0;
 
+  std::string data_name;
   std::optional<DataSet> data;           // Nothing means synthetic data.
   std::vector<std::string> class_names;  // By output, if the data names its classes.
   Preprocessing preprocessing;
@@ -118,6 +119,7 @@ struct Config {
   void use_cores(int cores);
 
   int64_t global_batch() const { return network.batch * job.replicas(); }
+  Phase main_phase() const { return mode == Mode::kTrain ? Phase::kTraining : Phase::kInference; }
   bool exchanges_gradients() const;
   bool evaluates() const { return mode == Mode::kEvaluate || evaluation.during_training(); }
   int64_t inference_batch() const { return evaluation.batch.value_or(network.batch); }

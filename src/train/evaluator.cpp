@@ -59,6 +59,7 @@ Evaluator::Evaluator(const Config& config, const Source* source, Team& team, Tra
       batches_(evaluation_batches(config, source)) {
   LoaderOptions options = loader_options(config, trainer.backend(), config.inference_batch(), team.rank());
   options.batches_in_pass = batches_;
+  options.destination = trainer.images_on_host(Phase::kInference);
   input_ = open_input(config, source, options, Random(config.seed) / "evaluation");
 }
 

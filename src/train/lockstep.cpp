@@ -1,7 +1,6 @@
 #include "train/lockstep.h"
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
 #include "base/file.h"
@@ -27,8 +26,7 @@ StepResult run_or_end_process(absl::FunctionRef<StepResult()> run) {
   try {
     return run();
   } catch (...) {
-    print_error(describe_current_exception());
-    std::_Exit(1);
+    exit_with_error(describe_current_exception());
   }
 }
 
@@ -100,6 +98,7 @@ JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input,
     const Batch batch = input.next();
     trainer.feed(phase, batch);
     step.labels = batch.labels;
+    step.times.storage_wait_seconds = batch.storage_wait_seconds;
   } catch (const UserError& fault) {
     error = team.is_first()
                 ? fault.what()

@@ -14,8 +14,8 @@ Loop::Step Loop::take_step() {
     return trains ? trainer.train(rate, position.examples + replica.all.rank() * config.network.batch)
                   : trainer.infer();
   };
-  auto [result, step, labels] = step_together(replica.in_step, trainer, trains ? Phase::kTraining : Phase::kInference,
-                                              input, compute, asynchrony == nullptr);
+  auto [result, step, labels] =
+      step_together(replica.in_step, trainer, config.main_phase(), input, compute, asynchrony == nullptr);
   if (exchange != nullptr) step.communication_seconds += exchange->exposed_seconds();
   position = {position.step + 1, position.examples + config.global_batch()};
   if (asynchrony != nullptr) {

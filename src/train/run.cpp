@@ -200,6 +200,7 @@ void Run::train(Trainer& trainer, Monitor& monitor, TunedKernels kernels) {
   {  // The loaders end here, as their reading ahead would disturb the measurement in finish().
     LoaderOptions options = loader_options(config_, *backend_, config_.network.batch, team_.rank());
     options.first_position = position.examples;
+    options.destination = trainer.images_on_host(config_.main_phase());
     const auto input = open_input(config_, sources_.training.get(), options, Random(config_.seed) / "input");
     const auto evaluator =
         config_.evaluates() ? std::make_unique<Evaluator>(config_, sources_.validation.get(), team_, trainer, monitor)
@@ -266,12 +267,12 @@ void Run::finish(const Trainer& trainer, std::span<const StepRecord> steps) {
   record_.peak_bytes = backend_->peak_bytes();
   gather_times(team_, steps, record_.ranks);
   if (!steps.empty()) {
-    const Program& program = trainer.program(config_.mode == Mode::kTrain ? Phase::kTraining : Phase::kInference);
+    const Program& program = trainer.program(config_.main_phase());
     const Ceilings ceilings = measure_ceilings();
     record_.efficiency = judge_efficiency(program, trainer.launch_seconds(), steps, ceilings);
     if (config_.profile) log_profile(program, trainer.launch_seconds(), ceilings);
   }
-  log_summary(record_);
+  log_summary(record_, steps);
   if (!steps.empty() && !config_.evaluation.during_training()) log_total(record_.images_per_sec);
   // With nothing left to do, it keeps the record of the run that did the work.
   const bool is_idle = steps.empty() && std::filesystem::exists(config_.result_file);

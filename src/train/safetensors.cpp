@@ -13,7 +13,6 @@ using Json = nlohmann::json;
 
 constexpr int64_t kLengthBytes = 8;
 constexpr uint64_t kMaxHeaderBytes = 100'000'000;  // The format's own limit.
-constexpr int kMaxNesting = 64;
 constexpr int64_t kPieceBytes = 1 << 20;
 constexpr const char* kMetadataKey = "__metadata__";
 

@@ -35,9 +35,19 @@ void Trainer::initialize(Random random, const StepOptions& options) {
   }
 }
 
+std::span<float> Trainer::images_on_host(Phase phase) const {
+  if (!backend_->is_host()) return {};
+  const auto& [type, offset] = store_.map().at(in_phase(phase, kImages));
+  return {reinterpret_cast<float*>(store_.data() + offset), type.bytes() / sizeof(float)};
+}
+
 void Trainer::feed(Phase phase, const Batch& batch) {
   const std::string images = in_phase(phase, kImages);
-  batch.staged ? store_.write(images, *batch.staged) : store_.write(images, batch.images);
+  if (batch.staged != nullptr) {
+    store_.write(images, *batch.staged);
+  } else if (batch.images.data() != images_on_host(phase).data()) {
+    store_.write(images, batch.images);
+  }
   store_.write(in_phase(phase, kLabels), batch.labels);
 }
 

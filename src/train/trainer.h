@@ -27,6 +27,8 @@ class Trainer {
   // Gives all state its starting value.
   void initialize(Random random, const StepOptions& options);
 
+  // Where the host can write a phase's pictures, so that feeding them copies nothing. Empty on a GPU.
+  std::span<float> images_on_host(Phase phase) const;
   // Both work on the batch that was last fed to their phase. `position` is its place in the stream.
   void feed(Phase phase, const Batch& batch);
   StepResult train(double learning_rate, int64_t position);

@@ -151,12 +151,7 @@ TEST_F(Evaluation, TheBenchmarkLogAndTheEventsHaveEveryMetric) {
   std::string events;
   for (const auto& entry : fs::directory_iterator(folder / "run")) {
     if (!entry.path().filename().string().starts_with("events.out.tfevents.")) continue;
-    const InputFile file(entry.path());
-    std::string buffer;
-    for (int64_t offset = 0, end = 0; offset < file.size(); offset = end) {
-      end = skip_record(file, file.size(), offset, "events");
-      events += read_record(file, offset, end, "events", buffer);
-    }
+    for (const std::string& event : read_records(entry.path())) events += event;
   }
   for (const char* tag : {"brain.Event:2", "total_loss", "global_step/sec", "log_gradients", "conv1/kernel/gradients",
                           "PNG", "eval/Accuracy@1"}) {

@@ -32,6 +32,24 @@ TEST(Order, EachEpochHasEveryExampleOnceWhereverTheStreamStarts) {
   }));
 }
 
+// Checkpoints hold only a position, so no release may change this.
+TEST(Order, IsBlocksShuffledAndThenWindows) {
+  for (const int64_t examples : {1, 31, 32, 10'240, 10'241, 54'321}) {
+    Random random = Random(7) / 2;
+    std::vector<int64_t> blocks((examples + 31) / 32), expected;
+    std::iota(blocks.begin(), blocks.end(), 0);
+    random.shuffle(std::span(blocks));
+    for (const int64_t block : blocks) {
+      for (int64_t index = 32 * block; index < std::min(32 * block + 32, examples); ++index) expected.push_back(index);
+    }
+    const int64_t windows = (examples + 10'239) / 10'240;
+    for (int64_t window = 0; window < windows; ++window)
+      random.shuffle(std::span(expected).first(examples * (window + 1) / windows).subspan(examples * window / windows));
+    Order order(examples, Random(7));
+    EXPECT_EQ(epoch_of(order, 2, examples), expected) << examples;
+  }
+}
+
 TEST(Order, MixesShardsOfOneClassEachYetReadsFewPlaces) {
   constexpr int64_t kExamples = 1'281'167;
   Order order(kExamples, Random(1));
@@ -73,6 +91,58 @@ TEST(Loader, TheStreamDependsOnlyOnTheSeedAndThePosition) {
   const Stream resumed = load("bad_images", {.batch = 10, .first_position = 30}, 3);
   EXPECT_TRUE(std::ranges::equal(resumed.images, std::span(stream.images).last(stream.images.size() / 2)));
   EXPECT_NE(load("bad_images", {.batch = 10}, 6, 2).labels, stream.labels);
+}
+
+TEST(Loader, DecodesStraightIntoItsDestination) {
+  std::vector<float> destination(10 * 9 * 9 * 3);
+  const Stream stream = load("bad_images", {.batch = 10, .destination = destination}, 3);
+  EXPECT_EQ(stream, load("bad_images", {.batch = 10}, 3));
+  EXPECT_TRUE(std::ranges::equal(destination, std::span(stream.images).last(destination.size())));
+}
+
+// Black CIFAR pictures, side by side in a store that notes what it is asked.
+struct Spy : Source {
+  int64_t size() const override { return 30'000; }
+  int64_t stored_bytes() const override { return size(); }
+  bool is_packed() const override { return true; }
+  std::string locate(int64_t /*index*/) const override { return ""; }
+  void prefetch(int64_t index) const override { announced.push_back(index); }
+  void read(int64_t index, Example& example) const override {
+    taken.push_back(index);
+    std::this_thread::sleep_for(delay);
+    example = {.picture = std::string(3 * kCifarSide * kCifarSide, '\0'), .is_cifar_planes = true};
+  }
+
+  std::chrono::milliseconds delay{0};
+  mutable std::vector<int64_t> announced, taken;
+};
+
+TEST(Loader, AsksForItsShareOfTheNextWindowInTheOrderOfStorage) {
+  Spy source;
+  {
+    Loader loader(source,
+                  {.batch = 100, .preprocessing = {.pipeline = Pipeline::kCifar, .image_size = 1}, .share = {1, 4}},
+                  Random(1));
+    for (int step = 0; step < 50; ++step) loader.next();
+  }
+  for (const size_t start : {0, 2500}) {
+    const std::span taken = std::span(source.taken).subspan(start, 2500);
+    std::ranges::sort(taken);
+    EXPECT_TRUE(std::ranges::equal(std::span(source.announced).subspan(start, 2500), taken));
+  }
+  EXPECT_LE(source.announced.size(), source.taken.size() + 2500);
+}
+
+TEST(Loader, KnowsWhenItWaitsForStorage) {
+  for (const int threads : {0, 1}) {
+    Spy source;
+    source.delay = std::chrono::milliseconds(300);
+    Loader loader(
+        source,
+        {.batch = 1, .preprocessing = {.pipeline = Pipeline::kCifar, .image_size = 1}, .private_threads = threads},
+        Random(1));
+    EXPECT_GT(loader.next().storage_wait_seconds, 0.1);
+  }
 }
 
 TEST(Loader, AnEpochHasEveryLabel) {

@@ -1,4 +1,5 @@
 #include <fstream>
+#include <thread>
 
 #include <absl/strings/str_split.h>
 
@@ -76,6 +77,59 @@ TEST_F(CopiedRecords, AreIndexedAgainWhenAShardChanges) {
   EXPECT_EQ(read_all(folder.path()).usable, 24);
   write_file(shard, read_file(shard) + read_file(shard));
   EXPECT_EQ(read_all(folder.path()).usable, 30);
+}
+
+TEST_F(CopiedRecords, AreIndexedAgainWhenAShardChangesButKeepsItsSizeAndTime) {
+  EXPECT_EQ(read_all(folder.path()).label_sum, 9396);
+  const fs::file_time_type time = fs::last_write_time(shard);
+  std::string reversed;
+  for (const std::string& payload : read_records(shard)) reversed.insert(0, frame_record(payload));
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // The file system's clock is coarse.
+  std::ofstream(shard) << reversed;
+  fs::last_write_time(shard, time);
+  EXPECT_EQ(read_all(folder.path()).label_sum, 9396);
+}
+
+TEST_F(CopiedRecords, SayThatAShardChangedDuringTheRun) {
+  const auto source = open_folder(folder.path());
+  fs::resize_file(shard, 100);
+  Example example;
+  EXPECT_THAT(refusal_of([&] { source->read(8, example); }), HasSubstr("train-00001-of-00004 has changed since"));
+}
+
+TEST_F(CopiedRecords, LeaveTheirFolderAsItIs) {
+  const fs::file_time_type time = fs::last_write_time(folder.path());
+  write_file(shard, read_file(fixture("tfrecords/gzip/train-00001-of-00004")));
+  fs::last_write_time(folder.path(), time);
+  EXPECT_EQ(read_all(folder.path()).usable, 24);
+  EXPECT_EQ(fs::last_write_time(folder.path()), time);
+}
+
+TEST_F(CopiedRecords, NeedNoCacheEvenIfCompressed) {
+  write_file(shard, read_file(fixture("tfrecords/gzip/train-00001-of-00004")));
+  const std::string cache = cache_path("index", "").parent_path().parent_path();
+  setenv("CNNBENCH_CACHE_DIR", "/proc/version/cache", 1);
+  EXPECT_EQ(read_all(folder.path()).label_sum, 9396);
+  setenv("CNNBENCH_CACHE_DIR", cache.c_str(), 1);
+}
+
+TEST_F(CopiedRecords, AreFoundUnderPlainNames) {
+  std::string joined;
+  for (int i = 0; i < 4; ++i) {
+    const fs::path file = folder / fmt::format("train-0000{}-of-00004", i);
+    joined += read_file(file);
+    fs::remove(file);
+  }
+  for (const std::string name : {"train.tfrecords", "pets_train_01.record", "train/part-r-00000"}) {
+    write_file(folder / name, joined);
+    EXPECT_EQ(read_all(folder.path()).label_sum, 9396) << name;
+    fs::remove(folder / name);
+  }
+}
+
+TEST_F(CopiedRecords, NameACompressionThatTensorFlowLacks) {
+  write_file(shard, "\x28\xB5\x2F\xFD and more");
+  EXPECT_THAT(refusal_of([&] { read_all(folder.path()); }), HasSubstr("train-00001-of-00004 is compressed with zstd"));
 }
 
 TEST_F(CopiedRecords, OutlastTheirFilesWhenCached) {

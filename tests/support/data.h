@@ -5,6 +5,12 @@
 
 namespace cnnbench {
 
+inline DataSet data_in(const std::filesystem::path& folder, const std::filesystem::path& validation_labels = {}) {
+  DataSet data = find_data_set(folder, validation_labels);
+  data.labels = data.has_own_classes() ? data.own_labels() : Labels{1001};
+  return data;
+}
+
 inline std::unique_ptr<Source> open_folder(const std::filesystem::path& folder, Split split = Split::kTraining,
                                            Labels labels = {1001}) {
   DataSet data = find_data_set(folder);
@@ -18,8 +24,9 @@ struct Totals {
   std::string skipped;
 };
 
-inline Totals read_all(const std::filesystem::path& folder, Split split = Split::kTraining) {
-  const auto source = open_folder(folder, split);
+inline Totals read_all(const std::filesystem::path& folder, Split split = Split::kTraining,
+                       const std::filesystem::path& validation_labels = {}) {
+  const auto source = open_source(data_in(folder, validation_labels), split);
   Totals totals;
   Example example;
   std::vector<uint8_t> buffer;

@@ -71,8 +71,7 @@ class Nccl : public Collective {
       check_nccl(status, "a transfer");
     }
   } catch (const UserError& error) {
-    print_error(error.what());
-    std::_Exit(1);
+    exit_with_error(error.what());
   }
 
   int operation_;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/file.h"
 #include "base/tensor_type.h"
 #include "comm/cluster/attendance.h"
 #include "comm/cluster/server.h"
@@ -101,7 +102,7 @@ class Worker : public Interconnect {
       call.server = piece % servers;
       call.values = values.first(count * (piece + 1) / pieces).subspan(count * piece / pieces);
       add_token(cluster_, call.context);
-      const std::string_view bytes(reinterpret_cast<const char*>(call.values.data()), call.values.size_bytes());
+      const std::string_view bytes = bytes_of(call.values);
       std::invoke(method, *stubs_[call.server], &call.context, piece_for(call.server, number++, bytes), &queue_)
           ->Finish(&call.result, &call.status, &call);
     }

@@ -29,10 +29,7 @@ void start_mpi(const Launcher& launcher, Patience patience) {
     setenv("OMPI_MCA_btl", OMPI_MAJOR_VERSION >= 5 ? "self,sm" : "self,vader", 0);
   }
 #endif
-  const Watchdog watchdog(patience, {fmt::format("one of the {} ranks", launcher.size)}, [](const std::string& fault) {
-    print_error(fault);
-    std::_Exit(1);
-  });
+  const Watchdog watchdog(patience, {fmt::format("one of the {} ranks", launcher.size)}, exit_with_error);
   int threading = 0, size = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
   MPI_Comm_size(MPI_COMM_WORLD, &size);

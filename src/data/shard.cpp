@@ -1,0 +1,158 @@
+#include "data/shard.h"
+
+#include <optional>
+#include <random>
+
+#include <zlib.h>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "base/record_framing.h"
+
+namespace cnnbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string start_of(const InputFile& file) {
+  std::string start(kRecordHeaderBytes, '\0');
+  start.resize(file.read_at(0, start));
+  return start;
+}
+
+// As gzip or zlib, the two that TensorFlow writes.
+bool is_deflated(std::string_view start) {
+  if (start.size() < 2 || starts_with_record_header(start)) return false;
+  const int magic = static_cast<uint8_t>(start[0]) << 8 | static_cast<uint8_t>(start[1]);
+  return magic == 0x1F8B || ((magic & 0x8F20) == 0x0800 && magic % 31 == 0);
+}
+
+void refuse_other_content(const fs::path& path, std::string_view start) {
+  constexpr std::pair<std::string_view, std::string_view> kOthers[] = {
+      {"\x28\xB5\x2F\xFD", "compressed with zstd. Decompress it"},
+      {"BZh", "compressed with bzip2. Decompress it"},
+      {"\xFD\x37zXZ", "compressed with xz. Decompress it"},
+      {"\x04\x22\x4D\x18", "compressed with lz4. Decompress it"},
+      {"PK\x03\x04", "a zip archive. Unpack it"},
+      {"version http", "a Git LFS pointer. Run 'git lfs pull'"},
+  };
+  for (const auto& [signature, what] : kOthers) {
+    if (start.starts_with(signature) && !starts_with_record_header(start))
+      throw UserError("{} is {}; a shard may be plain, gzip or zlib.", path.string(), what);
+  }
+}
+
+// Hands on piece after piece while `take` returns true.
+void inflate_file(const InputFile& input, absl::FunctionRef<bool(std::string_view)> take) {
+  z_stream stream{};
+  if (inflateInit2(&stream, MAX_WBITS + 32) != Z_OK) throw std::bad_alloc();  // 32 asks for either gzip or zlib.
+  const std::unique_ptr<z_stream, decltype(&inflateEnd)> release(&stream, inflateEnd);
+  std::string compressed(1 << 16, '\0');
+  std::string plain(1 << 18, '\0');
+  int64_t offset = 0;
+  for (int status = Z_OK;;) {
+    if (stream.avail_in == 0) {
+      stream.next_in = reinterpret_cast<Bytef*>(compressed.data());
+      offset += stream.avail_in = input.read_at(offset, compressed);
+    }
+    if (status == Z_STREAM_END && stream.avail_in == 0) return;
+    if (status == Z_STREAM_END) inflateReset(&stream);  // Joined gzip files are a gzip file.
+    stream.next_out = reinterpret_cast<Bytef*>(plain.data());
+    stream.avail_out = plain.size();
+    status = inflate(&stream, Z_NO_FLUSH);
+    if (status != Z_OK && status != Z_STREAM_END) {
+      throw UserError("{} is damaged: its compressed data {} near offset {}. Copy or convert this shard again.",
+                      input.path().string(), status == Z_BUF_ERROR ? "is cut off" : "is corrupt",
+                      offset - stream.avail_in);
+    }
+    if (!take(std::string_view(plain).substr(0, plain.size() - stream.avail_out))) return;
+  }
+}
+
+// Framing is checked on the way, so that what is no shard cannot fill the disk.
+void inflate_records(const InputFile& input, AtomicFile& output) {
+  std::vector<int64_t> ends;
+  RecordScanner scanner(input.path().native(), ends);
+  int64_t size = 0;
+  inflate_file(input, [&](std::string_view piece) {
+    scanner.feed(std::exchange(size, size + piece.size()), piece);
+    output.write(piece);
+    return true;
+  });
+  output.commit();
+}
+
+}  // namespace
+
+bool holds_records(const fs::path& file) try {
+  const InputFile input(file);
+  std::string start = start_of(input);
+  if (is_deflated(start)) {
+    start.clear();
+    inflate_file(input, [&](std::string_view piece) { return start.append(piece).size() < kRecordHeaderBytes; });
+  }
+  return starts_with_record_header(start);
+} catch (const UserError&) {
+  return false;
+}
+
+Shard::Shard(fs::path path, bool stays_open)
+    : path_(std::move(path)),
+      plain_path_(path_),
+      file_(std::make_unique<InputFile>(path_)),
+      version_(file_->version()) {
+  const std::string start = start_of(*file_);
+  refuse_other_content(path_, start);
+  if (is_deflated(start) && !open_inflated_copy()) return;
+  if (!stays_open) file_.reset();
+}
+
+bool Shard::open_inflated_copy() {
+  const fs::path folder = cache_path("inflated shards", fs::canonical(path_).native());
+  plain_path_ = folder / fmt::format("{:016x}", stable_hash(version_));
+  bool is_cached = true;
+  if (std::error_code ignored; !fs::exists(plain_path_, ignored)) {
+    std::optional<AtomicFile> copy;
+    try {
+      copy.emplace(plain_path_);
+      for (const fs::path& old : fs::directory_iterator(folder)) {
+        if (old != plain_path_ && !old.filename().native().starts_with('.')) fs::remove(old, ignored);
+      }
+    } catch (const UserError& error) {
+      notice_unwritable_cache(error.what());
+      is_cached = false;
+      plain_path_ = fs::temp_directory_path() / fmt::format("cnnbench-shard-{:08x}", std::random_device()());
+      copy.emplace(plain_path_);
+    }
+    inflate_records(*file_, *copy);
+  }
+  file_ = std::make_unique<InputFile>(plain_path_);
+  if (!is_cached) fs::remove(plain_path_);  // It lasts while it is open.
+  return is_cached;
+}
+
+void Shard::with_file(absl::FunctionRef<void(const InputFile&)> use) const {
+  if (file_) return use(*file_);
+  use(InputFile(plain_path_));
+}
+
+void Shard::scan(std::vector<int64_t>& ends) const {
+  with_file([&](const InputFile& file) { scan_records(file, path_.native(), ends); });
+}
+
+std::string_view Shard::read(int64_t offset, int64_t end, std::string& buffer) const try {
+  std::string_view payload;
+  with_file([&](const InputFile& file) { payload = read_record(file, offset, end, path_.native(), buffer); });
+  return payload;
+} catch (const UserError&) {
+  if (InputFile(path_).version() == version_) throw;
+  throw UserError("{} has changed since this run began. Start it again.", path_.string());
+}
+
+void Shard::prefetch(int64_t offset, int64_t end) const try {
+  with_file([&](const InputFile& file) { file.prefetch(offset, end - offset); });
+} catch (const UserError&) {
+  return;  // Reading it will tell.
+}
+
+}  // namespace cnnbench

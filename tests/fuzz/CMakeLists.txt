@@ -1,0 +1,10 @@
+# With its own copy of the one source that it needs from train, which spares it all the layers below that.
+add_executable(fuzz main.cpp parsers.cpp ${PROJECT_SOURCE_DIR}/src/train/safetensors.cpp)
+target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_BINARY_DIR}/include/train)
+target_link_libraries(fuzz PRIVATE cnnbench_data nlohmann_json::nlohmann_json -fsanitize=fuzzer)
+
+foreach(parser records examples pickles safetensors labels)
+  set(corpus ${CMAKE_CURRENT_BINARY_DIR}/corpus/${parser})
+  add_test(NAME Fuzz.${parser} COMMAND sh -c "rm -rf \"$1\" && \"$0\" -seed=1 -runs=30000 \"$1\"" $<TARGET_FILE:fuzz> ${corpus})
+  set_tests_properties(Fuzz.${parser} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_container_overflow=0)
+endforeach()
