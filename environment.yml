@@ -24,7 +24,7 @@ dependencies:
   - fmt=12
   - indicators=2.3
   - nlohmann_json=3.12
-  - inja=3
+  - re2
   # Tests and lint. clang-tidy takes its built-in headers from clangxx and compiler-rt.
   - gtest=1.17
   - rapidcheck=2023.4.13

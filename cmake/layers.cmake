@@ -34,3 +34,13 @@ function(add_proto name file)
   target_link_libraries(${name}_proto PUBLIC protobuf::libprotobuf)
   add_dependencies(generated_sources ${name}_proto)
 endfunction()
+
+# embed_text(LAYER FILE): lets the layer include "FILE.inc", which is that file of its folder as a string literal.
+function(embed_text layer file)
+  set(source ${PROJECT_SOURCE_DIR}/src/${layer}/${file})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+  file(READ ${source} text)
+  cmake_path(GET file FILENAME name)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/${layer}/${name}.inc CONTENT "R\"text(@text@)text\"" @ONLY)
+  target_include_directories(cnnbench_${layer} PRIVATE ${PROJECT_BINARY_DIR}/generated/${layer})
+endfunction()

@@ -44,11 +44,13 @@ if(NOT CNNBENCH_SANITIZE)
   endforeach()
 
   add_tests(product_tests
-    SOURCES support/jobs.cpp support/process.cpp comm/server_test.cpp cli/faults_test.cpp cli/modes_test.cpp
+    SOURCES support/jobs.cpp support/process.cpp support/slow_link.cpp comm/server_test.cpp
+            cli/faults_test.cpp cli/modes_test.cpp
             models/model_test.cpp results/results_test.cpp train/plan_test.cpp
             train/safetensors_test.cpp train/schedule_test.cpp cli/checkpoint_test.cpp cli/evaluation_test.cpp
             cli/data_test.cpp cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp fuzz/parsers.cpp
-            fuzz/parsers_test.cpp gpu/model_test.cpp gpu/run_test.cpp
+            fuzz/parsers_test.cpp gpu/model_test.cpp gpu/run_test.cpp cli/suite_test.cpp cli/verdict_test.cpp
+            results/inputs_test.cpp results/statistics_test.cpp
     USES cnnbench_cli cluster_proto)
   find_program(OPENSSL openssl REQUIRED)
   target_compile_definitions(product_tests PRIVATE

@@ -7,19 +7,31 @@ namespace cnnbench {
 namespace {
 
 // Of the op's fastest run, as other load can only slow it. Its second input is a constant if it is a weight.
-std::optional<double> best_seconds(Backend& backend, const Op& op, const TensorType& first, const TensorType& second) {
+std::optional<double> best_seconds(Backend& backend, const Op& op, const TensorType& first, const TensorType& second,
+                                   Buffer memory = nullptr) {
   Graph graph;
   const bool has_weights = flops_of(op) > 0;
   graph.store(graph.apply("ceiling", op, {graph.load("a", first), graph.load("b", second, has_weights)}), "result");
   KernelChoices choices = cached_choices(backend);
-  tune(graph, backend, choices);
+  if (!memory) tune(graph, backend, choices);
   StoreMap map;
   Program program = compile(graph, backend, choices, map);
-  if (Experiment::bytes_for(map, program.workspace_bytes) > backend.available_bytes()) return std::nullopt;
-  Experiment experiment(backend, graph, map, backend.allocate(map.bytes() + program.workspace_bytes));
+  if (!memory) {
+    if (Experiment::bytes_for(map, program.workspace_bytes) > backend.available_bytes()) return std::nullopt;
+    memory = backend.allocate(map.bytes() + program.workspace_bytes);
+  }
+  Experiment experiment(backend, graph, map, memory);
   Experiment::Entrant entrant = experiment.enter(std::move(program));
   for (int run = 0; run < 5; ++run) entrant.time();
   return entrant.seconds;
+}
+
+constexpr int64_t kArrayMebibytes = 256;
+
+std::optional<double> bandwidth_of_sum(Backend& backend, int64_t array_mebibytes, const Buffer& memory) {
+  const TensorType array{DType::kF32, {1, array_mebibytes, 1024, 256}};
+  const std::optional<double> seconds = best_seconds(backend, Add{}, array, array, memory);
+  return seconds ? std::optional(3 * array.bytes() / *seconds) : std::nullopt;
 }
 
 }  // namespace
@@ -38,9 +50,12 @@ std::optional<double> measure_peak_flops(Backend& backend, DType dtype) {
 }
 
 std::optional<double> measure_bandwidth(Backend& backend) {
-  const TensorType array{DType::kF32, {1, 256, 1024, 256}};
-  const std::optional<double> seconds = best_seconds(backend, Add{}, array, array);
-  return seconds ? std::optional(3 * array.bytes() / *seconds) : std::nullopt;
+  return bandwidth_of_sum(backend, kArrayMebibytes, nullptr);
+}
+
+std::optional<double> measure_bandwidth_in(Backend& backend, const Buffer& memory, int64_t bytes) {
+  const int64_t mebibytes = std::min((bytes >> 20) / 4, kArrayMebibytes);  // Three arrays, and room to spare.
+  return mebibytes >= kArrayMebibytes / 8 ? bandwidth_of_sum(backend, mebibytes, memory) : std::nullopt;
 }
 
 }  // namespace cnnbench

@@ -1,7 +1,5 @@
 #include "backend/executor.h"
 
-#include "base/stopwatch.h"
-
 namespace cnnbench {
 
 Executor::Executor(Backend& backend, Program program, const Store& store, Buffer workspace)
@@ -17,14 +15,16 @@ Executor::Executor(Backend& backend, Program program, const Store& store, Buffer
   }
 }
 
-void Executor::launch(int index) {
+void Executor::launch(int index, const Work* before, const Work* after) {
   const Launch& launch = program_.launches[index];
   Stream& stream = backend_->stream(launch.lane);
   for (const int event : launch.waits) {
     // A step starts after the prologue has ended, and a recording cannot refer to what lies outside it.
     if (event >= program_.prologue || index < program_.prologue) stream.wait(event);
   }
+  if (before != nullptr) stream.call(*before);
   tasks_[index](stream);
+  if (after != nullptr) stream.call(*after);
   if (launch.signals) stream.signal(index);
 }
 
@@ -62,6 +62,19 @@ std::vector<double> Executor::run_timed() {
   }
   record_once();
   return seconds;
+}
+
+std::vector<Interval> Executor::run_traced() {
+  std::vector<Interval> times(tasks_.size());
+  std::vector<Work> starts, ends;
+  for (Interval& time : times) {
+    starts.emplace_back([&time] { time.start = seconds_now(); });
+    ends.emplace_back([&time] { time.end = seconds_now(); });
+  }
+  for (int index = program_.prologue; index < std::ssize(tasks_); ++index) launch(index, &starts[index], &ends[index]);
+  synchronize();
+  record_once();
+  return times;
 }
 
 }  // namespace cnnbench

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "backend/program.h"
+#include "base/stopwatch.h"
 
 namespace cnnbench {
 
@@ -22,9 +23,12 @@ class Executor {
   void run();
   // Runs one launch at a time, and returns the seconds that each took.
   std::vector<double> run_timed();
+  // Lets the lanes overlap as run() does, and returns when each launch ran.
+  std::vector<Interval> run_traced();
 
  private:
-  void launch(int index);
+  // Where they are not null, the stream calls `before` and `after` right beside the kernel.
+  void launch(int index, const Work* before = nullptr, const Work* after = nullptr);
   void queue(int begin, int end);
   void synchronize();
   void record_once();

@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cstdlib>
+#include <ctime>
 #include <fstream>
 #include <limits>
 #include <optional>
+#include <sstream>
 #include <vector>
 
 #include <absl/strings/str_split.h>
+#include <fmt/format.h>
 #include <omp.h>
 #include <unistd.h>
 
@@ -97,5 +100,42 @@ int64_t available_memory_bytes(const fs::path& root) {
 
 // getrusage would not do: it carries over the peak of the process that started this one.
 int64_t peak_resident_bytes() { return number_in("/proc/self/status", "VmHWM").value_or(0) * 1024; }
+
+CoreUsage core_usage(std::span<const int> cores, const fs::path& root) {
+  CoreUsage usage{.own_seconds = 1.0 * std::clock() / CLOCKS_PER_SEC};
+  const double tick = 1.0 / sysconf(_SC_CLK_TCK);
+  std::ifstream lines(root / "proc/stat");
+  for (std::string line; std::getline(lines, line) && line.starts_with("cpu");) {
+    std::istringstream words(line.substr(3));
+    int core = -1;
+    double user = 0, nice = 0, system = 0, idle = 0, waiting = 0, interrupts = 0, soft_interrupts = 0, stolen = 0;
+    words >> core >> user >> nice >> system >> idle >> waiting >> interrupts >> soft_interrupts >> stolen;
+    if (line.starts_with("cpu ") || std::ranges::count(cores, core) == 0) continue;
+    usage.seconds += tick * (user + nice + system + idle + waiting + interrupts + soft_interrupts + stolen);
+    usage.busy_seconds += tick * (user + nice + system);
+    usage.stolen_seconds += tick * stolen;
+    const fs::path counters = root / fmt::format("sys/devices/system/cpu/cpu{}/thermal_throttle", core);
+    for (const char* name : {"core_throttle_count", "package_throttle_count"})
+      usage.overheatings += number_in(counters / name).value_or(0);
+  }
+  for (const fs::path& cgroup : cgroup_folders(root)) {
+    if (!cpu_quota(cgroup)) continue;
+    usage.throttled_seconds += 1e-6 * number_in(cgroup / "cpu.stat", "throttled_usec").value_or(0) +
+                               1e-9 * number_in(cgroup / "cpu.stat", "throttled_time").value_or(0);
+  }
+  return usage;
+}
+
+std::map<std::string, std::string> tuning_variables() {
+  constexpr std::string_view kPrefixes[] = {"CUBLAS_", "CUDA_", "CUDNN_",  "DNNL_", "GOMP_",      "KMP_",
+                                            "NCCL_",   "OMP_",  "ONEDNN_", "UCX_",  "LD_PRELOAD", "NVIDIA_TF32_"};
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return text.starts_with(prefix); }))
+      variables.insert(std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1))));
+  }
+  return variables;
+}
 
 }  // namespace cnnbench

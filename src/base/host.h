@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <span>
 #include <string>
 
 // Facts about this machine. `root` is where /proc and /sys are found.
@@ -17,5 +19,21 @@ int usable_cores(const std::filesystem::path& root = "/");
 int64_t available_memory_bytes(const std::filesystem::path& root = "/");
 
 int64_t peak_resident_bytes();
+
+// Counters that only grow. Those that the system does not offer stay 0.
+struct CoreUsage {
+  // Summed over the cores that were asked about.
+  double seconds = 0;
+  double busy_seconds = 0;
+  double stolen_seconds = 0;  // By a hypervisor.
+  int64_t overheatings = 0;
+
+  double own_seconds = 0;        // That this process has run, on any core.
+  double throttled_seconds = 0;  // By a cgroup's quota.
+};
+CoreUsage core_usage(std::span<const int> cores, const std::filesystem::path& root = "/");
+
+// The environment variables that tune the libraries under a run, or choose its devices.
+std::map<std::string, std::string> tuning_variables();
 
 }  // namespace cnnbench

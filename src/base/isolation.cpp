@@ -10,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/error.h"
 
 namespace cnnbench {
@@ -35,9 +36,8 @@ namespace {
 }
 
 std::string cause_of_death(int status, int seconds) {
-  if (!WIFSIGNALED(status)) return fmt::format("it ended its process with status {}", WEXITSTATUS(status));
-  if (WTERMSIG(status) == SIGALRM) return fmt::format("it did not end within {} s", seconds);
-  return fmt::format("it crashed ({})", strsignal(WTERMSIG(status)));
+  const bool is_late = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
+  return is_late ? fmt::format("it did not end within {} s", seconds) : describe_end(status);
 }
 
 }  // namespace

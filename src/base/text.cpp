@@ -7,6 +7,7 @@
 #include <vector>
 
 #include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
 namespace cnnbench {
@@ -34,6 +35,26 @@ std::string format_bytes(int64_t bytes) {
   size_t unit = 0;
   for (; amount >= 1024; ++unit) amount /= 1024;
   return fmt::format("{:.{}f} {}", amount, amount < 10 ? 2 : 1, kUnits[unit]);
+}
+
+std::string count_of(int64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string shell_line(std::span<const std::string> words) {
+  const auto is_plain = [](char letter) {
+    return absl::ascii_isalnum(letter) || std::string_view("%+,-./:=@_").find(letter) != std::string_view::npos;
+  };
+  std::string line;
+  for (const std::string& word : words) {
+    if (!line.empty()) line += ' ';
+    const size_t odd = std::ranges::find_if_not(word, is_plain) - word.begin(), equals = word.find('=');
+    const size_t bare = odd == word.size() ? odd : equals < odd ? equals + 1 : 0;
+    line += word.substr(0, bare);
+    if (bare < word.size() || word.empty())
+      line += "'" + absl::StrReplaceAll(word.substr(bare), {{"'", R"('\'')"}}) + "'";
+  }
+  return line;
 }
 
 std::string did_you_mean(std::string_view typed, std::span<const std::string_view> known, std::string_view prefix) {

@@ -10,6 +10,12 @@ namespace cnnbench {
 // "812 B", "37.5 MiB", "2.71 GiB".
 std::string format_bytes(int64_t bytes);
 
+// "1 run", "5 runs".
+std::string count_of(int64_t count, std::string_view noun);
+
+// A line that a POSIX shell splits into these very words. Those that lead with NAME= still set variables.
+std::string shell_line(std::span<const std::string> words);
+
 // " Did you mean PREFIXname?" for the known name nearest to a mistyped one, or nothing if none is near.
 std::string did_you_mean(std::string_view typed, std::span<const std::string_view> known, std::string_view prefix = "");
 

@@ -14,6 +14,9 @@ using Arguments = std::span<const std::string>;
 
 void run_command(Arguments arguments);
 void launch_command(Arguments arguments);
+void suite_command(Arguments arguments);
+void compare_command(Arguments arguments);
+void report_command(Arguments arguments);
 void allreduce_command(Arguments arguments);
 void data_command(Arguments arguments);
 void models_command(Arguments arguments);

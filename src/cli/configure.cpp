@@ -14,12 +14,12 @@ namespace {
 
 void check_support(const Flags& flags) {
   for (const FlagGroup& group : flag_groups()) {
-    if (group.support != Support::kNotBuilt && group.support != Support::kRefused) continue;
     for (const Flag& flag : group.flags) {
-      if (!flags.is_changed(flag.name)) continue;
-      if (group.support == Support::kNotBuilt)
-        throw UserError("--{} is not built yet. 'cnnbench --help' lists what works.", flag.name);
-      throw UserError("--{} is not offered. {}", flag.name, flag.help);
+      if (group.support == Support::kRefused && flags.is_changed(flag.name))
+        throw UserError("--{} is not offered. {}", flag.name, flag.help);
+      if (group.support == Support::kOtherCommands && flags.is_changed(flag.name))
+        throw UserError("--{} is not for a run, which writes to --result_file and --train_dir. {}", flag.name,
+                        flag.help);
     }
   }
 }
@@ -116,6 +116,10 @@ void configure_output(const Flags& flags, Config& config) {
   config.print_accuracy = flags.get<bool>("print_training_accuracy") || config.mode == Mode::kForwardOnly;
   config.report_l2_loss = flags.get<std::string>("loss_type_to_report") == "total_loss";
   config.result_file = flags.find<std::string>("result_file").value_or("");
+  config.trace_file = flags.find<std::string>("trace_file").value_or("");
+  if (!config.trace_file.empty() && config.mode == Mode::kEvaluate)
+    print_notice("no trace is written, as --eval has no warm-up. Trace --forward_only.");
+  if (!flags.get<bool>("use_chrome_trace_format")) print_notice("traces are always in Chrome's format.");
   config.header = {.model = config.model->name == "lenet" ? "lenet5" : config.model->name,
                    .dataset = fmt::format("{}{}", config.data_name, config.data ? "" : " (synthetic)"),
                    .mode = mode_name(config),
@@ -135,13 +139,6 @@ void configure_output(const Flags& flags, Config& config) {
 
 void configure_mode(const Flags& flags, Config& config) {
   exclude_each_other(flags, "eval", "forward_only");
-  for (const FlagGroup& group : flag_groups()) {
-    for (const Flag& flag : group.flags) {
-      if (group.support == Support::kOtherCommands && flags.is_changed(flag.name))
-        throw UserError("--{} is not for a run, which writes to --result_file and --train_dir. {}", flag.name,
-                        flag.help);
-    }
-  }
   config.mode = flags.get<bool>("eval")           ? Mode::kEvaluate
                 : flags.get<bool>("forward_only") ? Mode::kForwardOnly
                                                   : Mode::kTrain;

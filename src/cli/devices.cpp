@@ -3,6 +3,8 @@
 #include <absl/strings/match.h>
 #include <fmt/ranges.h>
 
+#include "base/cores.h"
+
 namespace cnnbench {
 
 bool allows_device(const Flags& flags, std::string_view device) {
@@ -26,6 +28,11 @@ const GpuModule* choose_gpus(const Flags& flags) {
   if (gpus.is_mendable)
     print_notice(fmt::format("using only the CPU, as no GPU can be used. {}", fmt::join(gpus.missing, " ")));
   return nullptr;
+}
+
+int count_local_devices(const Flags& flags) {
+  const GpuModule* gpus = choose_gpus(flags);
+  return gpus ? gpus->count() : count_numa_nodes(allowed_cores());
 }
 
 }  // namespace cnnbench

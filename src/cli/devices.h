@@ -12,4 +12,7 @@ bool allows_device(const Flags& flags, std::string_view device);
 // notice.
 const GpuModule* choose_gpus(const Flags& flags);
 
+// GPUs, or else NUMA nodes.
+int count_local_devices(const Flags& flags);
+
 }  // namespace cnnbench

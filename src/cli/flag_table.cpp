@@ -10,7 +10,8 @@ constexpr FlagType kBool{Kind::kBool};
 constexpr FlagType kInt{Kind::kInt};
 constexpr FlagType kFloat{Kind::kFloat};
 constexpr FlagType kString{Kind::kString};
-constexpr FlagType kList{Kind::kList};
+constexpr FlagType kJoined{.kind = Kind::kString, .has_commas = true};
+constexpr FlagType kList{.kind = Kind::kList, .has_commas = true};
 constexpr FlagType kFraction{Kind::kFloat, 0, 1};
 constexpr FlagType kAmount{Kind::kFloat, 0, 1e9};
 constexpr FlagType integer(double least, double most = 1e15) { return {Kind::kInt, least, most}; }
@@ -47,8 +48,8 @@ const FlagGroup kGroups[] = {
     {"compact_gradient_transfer", kBool, "true", "With --use_fp16 and replicated, gradients travel in fp16."},
     {"job_name", one_of("ps|worker|controller|"), "", "This process's role in a job with host lists."},
     {"task_index", integer(0, 1e6), "0", "Its place in its role's list. Worker 0 restores, saves and writes summaries."},
-    {"ps_hosts", kString, "", "host:port,... of the parameter servers."},
-    {"worker_hosts", kString, "", "host:port,... of the workers."},
+    {"ps_hosts", kJoined, "", "host:port,... of the parameter servers."},
+    {"worker_hosts", kJoined, "", "host:port,... of the workers."},
     {"controller_host", kString, kUnset, "With distributed_all_reduce: the job has a controller, which prints worker 0's log."},
     {"cross_replica_sync", kBool, "true", "If false, workers of parameter_server do not wait for each other."},
     {"keep_serving", kBool, "false", "A ps waits for the next job rather than exit."},
@@ -57,7 +58,7 @@ const FlagGroup kGroups[] = {
     {"tls_key", kString, kUnset, "Its private key."},
     {"tls_authority", kString, kUnset, "The certificate that signed those of all processes."},
     {"system", one_of("gce|aws|dgx1"), kUnset, "The batch size and mode that TensorFlow's benchmark page used for the model there. Other flags win."},
-    {"hosts", kString, kUnset, "host,...: each has a ps on port 50000 and a worker on 50001, under distributed_replicated."},
+    {"hosts", kJoined, kUnset, "host,...: each has a ps on port 50000 and a worker on 50001, under distributed_replicated. For a suite, host:slots,... as launch's -H."},
     {"max_bytes", integer(4, 1 << 30), "67108864", "The largest message that 'cnnbench allreduce' times."},
   }},
   {"Data", kWorks, {
@@ -125,6 +126,7 @@ const FlagGroup kGroups[] = {
   {"Output", kWorks, {
     {"profile", kBool, "false", "Print where the time of a step goes: by layer, with each kernel's rate and share of the ceiling."},
     {"result_file", kString, kUnset, "Write the run's record here, as JSON."},
+    {"trace_file", kString, "", "Write a Chrome trace of the last but one warm-up step here, which Perfetto opens."},
     {"display_every", integer(1), "10", "Print the first timed step and every n-th."},
     {"display_perf_ewma", kFraction, kUnset, "The weight of the newest step in the printed rate. A plain mean if unset."},
     {"print_training_accuracy", kBool, "false", "Add the batch's top-1 and top-5 accuracy to step lines."},
@@ -135,29 +137,31 @@ const FlagGroup kGroups[] = {
     {"benchmark_test_id", kString, kUnset, "A label for benchmark_run.log."},
   }},
   {"For other commands", kOtherCommands, {
-    {"out", kString, kUnset, "The file that 'cnnbench export' writes, or that 'cnnbench info' writes cuDNN's profile of the GPU to."},
+    {"out", kString, kUnset, "The folder of a suite; the page of 'report' or 'compare'; the model of 'export'; or for 'info', cuDNN's profile of the GPU."},
+    {"preset", one_of("quick|tensorflow"), kUnset, "A ready-made suite. Other flags win."},
+    {"repeats", integer(1, 1000), kUnset, "A suite's runs of each combination. 5 if unset."},
+    {"np", integer(1, 1e6), kUnset, "A suite starts each run as so many ranks."},
+    {"variant", kJoined, kUnset, "A suite also runs each combination as '[name:] [VARIABLE=value ...] [program] [flags]'. It may be given again."},
+    {"fail_below", {Kind::kFloat, 0, 1e3}, kUnset, "'cnnbench compare' ends with status 3 if the speed-up is below this."},
     {"max_side", integer(1, 65500), kUnset, "'cnnbench data convert' shrinks pictures whose longer side is above this."},
   }},
   {"For old command lines", kWorks, {
     {"data_format", one_of("NHWC|NCHW"), "NCHW", "Echoed in the header. Results and speed are the same for both."},
     {"all_reduce_spec", kString, kUnset, "Checked and echoed. The transport picks its own algorithm."},
     {"autotune_threshold", integer(-1e6, 1e6), kUnset, "t makes the default warm-up max(10, 5 t^2) steps."},
+    {"use_chrome_trace_format", kBool, "true", "Traces are in Chrome's format either way."},
     {"undefok", kList, "", "Unknown flags to drop rather than refuse."},
   }},
   {"Older names", kAlias, {
     {"learning_rate", kAmount, kUnset, "init_learning_rate"},
     {"cache_data", kBool, "false", "datasets_repeat_cached_sample"},
   }},
-  {"Not built yet", kNotBuilt, {
-    {"trace_file", kString, ""},
-    {"use_chrome_trace_format", kBool, "true"},
-  }},
   {"Of no effect: TensorFlow's compiler and graph", kIdle, {
     {"xla", kBool, "false"},
     {"xla_compile", kBool, "false"},
     {"enable_optimizations", kBool, "true"},
     {"enable_layout_optimizer", kBool, "false"},
-    {"rewriter_config", kString, kUnset},
+    {"rewriter_config", kJoined, kUnset},
     {"freeze_when_forward_only", kBool, "false"},
     {"trt_max_workspace_size_bytes", kInt, "4294967296"},
     {"use_tf_layers", kBool, "true"},
@@ -177,7 +181,7 @@ const FlagGroup kGroups[] = {
     {"use_python32_barrier", kBool, "false"},
     {"mkl", kBool, "false"},
     {"kmp_blocktime", kInt, "0"},
-    {"kmp_affinity", kString, "granularity=fine,verbose,compact,1,0"},
+    {"kmp_affinity", kJoined, "granularity=fine,verbose,compact,1,0"},
     {"kmp_settings", kInt, "1"},
     {"allow_growth", kBool, kUnset},
     {"force_gpu_compatible", kBool, "false"},
@@ -205,7 +209,7 @@ const FlagGroup kGroups[] = {
     {"gradient_repacking", integer(0), "0"},
     {"hierarchical_copy", kBool, "false"},
     {"network_topology", one_of("dgx1|gcp_v100"), "dgx1"},
-    {"gpu_indices", kString, ""},
+    {"gpu_indices", kJoined, ""},
     {"agg_small_grads_max_bytes", kInt, "0"},
     {"agg_small_grads_max_group", kInt, "10"},
     {"allreduce_merge_scope", kInt, "1"},

@@ -16,6 +16,7 @@ struct FlagType {
   double least = -std::numeric_limits<double>::infinity();
   double most = std::numeric_limits<double>::infinity();
   std::string_view choices;  // "a|b|c"
+  bool has_commas = false;   // In one value, so a suite must not split it.
 };
 
 struct Flag {
@@ -31,8 +32,7 @@ enum class Support {
   kAlias,          // An older name. Its help is the present one.
   kIdle,           // Parsed and checked, named in a notice, and of no effect.
   kNoOutput,       // The same, and the notice adds that no file is written.
-  kNotBuilt,       // Anything but the default is an error.
-  kRefused,        // The same, for good. Its help is the reason.
+  kRefused,        // Anything but the default is an error. Its help is the reason.
 };
 
 struct FlagGroup {

@@ -159,21 +159,13 @@ void Flags::allow_only(std::string_view command, std::initializer_list<std::stri
   }
 }
 
-Flags parse_flags(std::span<const std::string> arguments, std::vector<std::string>* operands) {
-  Flags flags;
-  for (const FlagGroup& group : flag_groups()) {
-    if (group.support == Support::kAlias) continue;
-    for (const Flag& flag : group.flags) flags.values.emplace(flag.name, default_of(flag));
-  }
-  const auto set = [&](const Flag& flag, Setting value) {
-    flags.values[std::string(flag.name)] = std::move(value);
-    flags.given.emplace(flag.name);
-  };
-
+std::vector<GivenFlag> split_flags(std::span<const std::string> arguments, std::vector<std::string>* operands) {
   std::vector<std::string> words;
   std::vector<fs::path> open_files;
   expand_flag_files(arguments, open_files, words);
 
+  std::vector<GivenFlag> given;
+  std::vector<std::string> allowed;
   std::vector<std::string> unknown;
   std::vector<std::string> positional;
   for (size_t index = 0; index < words.size(); ++index) {
@@ -188,16 +180,16 @@ Flags parse_flags(std::span<const std::string> arguments, std::vector<std::strin
       positional.push_back(words[index]);
     } else if (flag != nullptr) {
       const bool is_bare_bool = flag->type.kind == Kind::kBool && !argument.value;
-      set(*flag, is_bare_bool ? Setting(true) : parse_value(*flag, take_value(argument, words, index)));
+      given.push_back({flag, is_bare_bool ? "true" : take_value(argument, words, index)});
+      if (flag->name == "undefok") allowed = std::get<std::vector<std::string>>(parse_value(*flag, given.back().text));
     } else if (negated != nullptr && negated->type.kind == Kind::kBool) {
       if (argument.value) throw FlagSyntaxError("--{} takes no value.", argument.name);
-      set(*negated, false);
+      given.push_back({negated, "false"});
     } else {
       unknown.push_back(argument.name);
     }
   }
 
-  const auto allowed = flags.get<std::vector<std::string>>("undefok");
   for (const std::string& name : unknown) {
     if (std::ranges::none_of(allowed, [&](const std::string& ok) { return name == ok || name == "no" + ok; }))
       refuse_unknown(name);
@@ -208,6 +200,19 @@ Flags parse_flags(std::span<const std::string> arguments, std::vector<std::strin
     throw FlagSyntaxError(
         "'{}' is neither a flag nor a flag's value. A boolean is written --name, --noname or --name=false.",
         positional[0]);
+  }
+  return given;
+}
+
+Flags parse_flags(std::span<const std::string> arguments, std::vector<std::string>* operands) {
+  Flags flags;
+  for (const FlagGroup& group : flag_groups()) {
+    if (group.support == Support::kAlias) continue;
+    for (const Flag& flag : group.flags) flags.values.emplace(flag.name, default_of(flag));
+  }
+  for (const auto& [flag, text] : split_flags(arguments, operands)) {
+    flags.values[std::string(flag->name)] = parse_value(*flag, text);
+    flags.given.emplace(flag->name);
   }
   return flags;
 }

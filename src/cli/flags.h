@@ -40,8 +40,16 @@ struct Flags {
   void allow_only(std::string_view command, std::initializer_list<std::string_view> names) const;
 };
 
+// A flag as it was given, with its value not yet checked.
+struct GivenFlag {
+  const Flag* flag;
+  std::string text;
+};
+
 // By the rules of Python's Abseil, including --flagfile and --undefok. Other words are an error, unless
 // there is a place for such `operands`.
+std::vector<GivenFlag> split_flags(std::span<const std::string> arguments,
+                                   std::vector<std::string>* operands = nullptr);
 Flags parse_flags(std::span<const std::string> arguments, std::vector<std::string>* operands = nullptr);
 
 }  // namespace cnnbench

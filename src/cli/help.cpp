@@ -31,6 +31,13 @@ Commands:
   cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
   cnnbench launch [-np N] [-H host:slots,...] FLAGS
                      The same as N ranks under mpirun. By default one for each GPU or NUMA node.
+  cnnbench suite --out=FOLDER [--preset=quick|tensorflow] [--repeats=5] FLAGS
+                     Repeat runs for every combination of comma-separated values, and write a report.
+                     Also --batch_size=max, --np=1,2,4 and --variant='VARIABLE=value'.
+  cnnbench compare A B [--fail_below=0.97] [--out=FILE.html]
+                     Is B really faster, and where? Each is a record, a folder, a log or a trace.
+  cnnbench report INPUT... --out=FILE.html
+                     One page of charts and tables from the same inputs.
   cnnbench allreduce Check and time sums over the replicas of a job, by size. Also after launch.
   cnnbench data verify FOLDER
                      Decode every example, and list all problems. Status 1 if a run would be refused.
@@ -96,7 +103,7 @@ std::string help_text(bool full) {
       text += wrap("  " + usage(flag), choices + meaning(group, flag), 32);
     }
   }
-  return text + (full ? "" : "\n--helpfull adds tf_cnn_benchmarks' other flags: idle, refused or not built yet.\n");
+  return text + (full ? "" : "\n--helpfull adds tf_cnn_benchmarks' other flags: idle or refused.\n");
 }
 
 std::string flag_reference() {
@@ -109,7 +116,7 @@ something else here.
 - A boolean is `--name`, `--noname` or `--name=` with `true`, `t`, `1`, `false`, `f` or `0` in any case.
 - `--flagfile=FILE` reads one `--name=value` a line, skips lines that start with `#` or `//`, and may nest 64 deep.
 - A flag of no effect is checked, and named in one notice on stderr.
-- A flag that is refused or not built yet ends the run with status 1, unless it has its default value.
+- A flag that is refused ends the run with status 1, unless it has its default value.
 )";
   for (const FlagGroup& group : flag_groups()) {
     const bool explained = !group.flags[0].help.empty();

@@ -8,7 +8,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/cores.h"
+#include "base/host.h"
 #include "base/signals.h"
 #include "cli/commands.h"
 #include "cli/devices.h"
@@ -50,13 +52,10 @@ LaunchLine parse_launch_line(Arguments arguments) {
 
 // Those that bear on a run. mpirun hands only the ones that it is told of to other hosts.
 std::vector<std::string> exported_variables() {
-  constexpr std::string_view kPrefixes[] = {"CNNBENCH_", "CUDA_",   "CUDNN_", "NCCL_",
-                                            "OMP_",      "ONEDNN_", "UCX_",   "LD_LIBRARY_PATH"};
   std::vector<std::string> names;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view text = *entry;
-    if (std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return text.starts_with(prefix); }))
-      names.emplace_back(text.substr(0, text.find('=')));
+  for (const auto& [name, value] : tuning_variables()) names.push_back(name);
+  for (const char* name : {"CNNBENCH_CACHE_DIR", "LD_LIBRARY_PATH"}) {
+    if (std::getenv(name) != nullptr) names.emplace_back(name);
   }
   return names;
 }
@@ -79,7 +78,7 @@ std::vector<std::string> mpirun_line(const LaunchLine& line, absl::FunctionRef<i
                                                    : hosts.empty() ? count_devices()
                                                                    : slots)});
   for (const std::string& name : exported_variables()) words.insert(words.end(), {"-x", name});
-  words.push_back(std::filesystem::read_symlink("/proc/self/exe"));
+  words.push_back(own_executable());
   words.insert(words.end(), line.rest.begin(), line.rest.end());
   return words;
 }
@@ -113,11 +112,7 @@ void launch_command(Arguments arguments) {
   for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}) unsetenv(binding);
   bind_to_cores(allowed_cores());
   // This host may be a login node, whose devices matter only where a count is missing.
-  const auto count_devices = [&] {
-    const GpuModule* gpus = choose_gpus(flags);
-    return gpus ? gpus->count() : count_numa_nodes(allowed_cores());
-  };
-  const std::vector<std::string> words = mpirun_line(line, count_devices);
+  const std::vector<std::string> words = mpirun_line(line, [&] { return count_local_devices(flags); });
 
   const pid_t mpirun = fork();
   if (mpirun < 0) throw UserError("launch cannot start a process: {}.", std::strerror(errno));

@@ -18,6 +18,9 @@ struct Command {
 
 constexpr Command kCommands[] = {
     {"launch", launch_command},
+    {"suite", suite_command},
+    {"compare", compare_command},
+    {"report", report_command},
     {"allreduce", allreduce_command},
     {"data", data_command},
     {"models", models_command},

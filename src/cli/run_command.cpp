@@ -12,7 +12,8 @@ void run_command(Arguments arguments) {
   if ((role == "ps" || role == "controller") && !flags.get<bool>("dry_run"))
     return serve_or_follow(configure_job(flags), flags.get<bool>("keep_serving"));
 
-  const Config config = configure(flags);
+  Config config = configure(flags);
+  config.arguments.assign(arguments.begin(), arguments.end());
   if (const auto notice = idle_flags_notice(flags)) print_notice(*notice);
   if (config.job.cluster && config.header.is_single_session())
     log_line(fmt::format("Starting worker {}", config.job.cluster->index));

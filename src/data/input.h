@@ -7,6 +7,7 @@
 
 #include "base/random.h"
 #include "base/staging.h"
+#include "base/stopwatch.h"
 
 namespace cnnbench {
 
@@ -16,6 +17,8 @@ struct Batch {
   std::span<const int32_t> labels;
   const Staging* staged = nullptr;  // If not null, the pictures are here instead: as bytes, and already sent.
   double storage_wait_seconds = 0;  // The part of the wait for it that was not for decoding.
+  Interval reading;
+  Interval decoding;
 };
 
 // A stream of batches.

@@ -107,7 +107,7 @@ void Loader::read_batches() {
       if (item.index < source_->size()) source_->read(item.index, item.example);
       trim(item.example.picture);
     }
-    slot.read_seconds = stopwatch.seconds();
+    slot.reading = stopwatch.interval();
   };
   serve(empty_slots_, read, read_slots_);
 }
@@ -127,7 +127,7 @@ void Loader::decode(Slot& slot) {
     if (slot.staging) round_to_bytes(image, &slot.staging->bytes()[i * size]);
   });
   if (slot.staging) slot.staging->send();
-  slot.decode_seconds = stopwatch.seconds();
+  slot.decoding = stopwatch.interval();
 }
 
 void Loader::decode_item(Item& item, int64_t position, Preprocessor& preprocessor, std::span<float> image) const {
@@ -171,9 +171,13 @@ Batch Loader::next() {
     }
   }
   // Where reading and decoding overlap, the slower one sets the pace.
-  const bool is_for_storage = !decodes_ahead || slot.read_seconds > slot.decode_seconds;
-  return {slot.staging ? std::span<float>() : images_of(slot), labels_, slot.staging.get(),
-          is_for_storage ? waited : 0};
+  const bool is_for_storage = !decodes_ahead || slot.reading.seconds() > slot.decoding.seconds();
+  return {slot.staging ? std::span<float>() : images_of(slot),
+          labels_,
+          slot.staging.get(),
+          is_for_storage ? waited : 0,
+          slot.reading,
+          slot.decoding};
 }
 
 }  // namespace cnnbench

@@ -64,8 +64,8 @@ class Loader : public Input {
     std::vector<float> images;
     std::unique_ptr<Staging> staging;
     std::exception_ptr error;
-    double read_seconds;
-    double decode_seconds;
+    Interval reading;
+    Interval decoding;
   };
   struct Decoder {
     Preprocessor preprocessor;

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/progress.h"
 #include "base/text.h"
+#include "results/verdict.h"
 
 namespace cnnbench {
 namespace {
@@ -37,19 +38,20 @@ void log_ranks(const RunRecord& record) {
 
 void log_input_wait(const RunRecord& record, std::span<const StepRecord> steps) {
   constexpr double kWorthALine = 0.05;
-  double total = 0, input = 0, storage = 0;
-  for (const StepRecord& step : steps) {
-    total += step.seconds;
-    input += step.input_wait_seconds;
-    storage += step.storage_wait_seconds;
-  }
-  if (input <= kWorthALine * total || !std::holds_alternative<std::string>(record.config.at("data_dir"))) return;
-  log_field(
-      "Input",
-      fmt::format("steps waited for it {:.0f}% of the time, mostly for {}", 100 * input / total,
-                  2 * storage > input
-                      ? "storage. Try a local disk, --datasets_use_caching, or TFRecords in place of folders."
-                      : "decoding. Try more cores, or smaller pictures from 'cnnbench data convert --max_side'."));
+  const StepRecord total = sum_of(steps);
+  const bool is_real = !setting_text(record.config.at("data_dir")).empty();
+  if (!is_real || total.input_wait_seconds <= kWorthALine * total.seconds) return;
+  log_field("Input", fmt::format("steps waited for it {:.0f}% of the time, mostly for {}. {}",
+                                 100 * total.input_wait_seconds / total.seconds,
+                                 waited_for_storage(total) ? "storage" : "decoding", input_advice(total)));
+}
+
+void log_verdict(const Efficiency& efficiency) {
+  if (efficiency.bottleneck.empty()) return;
+  log_field("Verdict", describe_verdict(efficiency));
+  log_field("", describe_shares(efficiency));
+  if (efficiency.winograd_share > 0) log_field("", describe_counting(efficiency));
+  log_field("Next", efficiency.advice);
 }
 
 }  // namespace
@@ -118,11 +120,13 @@ void log_summary(const RunRecord& record, std::span<const StepRecord> steps) {
   log_input_wait(record, steps);
   log_ranks(record);
   log_field("Peak memory", format_bytes(record.peak_bytes));
-  const auto& [fraction, bottleneck] = record.efficiency;
-  if (bottleneck.empty()) return;
-  log_field("Verdict",
-            fmt::format("limited by {}{}", bottleneck,
-                        fraction ? fmt::format(", at {:.0f}% of the measured arithmetic peak", 100 * *fraction) : ""));
+  if (record.latency) {
+    log_field("Latency",
+              fmt::format("median {:.2f} ms, 99th percentile {:.2f} ms, over {}", 1e3 * record.latency->median_seconds,
+                          1e3 * record.latency->p99_seconds, count_of(std::ssize(steps), "step")));
+  }
+  for (const std::string& warning : record.warnings) log_field("Warning", warning);
+  log_verdict(record.efficiency);
 }
 
 void log_total(double images_per_sec) {

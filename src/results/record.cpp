@@ -1,5 +1,6 @@
 #include "results/record.h"
 
+#include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
 namespace cnnbench {
@@ -8,9 +9,10 @@ namespace {
 using Json = nlohmann::ordered_json;
 
 // Paths need not be UTF-8. The library writes numbers that are not finite as null.
-std::string text_of(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+std::string pretty_text(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"; }
 
 Json or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 Json json_of(const Settings& settings) {
   Json object = Json::object();
@@ -28,7 +30,35 @@ Json json_of(const Settings& settings) {
   return object;
 }
 
+Json json_of(const Efficiency& efficiency) {
+  return {{"fraction_of_peak", or_null(efficiency.fraction_of_peak)},
+          {"bottleneck", or_null(efficiency.bottleneck)},
+          {"shares", efficiency.shares},
+          {"peak_flops", or_null(efficiency.peak_flops)},
+          {"peak_bandwidth", or_null(efficiency.peak_bandwidth)},
+          {"winograd_share", efficiency.winograd_share},
+          {"advice", or_null(efficiency.advice)}};
+}
+
+Json json_of(const std::optional<Latency>& latency) {
+  return latency ? Json{{"median_seconds", latency->median_seconds}, {"p99_seconds", latency->p99_seconds}} : Json();
+}
+
 }  // namespace
+
+std::string setting_text(const Setting& setting) {
+  return std::visit(
+      []<class T>(const T& value) -> std::string {
+        if constexpr (std::is_same_v<T, std::monostate>) {
+          return "";
+        } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
+          return fmt::to_string(fmt::join(value, ","));
+        } else {
+          return fmt::to_string(value);
+        }
+      },
+      setting);
+}
 
 std::string to_json(const RunRecord& record) {
   Json steps = Json::array();
@@ -56,12 +86,18 @@ std::string to_json(const RunRecord& record) {
                      {"input_wait_seconds", rank.input_seconds},
                      {"communication_seconds", rank.communication_seconds}});
   }
+  Json ops = Json::array();
+  for (const auto& [layer, op, kernel, seconds, flops, bytes] : record.ops) {
+    ops.push_back(
+        {{"layer", layer}, {"op", op}, {"kernel", kernel}, {"seconds", seconds}, {"flops", flops}, {"bytes", bytes}});
+  }
   const std::optional<Straggler> straggler = find_straggler(record.ranks);
-  const Efficiency& efficiency = record.efficiency;
   const Json json{
       {"schema", 1},
       {"config", json_of(record.config)},
       {"system", json_of(record.system)},
+      {"environment", json_of(record.environment)},
+      {"command", record.command},
       {"global_batch", record.global_batch},
       {"images_per_sec", record.images_per_sec},
       {"first_step_seconds", record.first_step_seconds},
@@ -72,16 +108,17 @@ std::string to_json(const RunRecord& record) {
       {"evaluations", std::move(evaluations)},
       {"seconds_to_accuracy", or_null(record.seconds_to_accuracy)},
       {"memory", {{"planned_bytes", record.planned_bytes}, {"peak_bytes", record.peak_bytes}}},
-      {"efficiency",
-       {{"fraction_of_peak", or_null(efficiency.fraction_of_peak)},
-        {"bottleneck", efficiency.bottleneck.empty() ? Json() : Json(efficiency.bottleneck)}}},
+      {"efficiency", json_of(record.efficiency)},
+      {"latency", json_of(record.latency)},
+      {"warnings", record.warnings},
       {"ranks", std::move(ranks)},
       {"straggler", straggler ? Json(straggler->rank) : Json()},
-      {"transport", record.transport.empty() ? Json() : Json(record.transport)},
+      {"transport", or_null(record.transport)},
+      {"ops", std::move(ops)},
   };
-  return text_of(json);
+  return pretty_text(json);
 }
 
-std::string to_json(const Settings& settings) { return text_of(json_of(settings)); }
+std::string to_json(const Settings& settings) { return pretty_text(json_of(settings)); }
 
 }  // namespace cnnbench

@@ -15,6 +15,9 @@ namespace cnnbench {
 using Setting = std::variant<std::monostate, bool, int64_t, double, std::string, std::vector<std::string>>;
 using Settings = std::map<std::string, Setting, std::less<>>;
 
+// As on a command line. Empty if it is unset.
+std::string setting_text(const Setting& setting);
+
 struct StepRecord {
   int64_t step;  // The global step, counted from 1.
   double seconds;
@@ -32,15 +35,38 @@ struct EvaluationRecord {
   int64_t examples = 0;
 };
 
+// One launch of the step that was timed launch by launch.
+struct OpRecord {
+  std::string layer;
+  std::string op;  // TensorFlow's name for its type.
+  std::string kernel;
+  double seconds = 0;
+  int64_t flops = 0;
+  int64_t bytes = 0;  // Of its operands.
+};
+
 struct Efficiency {
   std::optional<double> fraction_of_peak;
-  std::string bottleneck;  // "compute", "memory", "input" or "communication". Empty if no step ran.
+  std::string bottleneck;                // "compute", "memory", "input" or "communication". Empty if no step ran.
+  std::map<std::string, double> shares;  // Of the time, by the same four names.
+  std::optional<double> peak_flops;
+  std::optional<double> peak_bandwidth;
+  double winograd_share = 0;  // Of the operations that are counted.
+  std::string advice;
+};
+
+// Of a step, in a run that only infers.
+struct Latency {
+  double median_seconds;
+  double p99_seconds;
 };
 
 // All that is known of one run. docs/output.md gives the meaning of each field, which no release may change.
 struct RunRecord {
   Settings config;
   Settings system;
+  Settings environment;              // The variables that tune libraries.
+  std::vector<std::string> command;  // The words that repeat the run.
   int64_t global_batch = 0;
   double images_per_sec = 0;
   double first_step_seconds = 0;
@@ -53,6 +79,9 @@ struct RunRecord {
   int64_t planned_bytes = 0;
   int64_t peak_bytes = 0;
   Efficiency efficiency;
+  std::optional<Latency> latency;
+  std::vector<std::string> warnings;  // Of what may have spoilt the measurement.
+  std::vector<OpRecord> ops;
   std::vector<RankRecord> ranks;
   std::string transport;  // Empty if no gradient travels.
 };

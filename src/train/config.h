@@ -108,12 +108,14 @@ struct Config {
   bool print_accuracy = false;
   bool report_l2_loss = true;
   std::filesystem::path result_file;
+  std::filesystem::path trace_file;
   MonitorOptions monitor;
 
   // Only echoed. The header lacks what depends on the data.
   LogHeader header;
   std::string kernels_name;
   Settings flags;
+  std::vector<std::string> arguments;
 
   // Sets `threads` for a replica that has so many cores.
   void use_cores(int cores);

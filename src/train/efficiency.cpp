@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include <absl/strings/match.h>
+
+#include "results/verdict.h"
 #include "train/exchange.h"
 
 namespace cnnbench {
@@ -20,28 +23,42 @@ bool is_compute_bound(const Launch& launch, const Ceilings& ceilings) {
 Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds,
                             std::span<const StepRecord> steps, const Ceilings& ceilings) {
   double flops = 0;
+  double winograd_flops = 0;
   double computing = 0;
   double moving = 0;
   for (size_t i = 0; i < program.launches.size(); ++i) {
-    if (program.launches[i].op_type == kAllReduce) continue;
-    flops += program.launches[i].flops;
-    (is_compute_bound(program.launches[i], ceilings) ? computing : moving) += launch_seconds[i];
+    const Launch& launch = program.launches[i];
+    if (launch.op_type == kAllReduce) continue;
+    flops += launch.flops;
+    if (absl::StrContainsIgnoreCase(launch.kernel.name, "winograd")) winograd_flops += launch.flops;
+    (is_compute_bound(launch, ceilings) ? computing : moving) += launch_seconds[i];
   }
-  double total = 0;
-  double input = 0;
-  double communication = 0;
-  for (const StepRecord& step : steps) {
-    total += step.seconds;
-    input += step.input_wait_seconds;
-    communication += step.communication_seconds;
-  }
+  const StepRecord total = sum_of(steps);
+  const double input = total.input_wait_seconds / total.seconds;
+  const double communication = total.communication_seconds / total.seconds;
+  const double to_share = std::max(1 - input - communication, 0.0) / (computing + moving);
 
-  Efficiency efficiency{.bottleneck = computing >= moving ? "compute" : "memory"};
-  const double in_kernels = (total - input - communication) * std::max(computing, moving) / (computing + moving);
-  if (std::max(input, communication) > in_kernels)
-    efficiency.bottleneck = input > communication ? "input" : "communication";
-  if (ceilings.flops) efficiency.fraction_of_peak = flops * steps.size() / total / *ceilings.flops;
+  Efficiency efficiency{.shares = {{"compute", computing * to_share},
+                                   {"memory", moving * to_share},
+                                   {"input", input},
+                                   {"communication", communication}},
+                        .peak_flops = ceilings.flops,
+                        .peak_bandwidth = ceilings.bandwidth,
+                        .winograd_share = winograd_flops / std::max(flops, 1.0)};
+  efficiency.bottleneck =
+      std::ranges::max_element(efficiency.shares, {}, [](const auto& share) { return share.second; })->first;
+  if (ceilings.flops) efficiency.fraction_of_peak = flops * steps.size() / total.seconds / *ceilings.flops;
   return efficiency;
+}
+
+std::vector<OpRecord> op_records(const Program& program, std::span<const double> launch_seconds) {
+  std::vector<OpRecord> ops;
+  for (size_t i = program.prologue; i < program.launches.size(); ++i) {
+    const Launch& launch = program.launches[i];
+    ops.push_back(
+        {launch.layer, launch.op_type, launch.kernel.name, launch_seconds[i], launch.flops, operand_bytes(launch)});
+  }
+  return ops;
 }
 
 }  // namespace cnnbench

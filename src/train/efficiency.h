@@ -24,4 +24,6 @@ bool is_compute_bound(const Launch& launch, const Ceilings& ceilings);
 Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds,
                             std::span<const StepRecord> steps, const Ceilings& ceilings);
 
+std::vector<OpRecord> op_records(const Program& program, std::span<const double> launch_seconds);
+
 }  // namespace cnnbench

@@ -92,7 +92,7 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
     record.top_1 += std::round(scores.accuracy.top_1 * scores.examples);
     record.top_5 += std::round(scores.accuracy.top_5 * scores.examples);
     record.examples += scores.examples;
-    if (keeps_logits) logits.add(*team_, trainer_->store(), joint.labels);
+    if (keeps_logits) logits.add(*team_, trainer_->store(), joint.batch.labels);
     if (number % config_->display_every == 0) {
       const int64_t images = config_->display_every * config_->inference_batch() * team_->size();
       log_line(fmt::format("{}\t{:.1f} examples/sec", number, images / std::exchange(since_line, {}).seconds()));

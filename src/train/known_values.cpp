@@ -10,7 +10,7 @@ namespace cnnbench {
 namespace {
 
 constexpr std::string_view kKnownValues =
-#include "known_values.inc"
+#include "known_values.tsv.inc"
     ;
 
 // The values that known_values.tsv's header defines.

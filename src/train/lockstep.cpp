@@ -95,16 +95,16 @@ JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input,
   const Stopwatch stopwatch;
   std::string error;
   try {
-    const Batch batch = input.next();
-    trainer.feed(phase, batch);
-    step.labels = batch.labels;
-    step.times.storage_wait_seconds = batch.storage_wait_seconds;
+    step.batch = input.next();
+    trainer.feed(phase, step.batch);
+    step.times.storage_wait_seconds = step.batch.storage_wait_seconds;
   } catch (const UserError& fault) {
     error = team.is_first()
                 ? fault.what()
                 : fmt::format("the input of rank {} ({}) failed: {}", team.rank(), host_name(), fault.what());
   }
-  step.times.input_wait_seconds = stopwatch.seconds();
+  step.input_wait = stopwatch.interval();
+  step.times.input_wait_seconds = step.input_wait.seconds();
   agree_to_go_on(team, heeds_signals ? pending_signal() : 0, error);
   const Stopwatch running;
   const StepResult own = team.size() == 1 ? run() : run_or_end_process(run);

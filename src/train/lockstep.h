@@ -12,7 +12,8 @@ void stop_if_any_is_interrupted(Team& team);
 struct JointStep {
   StepResult result;  // Over the examples of all.
   StepRecord times;   // This replica's.
-  std::span<const int32_t> labels;
+  Batch batch;        // This replica's.
+  Interval input_wait;
 };
 
 // Feeds the next batch and calls `run`. If any replica's input fails, none runs, and the first throws its UserError.

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/cores.h"
 #include "base/signals.h"
+#include "results/verdict.h"
+#include "train/step_trace.h"
 
 namespace cnnbench {
 
@@ -14,8 +17,9 @@ Loop::Step Loop::take_step() {
     return trains ? trainer.train(rate, position.examples + replica.all.rank() * config.network.batch)
                   : trainer.infer();
   };
-  auto [result, step, labels] =
+  const JointStep joint =
       step_together(replica.in_step, trainer, config.main_phase(), input, compute, asynchrony == nullptr);
+  StepRecord step = joint.times;
   if (exchange != nullptr) step.communication_seconds += exchange->exposed_seconds();
   position = {position.step + 1, position.examples + config.global_batch()};
   if (asynchrony != nullptr) {
@@ -30,11 +34,32 @@ Loop::Step Loop::take_step() {
   if (record.first_step_seconds == 0) record.first_step_seconds = since_start.seconds();
   step.step = position.step;
   step.learning_rate = rate;
-  const double l2_loss = config.report_l2_loss ? result.l2_loss / config.update.decay_factor : 0;
-  step.loss = trains ? result.base_loss + l2_loss : 0;
+  const double l2_loss = config.report_l2_loss ? joint.result.l2_loss / config.update.decay_factor : 0;
+  step.loss = trains ? joint.result.base_loss + l2_loss : 0;
   check_loss(step.loss);
   if (saver != nullptr) saver->save_if_due(position);
-  return {step, result.accuracy};
+  return {step, joint};
+}
+
+// The last step is timed launch by launch, and the one before it traced.
+void Loop::warm_up(int64_t steps, Progress& progress) {
+  log_line("Running warm up");
+  const bool traces = !config.trace_file.empty();
+  if (traces && steps < 2) print_notice("no trace is written, as that takes at least 2 warm-up steps.");
+  if (steps == 0) trainer.profile_next_step();
+  for (int64_t done = 1; done <= steps; ++done) {
+    const bool is_traced = traces && done == steps - 1;
+    if (is_traced) trainer.trace_next_step();
+    if (done == steps) trainer.profile_next_step();
+    const Step step = take_step();
+    if (is_traced && !is_quiet()) {
+      log_line(fmt::format("Dumping trace to {}", config.trace_file.string()));
+      write_file(config.trace_file, to_chrome_trace(trace_events(trainer, config.main_phase(), step.joint),
+                                                    "/" + record.ranks[replica.all.rank()].device, record));
+    }
+    progress.show(done);
+  }
+  log_line("Done warm up");
 }
 
 void Loop::catch_up() {
@@ -70,12 +95,15 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   Throughput throughput(
       config.header.is_single_session() ? config.global_batch() : config.network.batch * config.job.replicas_in_process,
       config.newest_step_weight);
+  const std::vector<int> cores = allowed_cores();
+  const CoreUsage usage_before = core_usage(cores);
   const Stopwatch stopwatch;
   double evaluating = 0;
   bool reached = false;
   const int64_t worker_steps_before = asynchrony != nullptr ? asynchrony->worker_steps() : 0;
   for (int64_t timed = 1; position.step < config.last_step() && !reached; ++timed) {
-    const auto [step, accuracy] = take_step();
+    const auto [step, joint] = take_step();
+    const Accuracy& accuracy = joint.result.accuracy;
     record.steps.push_back(step);
     throughput.add_step(step.seconds);
     monitor.after_step(position.step - config.warmup_steps, step, accuracy, trainer);
@@ -98,6 +126,11 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   double steps = record.steps.size();
   if (asynchrony != nullptr) steps = 1.0 * (asynchrony->worker_steps() - worker_steps_before) / config.job.processes();
   record.images_per_sec = steps * record.global_batch / (stopwatch.seconds() - evaluating);
+  // A replica that is bound to its own cores has only its part of the process's time on them.
+  const bool is_bound = replica.place.sharers > 1 && cores.size() == replica.place.cores.size();
+  record.warnings = find_disturbances(record.steps, usage_before, core_usage(cores),
+                                      is_bound ? 1.0 / config.job.replicas_in_process : 1);
+  if (config.mode == Mode::kForwardOnly) record.latency = latency_of(record.steps);
   monitor.after_last_step(record.steps.size(), record.images_per_sec);
   return reached;
 }
@@ -109,14 +142,7 @@ void Loop::take_all_steps() {
   if (steps > 0) {
     const int64_t warmup = std::min(config.warmup_steps, steps - 1);
     Progress progress(config.mode == Mode::kTrain ? "Training" : "Running", steps);
-    log_line("Running warm up");
-    if (warmup == 0) trainer.profile_next_step();
-    for (int64_t done = 1; done <= warmup; ++done) {
-      if (done == warmup) trainer.profile_next_step();
-      take_step();
-      progress.show(done);
-    }
-    log_line("Done warm up");
+    warm_up(warmup, progress);
     if (asynchrony != nullptr) {
       log_line("Waiting for other replicas to finish warm up");
       catch_up();

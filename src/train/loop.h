@@ -4,6 +4,7 @@
 #include "train/asynchrony.h"
 #include "train/evaluator.h"
 #include "train/exchange.h"
+#include "train/lockstep.h"
 #include "train/saver.h"
 
 namespace cnnbench {
@@ -31,10 +32,11 @@ struct Loop {
  private:
   struct Step {
     StepRecord record;
-    Accuracy accuracy;
+    JointStep joint;
   };
 
   Step take_step();
+  void warm_up(int64_t steps, Progress& progress);
   void check_loss(double loss);
   // Returns whether the accuracy asked for is reached.
   bool evaluate(std::string_view announcement);

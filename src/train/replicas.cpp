@@ -9,6 +9,7 @@
 #include "base/cores.h"
 #include "base/host.h"
 #include "base/parallel.h"
+#include "results/verdict.h"
 
 namespace cnnbench {
 namespace {
@@ -67,14 +68,8 @@ std::vector<RankRecord> gather_ranks(const Config& config, const Replica& replic
 }
 
 void gather_times(Team& team, std::span<const StepRecord> steps, std::vector<RankRecord>& ranks) {
-  StepRecord own{.step = std::ssize(steps)};
-  for (const StepRecord& step : steps) {
-    own.seconds += step.seconds;
-    own.input_wait_seconds += step.input_wait_seconds;
-    own.communication_seconds += step.communication_seconds;
-  }
   auto rank = ranks.begin();
-  for (const StepRecord& sums : team.gather_values(own)) {
+  for (const StepRecord& sums : team.gather_values(sum_of(steps))) {
     rank->steps = sums.step;
     rank->compute_seconds = sums.seconds - sums.input_wait_seconds - sums.communication_seconds;
     rank->input_seconds = sums.input_wait_seconds;

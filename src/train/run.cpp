@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "comm/collectives.h"
 #include "comm/thread_team.h"
+#include "train/advice.h"
 #include "train/efficiency.h"
 #include "train/init_weights.h"
 #include "train/kernel_choice.h"
@@ -20,6 +21,13 @@
 
 namespace cnnbench {
 namespace {
+
+std::vector<std::string> repeating_command(const Config& config) {
+  std::vector<std::string> words{"cnnbench"};
+  if (config.job.launcher) words.insert(words.end(), {"launch", "-np", std::to_string(config.job.launcher->size)});
+  words.insert(words.end(), config.arguments.begin(), config.arguments.end());
+  return words;
+}
 
 // One replica's part of a run. The first alone reads and writes checkpoints, and hands on what the others need.
 class Run {
@@ -38,8 +46,8 @@ class Run {
   std::optional<Position> load_weights(Trainer& trainer);
   void train(Trainer& trainer, Monitor& monitor, TunedKernels kernels);
   void evaluate(Trainer& trainer, Monitor& monitor);
-  Ceilings measure_ceilings();
-  void finish(const Trainer& trainer, std::span<const StepRecord> steps);
+  Ceilings measure_ceilings(Trainer& trainer);
+  void finish(Trainer& trainer, std::span<const StepRecord> steps);
   void record_unfinished();
   void write_record() const;
 
@@ -69,7 +77,8 @@ Run::Run(Config config, const Replica& replica, Sources& sources)
       plan_(plan_within(config_, *backend_, available_bytes_)) {
   if (is_quiet()) config_.result_file.clear();
   if (!team_.is_first()) config_.evaluation.logits_file.clear();
-  for (const std::filesystem::path& file : {config_.result_file, config_.evaluation.logits_file}) {
+  for (const std::filesystem::path& file :
+       {config_.result_file, config_.evaluation.logits_file, is_quiet() ? "" : config_.trace_file}) {
     if (!file.empty() && !config_.dry_run) AtomicFile::require_writable(file);
   }
   open_data();
@@ -128,6 +137,8 @@ void Run::open_checkpoint() {
 
 void Run::start_record() {
   record_.config = config_.flags;
+  record_.command = repeating_command(config_);
+  for (const auto& [name, value] : tuning_variables()) record_.environment[name] = value;
   record_.global_batch = config_.global_batch();
   record_.planned_bytes = plan_.total_bytes() * (config_.gpus ? 1 : config_.job.replicas_in_process);
   for (const auto& [name, fact] : backend_->facts()) record_.system[name] = fact;
@@ -256,20 +267,24 @@ void Run::evaluate(Trainer& trainer, Monitor& monitor) {
   }
 }
 
-Ceilings Run::measure_ceilings() {
+Ceilings Run::measure_ceilings(Trainer& trainer) {
   Ceilings ceilings{measure_peak_flops(*backend_, config_.network.dtype)};
   if (config_.gpus != nullptr || config_.profile) ceilings.bandwidth = measure_bandwidth(*backend_);
   if (ceilings.flops && ceilings.bandwidth) ceilings.flops_per_byte = *ceilings.flops / *ceilings.bandwidth;
+  // For the record's roofline. Memory of its own would raise the peak of the process.
+  if (!ceilings.bandwidth && !config_.result_file.empty()) ceilings.bandwidth = trainer.measure_bandwidth();
   return ceilings;
 }
 
-void Run::finish(const Trainer& trainer, std::span<const StepRecord> steps) {
+void Run::finish(Trainer& trainer, std::span<const StepRecord> steps) {
   record_.peak_bytes = backend_->peak_bytes();
   gather_times(team_, steps, record_.ranks);
   if (!steps.empty()) {
     const Program& program = trainer.program(config_.main_phase());
-    const Ceilings ceilings = measure_ceilings();
+    const Ceilings ceilings = measure_ceilings(trainer);
     record_.efficiency = judge_efficiency(program, trainer.launch_seconds(), steps, ceilings);
+    record_.efficiency.advice = advise(config_, record_, steps, backend_->has_arithmetic_for(DType::kBF16));
+    record_.ops = op_records(program, trainer.launch_seconds());
     if (config_.profile) log_profile(program, trainer.launch_seconds(), ceilings);
   }
   log_summary(record_, steps);

@@ -4,13 +4,18 @@
 #include <array>
 #include <utility>
 
+#include "backend/ceilings.h"
+
 namespace cnnbench {
 
 Trainer::Trainer(Backend& backend, const Plan& plan)
-    : backend_(&backend), parameters_(plan.parameters), store_(backend, plan.store) {
-  const Buffer workspace = backend.allocate(plan.workspace_bytes());
+    : backend_(&backend),
+      parameters_(plan.parameters),
+      store_(backend, plan.store),
+      workspace_bytes_(plan.workspace_bytes()),
+      workspace_(backend.allocate(workspace_bytes_)) {
   for (const auto& [phase, program] : plan.programs)
-    executors_.emplace(phase, Executor(backend, program, store_, workspace));
+    executors_.emplace(phase, Executor(backend, program, store_, workspace_));
 }
 
 void Trainer::fill(const std::string& name, Parameter::Start start, Random random) {
@@ -54,6 +59,8 @@ void Trainer::feed(Phase phase, const Batch& batch) {
 StepResult Trainer::run(Phase phase) {
   if (std::exchange(profile_next_, false)) {
     launch_seconds_ = executors_.at(phase).run_timed();
+  } else if (std::exchange(trace_next_, false)) {
+    launch_times_ = executors_.at(phase).run_traced();
   } else {
     executors_.at(phase).run();
   }
@@ -71,6 +78,11 @@ StepResult Trainer::train(double learning_rate, int64_t position) {
   result.l2_loss = store_.get<float>(kL2Loss);
   parameters_changed();
   return result;
+}
+
+std::optional<double> Trainer::measure_bandwidth() {
+  is_prepared_ = false;
+  return measure_bandwidth_in(*backend_, workspace_, workspace_bytes_);
 }
 
 StepResult Trainer::infer() {

@@ -39,6 +39,11 @@ class Trainer {
   // Times each launch of the next step.
   void profile_next_step() { profile_next_ = true; }
   const std::vector<double>& launch_seconds() const { return launch_seconds_; }
+  // Notes when each launch of the next step runs.
+  void trace_next_step() { trace_next_ = true; }
+  const std::vector<Interval>& launch_times() const { return launch_times_; }
+  // Measures the device's bandwidth in the work space, which is free between steps.
+  std::optional<double> measure_bandwidth();
 
   Backend& backend() const { return *backend_; }
   Store& store() { return store_; }
@@ -53,10 +58,14 @@ class Trainer {
   Backend* backend_;
   std::vector<Parameter> parameters_;
   Store store_;
+  int64_t workspace_bytes_;
+  Buffer workspace_;
   std::map<Phase, Executor> executors_;
   bool is_prepared_ = false;  // For inference.
   bool profile_next_ = false;
   std::vector<double> launch_seconds_;
+  bool trace_next_ = false;
+  std::vector<Interval> launch_times_;
 };
 
 }  // namespace cnnbench

@@ -57,7 +57,7 @@ TEST(Flags, EachFaultHasAMessageThatNamesIt) {
       {"--data_name=coco", "image classifiers only"},
       {"--trt_mode=FP16", "TensorRT"},
       {"--device=GPU --kernels=reference", "only on the CPU"},
-      {"--trace_file=trace.json", "not built yet"},
+      {"--repeats=3", "is not for a run"},
       {"--variable_update=horovod --num_gpus=8", "'cnnbench launch -np 8'"},
       {"--variable_update=distributed_replicated", "needs --job_name"},
       {"--job_name=worker --variable_update=replicated", "use distributed_replicated"},

@@ -1,0 +1,33 @@
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "results/read/inputs.h"
+#include "results/report/report.h"
+
+namespace cnnbench {
+
+void compare_command(Arguments arguments) {
+  std::vector<std::string> sides;
+  const Flags flags = parse_flags(arguments, &sides);
+  flags.allow_only("compare", {"fail_below", "out"});
+  if (sides.size() != 2)
+    throw UserError(
+        "usage: cnnbench compare A B. Each is a record, a log, a trace, or a folder, which may hold repeats.");
+  std::vector<Setup> a = read_inputs(std::span(sides).first(1));
+  const Comparison comparison(std::move(a), read_inputs(std::span(sides).last(1)));
+  const std::optional<double> limit = flags.find<double>("fail_below");
+  const std::vector<std::string> failures = limit ? comparison.failures_below(*limit) : std::vector<std::string>();
+
+  if (flags.is_changed("out")) write_page(flags.get<std::string>("out"), comparison.page());
+  Document summary = comparison.summary();
+  if (limit) {
+    Section& gate = summary.sections.emplace_back(Section{"Gate"});
+    for (const std::string& failure : failures) gate.blocks.emplace_back(Paragraph{"Regression: " + failure});
+    if (failures.empty())
+      gate.blocks.emplace_back(
+          Paragraph{fmt::format("Passed: no speed-up is below {} by more than noise explains.", *limit)});
+  }
+  fmt::print("{}", to_text(summary));
+  if (!failures.empty()) throw FaultFound();
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,19 @@
+#include "cli/commands.h"
+#include "cli/flags.h"
+#include "results/read/inputs.h"
+#include "results/report/report.h"
+
+namespace cnnbench {
+
+void report_command(Arguments arguments) {
+  std::vector<std::string> inputs;
+  const Flags flags = parse_flags(arguments, &inputs);
+  flags.allow_only("report", {"out"});
+  if (inputs.empty() || !flags.is_changed("out"))
+    throw UserError("usage: cnnbench report INPUT... --out=FILE.html. Each is a record, a log, a trace or a folder.");
+  const auto path = flags.get<std::string>("out");
+  write_page(path, make_report(read_inputs(inputs)).page);
+  fmt::print("Wrote {}\n", path);
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,150 @@
+#include <algorithm>
+
+#include "base/child.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/progress.h"
+#include "base/signals.h"
+#include "base/text.h"
+#include "cli/suite_plan.h"
+#include "results/log.h"
+#include "results/read/inputs.h"
+#include "results/report/report.h"
+
+namespace cnnbench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// The rest of the first line that holds `mark`.
+std::optional<std::string> text_after(std::string_view output, std::string_view mark) {
+  const size_t start = output.find(mark);
+  if (start == std::string_view::npos) return std::nullopt;
+  output.remove_prefix(start + mark.size());
+  return std::string(output.substr(0, output.find('\n')));
+}
+
+std::string reason_of(const ChildOutcome& outcome) {
+  if (outcome.failure.empty()) return "it wrote no record with a rate. With -H, the first host must share --out.";
+  const std::optional<std::string> error = text_after(outcome.output, "error: ");
+  return error.value_or(outcome.failure + ".");
+}
+
+class Suite {
+ public:
+  explicit Suite(SuitePlan plan) : plan_(std::move(plan)), lock_(plan_.folder / ".lock") {
+    if (!lock_.try_lock()) throw UserError("another suite is running in {}.", plan_.folder.string());
+  }
+
+  // One round after the other, and every second one backwards, so that a machine that drifts favours no cell.
+  void run() {
+    std::vector<std::pair<PlannedCell*, int>> missing;
+    for (int repeat = 1; repeat <= plan_.repeats; ++repeat) {
+      for (size_t i = 0; i < plan_.cells.size(); ++i) {
+        PlannedCell& cell = plan_.cells[repeat % 2 == 1 ? i : plan_.cells.size() - 1 - i];
+        const fs::path path = record_path(plan_.folder, cell.entry, repeat);
+        if (const std::optional<RunRecord> record = try_reading_record(path)) {
+          settle_batch(cell, *record);
+        } else {
+          fs::remove(path);
+          missing.emplace_back(&cell, repeat);
+        }
+      }
+    }
+    log_line(fmt::format("{} with {} each: {} to do", count_of(std::ssize(plan_.cells), "cell"),
+                         count_of(plan_.repeats, "repeat"), count_of(std::ssize(missing), "run")));
+    write_index();
+    Progress progress("Suite", missing.size());
+    for (int64_t done = 0; const auto& [cell, repeat] : missing) {
+      progress.show(done++);
+      if (pending_signal() != 0) return;
+      if (!cell->entry.failure.empty()) continue;
+      const std::string result = run_once(*cell, repeat);
+      log_line(fmt::format("[{}/{}] {}: {}", done, missing.size(), cell->entry.name, result));
+      write_index();
+    }
+  }
+
+  // Returns whether any cell has a result.
+  bool write_results() const {
+    std::vector<Setup> setups = read_inputs(std::array{plan_.folder.string()});
+    const bool has_results = std::ranges::any_of(setups, &Setup::has_results);
+    const Report report = make_report(std::move(setups));
+    write_file(plan_.folder / "report.html", to_html(report.page));
+    write_file(plan_.folder / "results.md", to_markdown(report.summary));
+    write_file(plan_.folder / "results.csv", to_csv(report.cells));
+    log_line(fmt::format("\n{}\nThe report is {}", to_text(report.summary), (plan_.folder / "report.html").string()));
+    return has_results;
+  }
+
+ private:
+  // All repeats take the batch of the first.
+  static void settle_batch(PlannedCell& cell, const RunRecord& record) {
+    const auto word = std::ranges::find(cell.words, kLargestBatch);
+    if (word == cell.words.end() || !record.config.contains("batch_size")) return;
+    *word = "--batch_size=" + setting_text(record.config.at("batch_size"));
+    cell.entry.command = shown_command(cell.words);
+  }
+
+  // A batch that is too large is refused at once, with the largest that fits. Free memory wavers, so a little is
+  // spared.
+  static ChildOutcome run_with_largest_batch(std::vector<std::string> words) {
+    const auto word = std::ranges::find(words, kLargestBatch);
+    ChildOutcome outcome;
+    int64_t batch = 1'000'000'000;
+    for (int tries = 0; tries < 4 && pending_signal() == 0; ++tries) {
+      *word = fmt::format("--batch_size={}", batch);
+      outcome = run_child(words);
+      const std::optional<std::string> advice = text_after(outcome.output, "The largest that fits is --");
+      if (outcome.failure.empty() || !advice) break;
+      batch = std::strtoll(text_after(*advice, "=").value_or("").c_str(), nullptr, 10);
+      batch -= batch / 25;
+    }
+    return outcome;
+  }
+
+  std::string run_once(PlannedCell& cell, int repeat) const {
+    fs::path path = fs::absolute(record_path(plan_.folder, cell.entry, repeat));
+    std::vector<std::string> words = cell.words;
+    words.push_back("--result_file=" + path.string());
+    const ChildOutcome outcome =
+        std::ranges::count(words, kLargestBatch) > 0 ? run_with_largest_batch(words) : run_child(words);
+    const std::optional<RunRecord> record = try_reading_record(path);
+    if (!record) fs::remove(path);
+    write_file(path.replace_extension(".log"), outcome.output);
+    if (record) {
+      settle_batch(cell, *record);
+      return fmt::format("{:.2f} images/s", record->images_per_sec);
+    }
+    if (pending_signal() != 0) return "interrupted. The same command goes on from here.";
+    cell.entry.failure = reason_of(outcome);
+    return "failed: " + cell.entry.failure;
+  }
+
+  void write_index() const {
+    std::vector<SuiteCell> entries;
+    for (const PlannedCell& cell : plan_.cells) entries.push_back(cell.entry);
+    write_suite_index(plan_.folder, entries);
+  }
+
+  SuitePlan plan_;
+  AppendFile lock_;
+};
+
+}  // namespace
+
+void suite_command(Arguments arguments) {
+  SuitePlan plan = plan_suite(arguments);
+  if (plan.dry_run) {
+    for (const PlannedCell& cell : plan.cells) log_line(cell.entry.command);
+    return;
+  }
+  Suite suite(std::move(plan));
+  defer_signals();
+  suite.run();
+  const bool has_results = suite.write_results();
+  throw_if_interrupted();
+  if (!has_results) throw UserError("every run of the suite failed.");
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "results/statistics.h"
+
+// What a report says, apart from how it is shown. All strings are plain text, which each writer escapes.
+namespace cnnbench {
+
+struct Paragraph {
+  enum Tone { kPlain, kHeadline, kWarning, kHeading, kCommand };
+
+  std::string text;
+  Tone tone = kPlain;
+};
+
+struct Table {
+  std::vector<std::string> titles;  // One that starts with '>' is that of numbers, and the mark does not show.
+  std::vector<std::vector<std::string>> rows;
+};
+
+struct BarChart {
+  struct Bar {
+    double value;
+    std::string text;
+    std::optional<Range> error;
+    int series = 0;
+  };
+  struct Group {
+    std::string label;
+    std::vector<Bar> bars;
+  };
+
+  std::string title;
+  std::vector<std::string> series;  // For the legend, if there are several.
+  std::vector<Group> groups;
+  std::optional<double> mark;  // A line across the bars.
+};
+
+// Pies side by side, with the same slices in the same colours.
+struct PieCharts {
+  struct Pie {
+    std::string title;
+    std::vector<double> values;
+  };
+
+  std::vector<std::string> slices;  // Those past the seventh are shown as one.
+  std::vector<Pie> pies;
+};
+
+struct Plot {
+  struct Point {
+    double x;
+    double y;
+    std::string hint;
+  };
+  struct Series {
+    enum Style { kLine, kMarkedLine, kDots, kGuide };
+
+    std::string name;
+    Style style;
+    std::vector<Point> points;
+  };
+  struct Axis {
+    std::string title;
+    int log_base = 0;  // 0 for a linear one.
+  };
+
+  std::string title;
+  Axis x;
+  Axis y;
+  std::vector<Series> series;
+};
+
+using Block = std::variant<Paragraph, Table, BarChart, PieCharts, Plot>;
+
+// A table that follows a chart is shown beside it.
+struct Section {
+  std::string title;
+  std::vector<Block> blocks;  // With none, the section does not show.
+};
+
+struct Document {
+  std::string title;
+  std::vector<Section> sections;
+};
+
+// One file that loads nothing.
+std::string to_html(const Document& document);
+// Refuses to replace a file that is no page, as a slip of the hand may name a record.
+void write_page(const std::filesystem::path& path, const Document& document);
+// These two leave out the charts.
+std::string to_text(const Document& document);
+std::string to_markdown(const Document& document);
+// Text that a spreadsheet would take for a formula gets an apostrophe in front.
+std::string to_csv(const Table& table);
+
+}  // namespace cnnbench

@@ -1,0 +1,112 @@
+#include <cmath>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "results/read/parsers.h"
+
+namespace cnnbench {
+namespace {
+
+using nlohmann::json;
+
+// Records of earlier releases lack some keys, and numbers that are not finite are null.
+template <class T>
+T field(const json& object, const char* key, T absent = {}) {
+  const auto found = object.find(key);
+  try {
+    return found == object.end() || found->is_null() ? absent : found->get<T>();
+  } catch (const json::type_error&) {
+    throw UserError("its \"{}\" cannot be of type {}", key, found->type_name());
+  }
+}
+
+std::optional<double> optional_number(const json& object, const char* key) {
+  const auto number = field<double>(object, key, NAN);
+  return std::isnan(number) ? std::nullopt : std::optional(number);
+}
+
+Efficiency efficiency_from(const json& object) {
+  return {optional_number(object, "fraction_of_peak"),
+          field<std::string>(object, "bottleneck"),
+          field<std::map<std::string, double>>(object, "shares"),
+          optional_number(object, "peak_flops"),
+          optional_number(object, "peak_bandwidth"),
+          field<double>(object, "winograd_share"),
+          field<std::string>(object, "advice")};
+}
+
+}  // namespace
+
+json parse_json(std::string_view text) try {
+  // A pass of its own that keeps nothing, as the library's time grows with the square of a list that a callback keeps.
+  std::ignore = json::parse(text, [](int depth, json::parse_event_t, json&) {
+    if (depth > kMaxNesting) throw UserError("it nests more than {} deep", kMaxNesting);
+    return false;
+  });
+  return json::parse(text);
+} catch (const json::parse_error& error) {
+  if (error.byte >= text.size()) throw UserError("it is cut off: its JSON ends early, after {} bytes", text.size());
+  throw UserError("its JSON is damaged at byte {}", error.byte);
+}
+
+Settings settings_from(const json& object) {
+  Settings settings;
+  for (const auto& [name, value] : object.items()) {
+    if (value.is_null()) {
+      settings[name] = {};
+    } else if (value.is_boolean()) {
+      settings[name] = value.get<bool>();
+    } else if (value.is_number_integer()) {
+      settings[name] = value.get<int64_t>();
+    } else if (value.is_number()) {
+      settings[name] = value.get<double>();
+    } else if (value.is_array() && std::ranges::all_of(value, &json::is_string)) {
+      settings[name] = value.get<std::vector<std::string>>();
+    } else {
+      settings[name] = value.is_string() ? value.get<std::string>() : value.dump();
+    }
+  }
+  return settings;
+}
+
+RunRecord parse_record(const json& object) {
+  if (const auto schema = field<int64_t>(object, "schema", 1); schema != 1)
+    throw UserError("it has schema {}, which needs a later cnnbench", schema);
+  const auto memory = field<json>(object, "memory");
+  RunRecord record{.config = settings_from(field<json>(object, "config")),
+                   .system = settings_from(field<json>(object, "system")),
+                   .environment = settings_from(field<json>(object, "environment")),
+                   .command = field<std::vector<std::string>>(object, "command"),
+                   .global_batch = field<int64_t>(object, "global_batch"),
+                   .images_per_sec = field<double>(object, "images_per_sec"),
+                   .first_step_seconds = field<double>(object, "first_step_seconds"),
+                   .skipped_examples = field<int64_t>(object, "skipped_examples"),
+                   .finished = field<bool>(object, "finished", true),
+                   .non_finite_loss = field<bool>(object, "non_finite_loss"),
+                   .planned_bytes = field<int64_t>(memory, "planned_bytes"),
+                   .peak_bytes = field<int64_t>(memory, "peak_bytes"),
+                   .efficiency = efficiency_from(field<json>(object, "efficiency")),
+                   .warnings = field<std::vector<std::string>>(object, "warnings"),
+                   .transport = field<std::string>(object, "transport")};
+  if (!(record.images_per_sec > 0))
+    throw UserError("it has no rate, as its run {}", record.finished ? "timed no step" : "did not finish");
+  if (const auto latency = field<json>(object, "latency"); !latency.is_null())
+    record.latency = {field<double>(latency, "median_seconds"), field<double>(latency, "p99_seconds")};
+  for (const json& step : field<json>(object, "steps")) {
+    record.steps.push_back({field<int64_t>(step, "step"), field<double>(step, "seconds"),
+                            field<double>(step, "input_wait_seconds"), field<double>(step, "loss", NAN),
+                            field<double>(step, "learning_rate")});
+  }
+  for (const json& evaluation : field<json>(object, "evaluations")) {
+    record.evaluations.push_back({field<int64_t>(evaluation, "step"), field<double>(evaluation, "top_1"),
+                                  field<double>(evaluation, "top_5"), field<int64_t>(evaluation, "examples")});
+  }
+  for (const json& op : field<json>(object, "ops")) {
+    record.ops.push_back({field<std::string>(op, "layer"), field<std::string>(op, "op"),
+                          field<std::string>(op, "kernel"), field<double>(op, "seconds"), field<int64_t>(op, "flops"),
+                          field<int64_t>(op, "bytes")});
+  }
+  return record;
+}
+
+}  // namespace cnnbench

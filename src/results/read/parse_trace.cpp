@@ -1,0 +1,124 @@
+#include <cmath>
+#include <set>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
+
+#include "base/error.h"
+#include "results/read/op_names.h"
+#include "results/read/parsers.h"
+
+namespace cnnbench {
+namespace {
+
+using nlohmann::json;
+
+// A complete event. Its times are in microseconds.
+struct Span {
+  const json* event;
+  std::string category;
+  double start;
+  double length;
+
+  std::string name() const { return event->value("name", ""); }
+  std::string lane() const { return event->value("pid", json()).dump() + event->value("tid", json()).dump(); }
+  json argument(const char* key) const { return event->value("args", json::object()).value(key, json()); }
+};
+
+double seconds_covered(const std::vector<Span>& spans) {
+  double first = INFINITY, last = -INFINITY;
+  for (const Span& span : spans) first = std::min(first, span.start), last = std::max(last, span.start + span.length);
+  return (last - first) / 1e6;
+}
+
+// TensorFlow shows a GPU's op three times: as it is launched, on its stream, and on a lane for all streams.
+std::set<json> repeating_processes(const json& events) {
+  std::set<json> others;
+  bool has_all_streams = false;
+  for (const json& event : events) {
+    if (event.value("name", "") != "process_name") continue;
+    const std::string name = event.value("args", json::object()).value("name", "");
+    const bool is_all = absl::StrContains(name, "stream:all");
+    has_all_streams |= is_all;
+    if (!is_all && absl::StrContainsIgnoreCase(name, "gpu:")) others.insert(event.value("pid", json()));
+  }
+  return has_all_streams ? others : std::set<json>();
+}
+
+Setup read_op_trace(const json& events, std::vector<Span> spans) {
+  const std::set<json> repeating = repeating_processes(events);
+  std::erase_if(spans, [&](const Span& span) {
+    return span.category != "op" || repeating.contains(span.event->value("pid", json()));
+  });
+  Setup setup{.framework = Framework::kTensorFlow, .traced_step_seconds = seconds_covered(spans)};
+  for (const Span& span : spans) {
+    const json type = span.argument("op"), layer = span.argument("name");
+    const std::string op = type.is_string() ? type.get<std::string>() : span.name();
+    if (op != "unknown") setup.ops.push_back({op, class_of_op(op), layer.is_string() ? layer : "", span.length / 1e6});
+  }
+  return setup;
+}
+
+// PyTorch nests its events, so each gets only the time that none within it has. It takes its class from the outermost
+// that has one. On a GPU, an op's time is that of the kernels that it launched.
+Setup read_nested_trace(std::vector<Span> spans) {
+  const auto is_step = [](const Span& span) {
+    return span.category == "user_annotation" && span.name().starts_with("ProfilerStep#");
+  };
+  const int64_t steps = std::max<int64_t>(std::ranges::count_if(spans, is_step), 1);
+  std::map<json, double> kernel_time;
+  std::map<std::string, std::vector<Span>> lanes;
+  std::vector<Span> counted;
+  for (const Span& span : spans) {
+    const bool is_op = span.category == "cpu_op" || span.category == "user_annotation";
+    if (span.category == "kernel") kernel_time[span.argument("External id")] += span.length;
+    if (is_op && !is_step(span)) lanes[span.lane()].push_back(span);
+    if (is_op || span.category == "kernel") counted.push_back(span);
+  }
+
+  Setup setup{.framework = Framework::kPyTorch, .traced_step_seconds = seconds_covered(counted) / steps};
+  const bool is_on_gpu = !kernel_time.empty();
+  for (auto& [name, lane] : lanes) {
+    std::ranges::sort(lane, {}, [](const Span& span) { return std::pair(span.start, -span.length); });
+    std::vector<std::pair<double, size_t>> open;  // The end of each, and its place among the ops.
+    for (const Span& span : lane) {
+      while (!open.empty() && open.back().first <= span.start + span.length / 2) open.pop_back();
+      const double length = is_on_gpu ? std::exchange(kernel_time[span.argument("External id")], 0) : span.length;
+      OpTime op{.op = span.name(), .op_class = class_of_op(span.name()), .seconds = length / 1e6 / steps};
+      if (!open.empty()) {
+        OpTime& outer = setup.ops[open.back().second];
+        if (!is_on_gpu) outer.seconds = std::max(outer.seconds - op.seconds, 0.0);
+        if (outer.op_class != kOtherOps) op.op_class = outer.op_class;
+      }
+      open.emplace_back(span.start + span.length, setup.ops.size());
+      setup.ops.push_back(std::move(op));
+    }
+  }
+  return setup;
+}
+
+}  // namespace
+
+Setup parse_trace(const json& trace) {
+  const json& events = trace.is_array() ? trace : trace.at("traceEvents");
+  std::vector<Span> spans;
+  for (const json& event : events) {
+    if (event.value("ph", "") != "X") continue;
+    spans.push_back(
+        {&event, absl::AsciiStrToLower(event.value("cat", "")), event.value("ts", 0.0), event.value("dur", 0.0)});
+  }
+  const bool is_nested = std::ranges::count(spans, "cpu_op", &Span::category) > 0;
+  Setup setup = is_nested ? read_nested_trace(std::move(spans)) : read_op_trace(events, std::move(spans));
+  if (setup.ops.empty() || !(setup.traced_step_seconds > 0))
+    throw UserError("it is a trace with no op of cnnbench, TensorFlow or PyTorch");
+  if (trace.contains("cnnbench")) {
+    const json& settings = trace["cnnbench"];
+    setup.framework = Framework::kCnnbench;
+    setup.config = settings_from(settings.at("config"));
+    setup.system = settings_from(settings.at("system"));
+    setup.environment = settings_from(settings.at("environment"));
+  }
+  return setup;
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "results/read/setup.h"
+#include "results/statistics.h"
+
+// Figures as all parts of a report show them.
+namespace cnnbench {
+
+// To three digits or more, and with no exponent unless it is huge.
+inline std::string figure_text(double value) {
+  const double size = std::abs(value);
+  return size >= 1e9 || std::isnan(value) ? fmt::format("{:.3g}", std::isnan(value) ? size : value)
+                                          : fmt::format("{:.{}f}", value,
+                                                        size >= 10000  ? 0
+                                                        : size >= 1000 ? 1
+                                                        : size >= 1    ? 2
+                                                                       : 3);
+}
+inline std::string percent_text(double share) { return fmt::format("{:.0f}%", 100 * share); }
+inline std::string ratio_text(double ratio) { return fmt::format("{:.2f}x", ratio); }
+inline std::string milliseconds_text(double seconds) { return fmt::format("{:.3f}", 1e3 * seconds); }
+
+inline double mean_rate(const Setup& setup) { return mean_of(setup.rates()); }
+
+// The one whose rate is in the middle, to stand for all.
+inline const RunRecord& typical_run(const Setup& setup) {
+  const double median = quantile(setup.rates(), 0.5);
+  return *std::ranges::min_element(setup.runs, {},
+                                   [&](const RunRecord& run) { return std::abs(run.images_per_sec - median); });
+}
+
+}  // namespace cnnbench

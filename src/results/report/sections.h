@@ -1,0 +1,32 @@
+#pragma once
+
+#include "results/compare/pairs.h"
+#include "results/page/document.h"
+
+// The parts of a report. Each is empty where its inputs have nothing to say.
+namespace cnnbench {
+
+using Setups = std::span<const Setup>;
+using Pairs = std::span<const Pair>;
+using Axes = std::span<const std::string>;
+
+// verdict_section.cpp
+Section verdict_section(Setups setups, Pairs pairs);
+Section comparison_verdict(Setups setups, Pairs pairs);
+
+// speed_sections.cpp
+Section throughput_section(Setups setups);
+Section speed_up_section(Pairs pairs);
+Section scaling_section(Setups setups, Axes axes);
+Section real_data_section(Setups setups, Axes axes);
+
+// op_sections.cpp
+Section op_time_section(Setups setups, Pairs pairs);
+Section roofline_section(Setups setups);
+
+// run_sections.cpp
+Section learning_section(Setups setups, Pairs pairs);
+Section differences_section(Pairs pairs);
+Section system_section(Setups setups);
+
+}  // namespace cnnbench

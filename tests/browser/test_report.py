@@ -1,0 +1,101 @@
+"""Opens real reports in Firefox, wide and narrow, light and dark. CNNBENCH is the program."""
+
+import base64
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from selenium import webdriver
+
+BIN = Path(sys.prefix) / "bin"
+DATA = Path(__file__).parents[1] / "fixtures/tfrecords/clean"
+ODD_NAME = '<img src=x onerror="document.title=1">&amp'
+
+# Text in charts that leaves its figure or covers other text, and charts that show nothing.
+FAULTS = """
+const faults = [];
+const overlap = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3;
+for (const figure of document.querySelectorAll('figure')) {
+  const frame = figure.getBoundingClientRect(), title = figure.firstChild.textContent;
+  const boxes = [...figure.querySelectorAll('text')].map(text => text.getBoundingClientRect());
+  if (boxes.some(box => box.left < frame.left - 1 || box.right > frame.right + 1)) faults.push('cut: ' + title);
+  if (boxes.some((a, i) => boxes.slice(0, i).some(b => overlap(a, b)))) faults.push('overlap: ' + title);
+  const marks = [...figure.querySelectorAll(':not(li) > svg :is(rect, circle, polyline)')];
+  if (!marks.some(mark => mark.getBoundingClientRect().width > 3)) faults.push('empty: ' + title);
+}
+if (document.documentElement.scrollWidth > document.documentElement.clientWidth) faults.push('scrolls sideways');
+return faults;
+"""
+
+
+@pytest.fixture(scope="module")
+def pages(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+
+    def cnnbench(*arguments):
+        environment = os.environ | {"CNNBENCH_CACHE_DIR": str(folder / "cache"), "CUDA_VISIBLE_DEVICES": ""}
+        subprocess.run([os.environ["CNNBENCH"], *arguments], cwd=folder, env=environment, check=True)
+
+    small = ["--model=lenet", "--batch_size=8", "--num_warmup_batches=1", "--num_batches=4", "--repeats=2"]
+    variant = f"--variant=LABEL='{ODD_NAME}' --kernels=library"
+    evaluating = ["--eval_during_training_every_n_steps=2", "--num_eval_batches=1"]
+    cnnbench("suite", "--out=sweep", *small, *evaluating, "--num_gpus=1,2", f"--data_dir=,{DATA}", variant)
+    for kernels in ("library", "tuned"):
+        cnnbench("suite", f"--out={kernels}", *small, f"--kernels={kernels}", "--profile")
+    cnnbench("compare", "library", "tuned", "--out=comparison.html")
+    return {"suite": folder / "sweep/report.html", "comparison": folder / "comparison.html"}
+
+
+@pytest.fixture(scope="module", params=["light", "dark"])
+def browser(request):
+    options = webdriver.FirefoxOptions()
+    options.binary_location = str(BIN / "FirefoxApp/firefox")
+    options.add_argument("--headless")
+    options.set_preference("layout.css.prefers-color-scheme.content-override", int(request.param == "light"))
+    with webdriver.Firefox(options, webdriver.FirefoxService(str(BIN / "geckodriver"))) as driver:
+        driver.set_window_size(1400, 900)
+        driver.scheme = request.param
+        yield driver
+
+
+def texts(browser, selector):
+    return [element.text for element in browser.find_elements("css selector", selector)]
+
+
+@pytest.mark.parametrize("width", [1300, 360])
+@pytest.mark.parametrize("page", ["suite", "comparison"])
+def test_every_chart_is_whole(browser, pages, page, width):
+    # In a frame, as no window is as narrow as a phone.
+    outer = pages[page].with_name(f"{width}.html")
+    outer.write_text(f'<iframe src="{pages[page].name}" width="{width}" height="800"></iframe>')
+    browser.get(outer.as_uri())
+    browser.switch_to.frame(0)
+    assert len(browser.find_elements("css selector", "figure")) > 6
+    assert browser.execute_script(FAULTS) == []
+
+
+def test_the_page_is_complete_and_names_stay_text(browser, pages):
+    browser.get(pages["suite"].as_uri())
+    assert texts(browser, "h2") == [
+        "Verdict",
+        "Throughput",
+        "Speed-up",
+        "Scaling",
+        "Synthetic and real data",
+        "Time by op",
+        "Roofline",
+        "Loss and accuracy",
+        "System and commands",
+    ]
+    assert ODD_NAME in texts(browser, ".headline")[0]
+    assert texts(browser, "script, img, link, iframe") == []
+    assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_it_follows_the_colour_scheme_and_prints(browser, pages):
+    browser.get(pages["comparison"].as_uri())
+    background = browser.find_element("css selector", "body").value_of_css_property("background-color")
+    assert (background == "rgb(255, 255, 255)") == (browser.scheme == "light")
+    assert base64.b64decode(browser.print_page()).startswith(b"%PDF")
