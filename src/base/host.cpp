@@ -135,6 +135,7 @@ std::map<std::string, std::string> tuning_variables() {
     if (std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return text.starts_with(prefix); }))
       variables.insert(std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1))));
   }
+  variables.erase("CUDA_HOME");  // It serves only compilers.
   return variables;
 }
 

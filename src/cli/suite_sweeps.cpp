@@ -52,6 +52,7 @@ std::vector<Sweep> tensorflow_sweeps(Sweep& given) {
   return sweeps;
 }
 
+// At their own rates, the models diverge on noise.
 std::vector<Sweep> quick_sweeps() {
   std::vector<Sweep> sweeps;
   for (const auto& [model, batch] : {std::pair<std::string, std::string>("resnet50", "8"), {"alexnet", "32"}}) {
@@ -59,7 +60,8 @@ std::vector<Sweep> quick_sweeps() {
                       {"batch_size", {batch}},
                       {"kernels", {"library", "tuned"}},
                       {"num_warmup_batches", {"2"}},
-                      {"num_batches", {"4"}}});
+                      {"num_batches", {"3"}},
+                      {"init_learning_rate", {"1e-6"}}});
   }
   return sweeps;
 }

@@ -1,8 +1,11 @@
 #include "data/flowers.h"
 
+#include <array>
 #include <cmath>
+#include <cstring>
 
 #include <matio.h>
+#include <zlib.h>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -42,9 +45,32 @@ std::vector<double> numbers_in(const matvar_t& variable) {
   // clang-format on
 }
 
+// The library follows cells and structs to any depth, until the stack ends. So it gets only files that have none.
+void require_flat_variables(const fs::path& path) {
+  constexpr size_t kHeaderBytes = 128, kTagBytes = 8, kClassOffset = 16;
+  const std::string bytes = read_file(path);
+  if (bytes.size() < kHeaderBytes || bytes.compare(kHeaderBytes - 4, 4, "\0\1IM", 4) != 0)
+    throw UserError("{} is not a MAT-file of version 5 to 7, as the published one is. Download it again.",
+                    path.string());
+  for (size_t at = kHeaderBytes; at + kTagBytes + kClassOffset < bytes.size();) {
+    std::array<uint32_t, 2> tag{};  // The type and the size.
+    std::memcpy(tag.data(), &bytes[at], kTagBytes);
+    std::array<Bytef, kClassOffset + 1> start{};
+    std::memcpy(start.data(), &bytes[at], start.size());
+    at += kTagBytes;
+    uLongf wanted = start.size();
+    if (tag[0] == MAT_T_COMPRESSED)
+      uncompress(start.data(), &wanted, reinterpret_cast<const Bytef*>(&bytes[at]), bytes.size() - at);
+    if (start[kClassOffset] < MAT_C_CHAR || start[kClassOffset] > MAT_C_UINT64)
+      throw UserError("{} is damaged, or nests cells or structs. It may hold only plain arrays.", path.string());
+    at += tag[1];
+  }
+}
+
 std::vector<int64_t> read_mat_list(const fs::path& path, const char* name) {
   if (InputFile(path).size() > kMaxMatBytes)
     throw UserError("{} is larger than the limit of {}.", path.string(), format_bytes(kMaxMatBytes));
+  require_flat_variables(path);
   static thread_local bool has_complained;
   has_complained = false;
   Mat_LogInitFunc("cnnbench", [](int, const char*) { has_complained = true; });

@@ -67,6 +67,13 @@ std::vector<Bucket> cut_into_buckets(int64_t elements) {
   return buckets;
 }
 
+double transfer_seconds(const Program& step, std::span<const double> launch_seconds) {
+  double seconds = 0;
+  for (size_t i = 0; i < step.launches.size(); ++i)
+    seconds += step.launches[i].op_type == kAllReduce ? launch_seconds[i] : 0;
+  return seconds;
+}
+
 void Exchange::add_to(Program& step, const StoreMap& store, const Backend& backend) {
   const StoreMap::Entry& gradients = store.at(kGradients);
   const StoreMap::Entry& carrier = store.contains(kCompactGradients) ? store.at(kCompactGradients) : gradients;

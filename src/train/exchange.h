@@ -18,6 +18,9 @@ struct Bucket {
 // In the order that the backward pass fills them. They shrink towards the end, where nothing is left to hide them.
 std::vector<Bucket> cut_into_buckets(int64_t elements);
 
+// Of a step that ran launch by launch, in which nothing hides a transfer.
+double transfer_seconds(const Program& step, std::span<const double> launch_seconds);
+
 // Makes a training step reduce its gradients over the replicas, each bucket as soon as it is complete.
 class Exchange {
  public:

@@ -17,10 +17,15 @@ Loop::Step Loop::take_step() {
     return trains ? trainer.train(rate, position.examples + replica.all.rank() * config.network.batch)
                   : trainer.infer();
   };
+  const bool is_profiled = trainer.profiles_next_step();
   const JointStep joint =
       step_together(replica.in_step, trainer, config.main_phase(), input, compute, asynchrony == nullptr);
   StepRecord step = joint.times;
-  if (exchange != nullptr) step.communication_seconds += exchange->exposed_seconds();
+  if (exchange != nullptr) {
+    step.communication_seconds += is_profiled
+                                      ? transfer_seconds(trainer.program(Phase::kTraining), trainer.launch_seconds())
+                                      : exchange->exposed_seconds();
+  }
   position = {position.step + 1, position.examples + config.global_batch()};
   if (asynchrony != nullptr) {
     const Stopwatch trading;

@@ -38,6 +38,7 @@ class Trainer {
 
   // Times each launch of the next step.
   void profile_next_step() { profile_next_ = true; }
+  bool profiles_next_step() const { return profile_next_; }
   const std::vector<double>& launch_seconds() const { return launch_seconds_; }
   // Notes when each launch of the next step runs.
   void trace_next_step() { trace_next_ = true; }

@@ -5,8 +5,10 @@ channels:
 dependencies:
   - firefox
   - geckodriver
-  - gtk3
+  # What Firefox would otherwise take from the system.
   - alsa-lib
+  - dbus
   - fonts-conda-forge
+  - gtk3
   - selenium
   - pytest

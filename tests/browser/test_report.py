@@ -26,6 +26,8 @@ for (const figure of document.querySelectorAll('figure')) {
   if (!marks.some(mark => mark.getBoundingClientRect().width > 3)) faults.push('empty: ' + title);
 }
 if (document.documentElement.scrollWidth > document.documentElement.clientWidth) faults.push('scrolls sideways');
+for (const table of document.querySelectorAll('.table'))
+  if (table.scrollWidth > table.clientWidth) faults.push('clipped: ' + table.querySelector('th').textContent);
 return faults;
 """
 
@@ -54,7 +56,8 @@ def browser(request):
     options.binary_location = str(BIN / "FirefoxApp/firefox")
     options.add_argument("--headless")
     options.set_preference("layout.css.prefers-color-scheme.content-override", int(request.param == "light"))
-    with webdriver.Firefox(options, webdriver.FirefoxService(str(BIN / "geckodriver"))) as driver:
+    environment = os.environ | {"LD_LIBRARY_PATH": str(BIN.with_name("lib"))}
+    with webdriver.Firefox(options, webdriver.FirefoxService(str(BIN / "geckodriver"), env=environment)) as driver:
         driver.set_window_size(1400, 900)
         driver.scheme = request.param
         yield driver

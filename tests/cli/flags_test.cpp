@@ -135,7 +135,7 @@ TEST(Flags, NoneIsSilentlyIgnored) {
     for (const Flag& flag : group.flags) {
       const std::string name = fmt::format("--{}", flag.name);
       const std::string changed = name + "=" + another_value(flag);
-      if (group.support == Support::kNotBuilt || group.support == Support::kRefused) {
+      if (group.support == Support::kRefused) {
         EXPECT_THAT(refusal(changed), HasSubstr(name + " is not"));
       } else if (group.support == Support::kIdle || group.support == Support::kNoOutput) {
         EXPECT_NO_THROW(configure(parse(changed))) << changed;

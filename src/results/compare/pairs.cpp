@@ -49,8 +49,9 @@ std::vector<Pair> pair_sides(std::span<const Setup> a, std::span<const Setup> b)
         return !first.trait(key) || !second.trait(key) || first.trait(key) == second.trait(key);
       };
       if (!first.has_results() || !second.has_results() || !std::ranges::all_of(axes, agrees)) continue;
+      const Setup& telling = second.config.size() >= first.config.size() ? second : first;
       pairs.push_back(
-          {name_by(second.config.size() >= first.config.size() ? second : first, axes), &first, &second, "A", "B"});
+          {telling.runs.empty() && axes.empty() ? "one step" : name_by(telling, axes), &first, &second, "A", "B"});
     }
   }
   if (pairs.empty()) {

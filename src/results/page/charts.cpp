@@ -21,9 +21,11 @@ std::string swatch(size_t colour, std::string_view name) {
   return legend_entry(fmt::format("c{}", colour), R"(<rect x="10" width="12" height="12"/>)", name);
 }
 
-std::string figure(std::string_view title, std::string_view body, std::string_view legend) {
-  return fmt::format(R"(<figure><figcaption>{}</figcaption>{}<ul class="legend">{}</ul></figure>)", escape_html(title),
-                     body, legend);
+std::string legend_of(std::string_view entries) { return fmt::format(R"(<ul class="legend">{}</ul>)", entries); }
+
+std::string figure(std::string_view title, std::string_view body, std::string_view legend_below = "") {
+  return fmt::format("<figure><figcaption>{}</figcaption>{}{}</figure>", escape_html(title), body,
+                     legend_of(legend_below));
 }
 
 // From the values on an axis to percent of its length, between round numbers.
@@ -123,7 +125,7 @@ std::string html_of(const BarChart& chart) {
     body += "</div>";
   }
   for (size_t i = 0; i < chart.series.size(); ++i) legend += swatch(i % kColours, chart.series[i]);
-  return figure(chart.title, body, legend);
+  return figure(chart.title, legend_of(legend) + body);
 }
 
 std::string html_of(const PieCharts& charts) {
@@ -138,7 +140,7 @@ std::string html_of(const PieCharts& charts) {
       slices += fmt::format(
           R"(<circle class="c{}" r="25" pathLength="100" stroke-dasharray="{:.2f} 100" stroke-dashoffset="{:.2f}"/>)",
           i, std::max(share - 0.3, 0.05), -done);
-      legend += swatch(i, fmt::format("{} {:.1f}%", i < kColours ? charts.slices[i] : "all others", share));
+      legend += swatch(i, fmt::format("{:.1f}% {}", share, i < kColours ? charts.slices[i] : "all others"));
       done += share;
     }
     html += figure(

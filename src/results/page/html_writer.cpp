@@ -22,13 +22,18 @@ std::string html_of(const Paragraph& paragraph) {
 
 std::string html_of(const Table& table) {
   const auto style_of = [&](size_t column) { return table.titles[column].starts_with('>') ? " class=\"number\"" : ""; };
-  std::string html = R"(<div class="table"><table><thead><tr>)";
-  for (size_t i = 0; i < table.titles.size(); ++i)
-    html += fmt::format("<th{}>{}</th>", style_of(i), escape_html(absl::StripPrefix(table.titles[i], ">")));
+  const auto title_of = [&](size_t column) { return escape_html(absl::StripPrefix(table.titles[column], ">")); };
+  // On a phone, a row of a wide table becomes a few lines of labelled cells.
+  const bool is_wide = table.titles.size() > 4;
+  std::string html = fmt::format(R"(<div class="table{}"><table><thead><tr>)", is_wide ? " wide" : "");
+  for (size_t i = 0; i < table.titles.size(); ++i) html += fmt::format("<th{}>{}</th>", style_of(i), title_of(i));
   html += "</tr></thead><tbody>";
   for (const auto& row : table.rows) {
     html += "\n<tr>";
-    for (size_t i = 0; i < row.size(); ++i) html += fmt::format("<td{}>{}</td>", style_of(i), escape_html(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) {
+      html += fmt::format("<td{}{}>{}</td>", style_of(i),
+                          is_wide ? fmt::format(R"( data-title="{}")", title_of(i)) : "", escape_html(row[i]));
+    }
     html += "</tr>";
   }
   return html + "</tbody></table></div>";

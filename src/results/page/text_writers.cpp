@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <utility>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
@@ -76,8 +77,9 @@ std::string to_text(const Document& document) {
   for (const auto& [title, blocks] : document.sections) {
     if (!blocks.empty() && !text.empty())
       text += fmt::format("\n{}\n{}\n", printable(title), std::string(title.size(), '-'));
-    for (const Block& block : blocks) {
-      if (const auto* table = std::get_if<Table>(&block)) text += aligned(*table);
+    for (bool has_table = false; const Block& block : blocks) {
+      if (const auto* table = std::get_if<Table>(&block))
+        text += (std::exchange(has_table, true) ? "\n" : "") + aligned(*table);
       if (const auto* paragraph = std::get_if<Paragraph>(&block)) {
         const char* lead = paragraph->tone == Paragraph::kWarning                             ? "Warning: "
                            : paragraph->tone == Paragraph::kHeading && !text.ends_with("-\n") ? "\n"

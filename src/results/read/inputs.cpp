@@ -23,6 +23,7 @@ std::string content_of(const fs::path& path) {
   const std::unique_ptr<gzFile_s, decltype(&gzclose)> file(gzopen(path.c_str(), "rb"), gzclose);
   if (!file) throw UserError("{}", std::strerror(errno));
   std::string content, piece(1 << 16, '\0');
+  content.reserve(kMaxReadBytes);  // Pages cost nothing until they are used, and growing would copy.
   for (int count = 0; (count = gzread(file.get(), piece.data(), piece.size())) > 0;) {
     if (std::ssize(content) + count > kMaxReadBytes)
       throw UserError("it holds more than the limit of {}", format_bytes(kMaxReadBytes));

@@ -77,6 +77,10 @@ void add_pair(const Pair& pair, std::vector<Block>& blocks) {
   const bool share_names = (a.framework == Framework::kPyTorch) == (b.framework == Framework::kPyTorch);
   const std::vector<OpRow> types = pair_ops(a.ops, b.ops, OpKey::kType),
                            classes = pair_ops(a.ops, b.ops, OpKey::kClass);
+  if (a.runs.empty() && b.runs.empty()) {
+    blocks.emplace_back(
+        Paragraph{fmt::format("{} has {} ops, and {} has {}.", pair.a_name, a.ops.size(), pair.b_name, b.ops.size())});
+  }
   if (a.framework != b.framework) {
     blocks.emplace_back(Paragraph{"Frameworks cut the work into different ops, so these are paired by class."});
     add_paired(pair, classes, "class of op", kMostRows, blocks);

@@ -90,10 +90,10 @@ Section differences_section(Pairs pairs) {
     }
   }
   Section section{"What differs",
-                  {table.rows.empty() ? Block(Paragraph{"Nothing that both sides tell."}) : Block(table)}};
+                  {table.rows.empty() ? Block(Paragraph{"Nothing, as far as both sides tell."}) : Block(table)}};
   if (!pairs[0].a->environment || !pairs[0].b->environment)
     section.blocks.emplace_back(
-        Paragraph{"Not both sides tell their libraries, their tuning variables and all their flags."});
+        Paragraph{"Logs and foreign traces leave out most flags, libraries and tuning variables."});
   return section;
 }
 

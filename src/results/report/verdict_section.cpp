@@ -101,7 +101,7 @@ void add_warnings(Setups setups, std::vector<Block>& blocks) {
                               count_of(std::ssize(setup.runs), "run"), fmt::join(run->warnings, " Also, ")));
     }
     if (std::ranges::any_of(setup.runs, &RunRecord::non_finite_loss))
-      warn(setup, "the loss is not finite (nan), so nothing was being learnt.");
+      warn(setup, "the loss is not finite (nan). The speed still counts, but nothing was learnt.");
   }
 }
 
