@@ -61,10 +61,12 @@ std::vector<std::string> values_of(const GivenFlag& given) {
   if (given.flag->type.has_commas || is_path) return {given.text};
   std::vector<std::string> values;
   for (const std::string_view value : absl::StrSplit(given.text, ',')) {
+    if (value.empty() && !given.text.empty() && given.flag->name != "data_dir") continue;
     const std::string word = fmt::format("--{}={}", given.flag->name, absl::StripAsciiWhitespace(value));
     if (word != kLargestBatch) parse_flags({&word, 1});
     values.emplace_back(absl::StripAsciiWhitespace(value));
   }
+  if (values.empty()) throw UserError("--{}={} has no value.", given.flag->name, given.text);
   return values;
 }
 
@@ -153,7 +155,8 @@ SuitePlan plan_suite(Arguments arguments) {
     }
   }
   const Flags flags = parse_flags(own);
-  if (!flags.is_changed("out")) throw UserError("a suite needs --out=FOLDER, for its records and its report.");
+  if (!flags.is_changed("out") && !flags.get<bool>("dry_run"))
+    throw UserError("a suite needs --out=FOLDER, for its records and its report.");
   refuse_unsuited(given);
 
   std::vector<Combination> combinations;
@@ -167,13 +170,14 @@ SuitePlan plan_suite(Arguments arguments) {
     }
   }
 
-  SuitePlan plan{flags.get<std::string>("out"), static_cast<int>(flags.find<int64_t>("repeats").value_or(5)),
-                 flags.get<bool>("dry_run")};
+  SuitePlan plan{flags.find<std::string>("out").value_or(""),
+                 static_cast<int>(flags.find<int64_t>("repeats").value_or(5)), flags.get<bool>("dry_run")};
   for (const Combination& combination : combinations) {
     for (const Variant& variant : variants) {
       const std::vector<std::string> command = words_of(combination, variant);
       const SuiteCell entry{folder_of(combination, variant, shown_command(command)),
-                            name_of_cell(combination, variant, swept), variant.name, shown_command(command)};
+                            name_of_cell(combination, variant, swept), variant.name, shown_command(command),
+                            std::ranges::count(command, kLargestBatch) > 0};
       if (folders.insert(entry.folder).second) plan.cells.push_back({entry, command});
     }
   }

@@ -40,6 +40,12 @@ std::optional<Range> interval_of_mean(std::span<const double> values) {
   return Range{mean_of(values) - reach, mean_of(values) + reach};
 }
 
+const char* SpeedUp::outcome() const {
+  if (!interval) return "too few repeats";
+  if (is_real()) return ratio > 1 ? "faster" : "slower";
+  return interval->high > 1.5 * interval->low ? "too noisy to tell" : "within noise";
+}
+
 // Welch's statistic on the logarithms, with the degrees of freedom of the smaller side. Unlike Welch's own estimate of
 // those, that keeps its promise however the sides' noise and numbers differ.
 SpeedUp speed_up(std::span<const double> baseline, std::span<const double> other, int comparisons) {

@@ -32,7 +32,12 @@ struct SpeedUp {
   bool is_loss_beyond_noise;
 
   bool is_real() const { return interval && (interval->low > 1 || interval->high < 1); }
-  bool fails_below(double limit) const { return ratio < limit && (is_loss_beyond_noise || limit > 1); }
+  // "faster", "slower", "within noise", "too noisy to tell" or "too few repeats".
+  const char* outcome() const;
+  // Noise excuses only a near miss, or a set-up that turned erratic would pass.
+  bool fails_below(double limit) const {
+    return ratio < limit && (is_loss_beyond_noise || limit > 1 || ratio < 0.9 * limit);
+  }
 };
 
 // From the rates of each side's runs. Of so many `comparisons` between equal set-ups, one or more come out as real at

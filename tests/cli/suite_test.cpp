@@ -66,7 +66,7 @@ TEST_F(Suites, InterleaveGoOnPastAFailureAndDoOnlyWhatIsMissing) {
   EXPECT_THAT(read_file(folder / "report.html"), HasSubstr("cnnbench --model=lenet --batch_size=4 "));
   EXPECT_THAT(run_program(command("--model=lenet --batch_size=4,2 --repeats=3")).out, HasSubstr(": 2 runs to do"));
   EXPECT_THAT(run_program(fmt::format("compare '{0}' '{0}' --fail_below=0.97", folder.path().string())).out,
-              AllOf(HasSubstr("within noise in 2"), HasSubstr("Passed")));
+              AllOf(HasSubstr("1.00x the speed of A over 2 set-ups"), HasSubstr("Passed")));
 }
 
 TEST_F(Suites, SweepRanksAndVariants) {

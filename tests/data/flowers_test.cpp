@@ -35,7 +35,7 @@ TEST_F(Flowers, NameWhatIsMissingOrCutOff) {
 
 TEST_F(Flowers, RefuseCellsWhichCouldNestWithoutEnd) {
   const std::array<uint32_t, 12> cell{14, 40, 6, 8, 1, 0, 5, 8, 0, 0, 1, 0};
-  write_file(folder / "setid.mat", read_file(folder / "setid.mat").append(bytes_of(std::span(cell))));
+  write_file(folder / "setid.mat", read_file(folder / "setid.mat").append(bytes_of<const uint32_t>(cell)));
   EXPECT_THAT(refusal_of([&] { read_all(folder.path()); }), HasSubstr("nests cells"));
 }
 

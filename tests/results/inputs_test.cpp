@@ -1,5 +1,7 @@
 #include "results/read/inputs.h"
 
+#include <cmath>
+
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
@@ -71,9 +73,11 @@ TEST_F(Inputs, ALogReadsTheSameHoweverItWasCaptured) {
   for (const std::string& text :
        {std::string(kOldLog), wide, prefixed({""}, "\r\n"), prefixed({"\x1b[1;32m"}, "\x1b[0m\n"), prefixed({"", ""}),
         prefixed({"[1,0]<stdout>:", "[1,1]<stdout>:"}), prefixed({"[0] ", "[1] "}), prefixed({" 9: ", "10: "}),
-        prefixed({"[prterun-a-1@1,0]<stdout>: "}), prefixed({"worker-0  | ", "worker-1  | "}),
-        prefixed({"2026-01-02T03:04:05.678Z "}), prefixed({"Fri Jan  2 03:04:05 2026[1,0]<stdout>:"}),
-        prefixed({"[0]<stdout>:"}) + prefixed({"[1]<stdout>:"}), "\xE9\xFF junk\n" + std::string(kOldLog)}) {
+        prefixed({"[prterun-a-1@1,0]<stdout>: "}), prefixed({"node1: ", "node2: "}), prefixed({""}) + prefixed({""}),
+        prefixed({"[1] "}).substr(0, 300) + "\n" + prefixed({"[0] "}), prefixed({"Jan  2 03:04:05 node1 job[7]: "}),
+        prefixed({"worker-0  | ", "worker-1  | "}), prefixed({"2026-01-02T03:04:05.678Z "}),
+        prefixed({"Fri Jan  2 03:04:05 2026[1,0]<stdout>:"}), prefixed({"[0]<stdout>:"}) + prefixed({"[1]<stdout>:"}),
+        "\xE9\xFF junk\n" + std::string(kOldLog)}) {
     SCOPED_TRACE(text);
     const auto setup = read(text).at(0);
     EXPECT_THAT(setup.rates(), ElementsAre(123.45));
@@ -90,11 +94,47 @@ TEST_F(Inputs, RunsInARowAreRepeats) {
   EXPECT_THAT(read(once + absl::StrReplaceAll(once, {{"123.45", "120.00"}})).at(0).rates(), ElementsAre(123.45, 120));
 }
 
+TEST_F(Inputs, OtherModelsInOneLogAreOtherSetUps) {
+  const auto other = [](const std::string& log) {
+    return absl::StrReplaceAll(log, {{"resnet20", "vgg16"}, {"123.45", "7.5"}});
+  };
+  for (const std::string& text :
+       {prefixed({""}) + other(prefixed({""})), prefixed({"[pod/a] "}) + other(prefixed({"[pod/b] "}))}) {
+    const auto setups = read(text);
+    ASSERT_EQ(setups.size(), 2U);
+    EXPECT_EQ(setups[1].trait("model"), "vgg16");
+    EXPECT_THAT(setups[1].rates(), ElementsAre(7.5));
+  }
+}
+
+TEST_F(Inputs, AGateFailsOnWhatBrokeOrTurnedErratic) {
+  const auto before = read_runs("before", {made_up("vgg16", 100), made_up("vgg16", 101), made_up("vgg16", 102)});
+  const Comparison erratic(before,
+                           read_runs("erratic", {made_up("vgg16", 10), made_up("vgg16", 30), made_up("vgg16", 90)}));
+  EXPECT_THAT(erratic.failures_below(0.97), ElementsAre(HasSubstr("0.297x")));
+  EXPECT_THAT(to_text(erratic.summary()),
+              AllOf(HasSubstr("too noisy to tell"), HasSubstr("range from 10.00 to 90.00")));
+  const Comparison broken(before, read_runs("broken", {made_up("vgg16", 100), made_up("vgg16", NAN)}));
+  EXPECT_THAT(broken.failures_below(0.97), ElementsAre(HasSubstr("1.json")));
+}
+
+TEST_F(Inputs, TheLargestBatchesPairThoughTheyDiffer) {
+  const auto side = [&](const std::string& name, int64_t largest, double rate) {
+    RunRecord run = made_up("vgg16", rate);
+    run.config["batch_size"] = run.global_batch = largest;
+    auto setups = read_runs(name, {made_up("vgg16", 10), run});
+    setups.at(1).takes_largest_batch = true;
+    return setups;
+  };
+  EXPECT_THAT(Comparison(side("a", 200, 10), side("b", 190, 5)).failures_below(0.97),
+              ElementsAre(HasSubstr("batch max is at 0.500x")));
+}
+
 TEST_F(Inputs, WhatIsCutOffSaysSo) {
   const std::string record = to_json(made_up("lenet", 5));
   for (size_t length = 1; length < record.size() - 1; length += 7)
     EXPECT_THAT(refusal_of([&] { read(record.substr(0, length)); }), HasSubstr("cut off")) << length;
-  for (size_t length = kOldLog.find("resnet20") + 1; length < kOldLog.find("123.45") + 6; ++length)
+  for (size_t length = kOldLog.find("Dataset"); length < kOldLog.find("123.45") + 6; ++length)
     EXPECT_THAT(refusal_of([&] { read(kOldLog.substr(0, length)); }), HasSubstr("cut off")) << length;
   EXPECT_THAT(refusal_of([&] { read(std::string_view("\x1F\x8B\x08\0\0\0\0\0\0\x03\x4B", 11)); }),
               HasSubstr("cut off"));

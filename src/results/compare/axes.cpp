@@ -12,8 +12,8 @@ namespace {
 
 // In the order that they explain each other.
 std::vector<std::string> possible_axes(std::span<const Setup> setups) {
-  std::vector<std::string> keys{"model",   "batch_size", "devices", "data",
-                                "variant", "precision",  "kernels", "forward_only"};
+  std::vector<std::string> keys{"variant", "model",     "batch_size", "devices",
+                                "data",    "precision", "kernels",    "forward_only"};
   std::set<std::string> flags, variables, facts;
   for (const Setup& setup : setups) {
     for (const auto& [name, value] : setup.config) {
@@ -24,7 +24,7 @@ std::vector<std::string> possible_axes(std::span<const Setup> setups) {
   }
   keys.insert(keys.end(), {"data_name", "optimizer"});
   for (const auto* more : {&variables, &flags, &facts}) keys.insert(keys.end(), more->begin(), more->end());
-  keys.insert(keys.end(), {"source", "tf_random_seed"});
+  keys.insert(keys.end(), {"source", "tf_random_seed", "profile", "display_every", "train_dir"});
   return keys;
 }
 

@@ -1,6 +1,7 @@
 #include "results/read/inputs.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
 
 #include <absl/strings/ascii.h>
@@ -74,6 +75,15 @@ std::string repeat_key(const Setup& setup, bool by_host) {
          std::to_string(setup.devices());
 }
 
+// Each rank of the original's jobs may have a log of its own, with nearly the same total.
+bool is_another_rank(const Setup& single, const Setup& known) {
+  const auto is_close = [&](const RunRecord& run) {
+    return std::abs(run.images_per_sec / single.runs[0].images_per_sec - 1) < 0.002;
+  };
+  return single.framework == Framework::kTensorFlow && single.devices() > 1 &&
+         single.trait("variable_update") != "replicated" && std::ranges::any_of(known.runs, is_close);
+}
+
 std::vector<Setup> join_repeats(std::vector<Setup> singles, bool by_host) {
   std::vector<Setup> setups;
   std::map<std::string, size_t> places;
@@ -82,7 +92,7 @@ std::vector<Setup> join_repeats(std::vector<Setup> singles, bool by_host) {
         single.runs.empty() ? setups.size() : places.emplace(repeat_key(single, by_host), setups.size()).first->second;
     if (place == setups.size()) {
       setups.push_back(std::move(single));
-    } else {
+    } else if (!is_another_rank(single, setups[place])) {
       setups[place].runs.push_back(std::move(single.runs[0]));
     }
   }
@@ -109,6 +119,7 @@ std::vector<Setup> read_suite(const fs::path& folder) {
     setup.source = folder;
     setup.name = cell.name;
     setup.variant = cell.variant;
+    setup.takes_largest_batch = cell.takes_largest_batch;
     setup.command = cell.command;
     setup.failure = cell.failure.empty() && !setup.has_results() ? "it has not run yet" : cell.failure;
   }
@@ -118,7 +129,7 @@ std::vector<Setup> read_suite(const fs::path& folder) {
 // A run may have left a record, a log and a trace. Only the most telling kind counts, so that none counts twice.
 std::vector<Setup> read_folder(const fs::path& folder) {
   std::map<FileContent::Kind, std::vector<Setup>> by_kind;
-  std::vector<std::string> faults;
+  std::vector<Setup> faults;
   for (const fs::path& file : std::set<fs::path>(fs::recursive_directory_iterator(folder), {})) {
     const bool may_be_result = fs::is_regular_file(file) && !file.filename().native().starts_with('.') &&
                                file.extension() != ".safetensors" && file.filename() != "metric.log";
@@ -128,15 +139,19 @@ std::vector<Setup> read_folder(const fs::path& folder) {
         by_kind[kind].push_back(std::move(setup));
       }
     } catch (const UserError& error) {
-      faults.emplace_back(error.what());
+      faults.push_back({.source = folder, .name = file.lexically_relative(folder), .failure = error.what()});
     }
   }
-  if (by_kind.empty() && !faults.empty()) throw UserError("{}", faults[0]);
+  if (by_kind.empty() && !faults.empty()) throw UserError("{}", faults[0].failure);
   if (by_kind.empty()) throw UserError("{} holds no record, log or trace.", folder.string());
-  for (const std::string& fault : faults) print_notice(fault + " It is left out.");
   std::vector<Setup> setups = join_repeats(std::move(by_kind.begin()->second), false);
   const std::vector<Setup>& traces = by_kind[FileContent::kTrace];
   if (setups.size() == 1 && setups[0].ops.empty() && traces.size() == 1) setups[0].ops = traces[0].ops;
+  std::ranges::stable_sort(setups, {}, [](const Setup& setup) {
+    return std::tuple(setup.trait("model"), setup.runs.empty() ? 0 : setup.runs[0].global_batch / setup.devices(),
+                      setup.devices());
+  });
+  setups.insert(setups.end(), faults.begin(), faults.end());
   return setups;
 }
 

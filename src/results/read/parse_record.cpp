@@ -89,7 +89,7 @@ RunRecord parse_record(const json& object) {
                    .warnings = field<std::vector<std::string>>(object, "warnings"),
                    .transport = field<std::string>(object, "transport")};
   if (!(record.images_per_sec > 0))
-    throw UserError("it has no rate, as its run {}", record.finished ? "timed no step" : "did not finish");
+    throw UserError("it has no rate above 0{}", record.finished ? "" : ", as its run did not finish");
   if (const auto latency = field<json>(object, "latency"); !latency.is_null())
     record.latency = {field<double>(latency, "median_seconds"), field<double>(latency, "p99_seconds")};
   for (const json& step : field<json>(object, "steps")) {

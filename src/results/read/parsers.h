@@ -20,6 +20,7 @@ struct ParsedLog {
   Framework framework = Framework::kTensorFlow;
   std::vector<RunRecord> runs;  // None if the text is no log.
   int unfinished_runs = 0;
+  int64_t last_step = 0;
 };
 // Of tf_cnn_benchmarks or cnnbench: one run or several in a row, from one rank or many, among any other lines.
 ParsedLog parse_log(std::string_view text);

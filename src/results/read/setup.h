@@ -22,8 +22,9 @@ struct Setup {
   std::string name;     // What tells it from those beside it.
   std::string variant;  // In a suite that has some.
   std::string command;  // For a shell. Empty if it is not known.
-  std::string failure;  // Why a suite's cell has no runs, or fewer than the others.
+  std::string failure;  // Why a cell has no runs or too few, or a file in a folder cannot be used.
   Framework framework = Framework::kCnnbench;
+  bool takes_largest_batch = false;  // Its batch's trait is then "max", as the number differs from day to day.
 
   // The first run's. A log or a trace has few of them, or none.
   Settings config;

@@ -6,7 +6,7 @@
 
 namespace cnnbench {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SuiteCell, folder, name, variant, command, failure)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SuiteCell, folder, name, variant, command, takes_largest_batch, failure)
 
 void write_suite_index(const std::filesystem::path& suite, std::span<const SuiteCell> cells) {
   const nlohmann::json index{{"suite_format", 1}, {"cells", std::vector(cells.begin(), cells.end())}};

@@ -15,6 +15,7 @@ struct SuiteCell {
   std::string name;
   std::string variant;
   std::string command;  // For a shell.
+  bool takes_largest_batch = false;
   std::string failure;
 };
 

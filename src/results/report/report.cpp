@@ -10,11 +10,19 @@
 namespace cnnbench {
 namespace {
 
+std::string batch_text(const Setup& setup) {
+  const auto batch = setup.config.find("batch_size");
+  return batch == setup.config.end() ? "" : setting_text(batch->second);
+}
+
 // A cell with no results keeps the name that its suite gave it.
 std::vector<std::string> name_setups(std::span<Setup> setups, std::string_view prefix = "") {
   std::vector<std::string> axes = find_axes(setups);
   for (Setup& setup : setups)
     setup.name = fmt::format("{}{}", prefix, setup.has_results() ? name_by(setup, axes) : setup.name);
+  for (Setup& setup : setups) {
+    if (setup.takes_largest_batch && setup.has_results()) setup.name += fmt::format(" (batch {})", batch_text(setup));
+  }
   return axes;
 }
 
@@ -29,14 +37,15 @@ Table cell_table(Setups setups, Axes axes) {
   const auto number = [](std::optional<double> value) { return value ? fmt::format("{:.6g}", *value) : ""; };
   for (const Setup& setup : setups) {
     std::vector<std::string>& row = table.rows.emplace_back(1, setup.name);
-    for (const std::string& key : keys) row.push_back(setup.trait(key).value_or(""));
+    for (const std::string& key : keys)
+      row.push_back(key == "batch_size" ? batch_text(setup) : setup.trait(key).value_or(""));
     row.push_back(std::to_string(setup.runs.size()));
     if (!setup.runs.empty()) {
       const std::optional<Range> interval = interval_of_mean(setup.rates());
       const RunRecord& run = typical_run(setup);
       row.insert(row.end(),
                  {number(mean_rate(setup)), interval ? number(deviation_of(setup.rates())) : "",
-                  interval ? number(interval->low) : "", interval ? number(interval->high) : "",
+                  interval ? number(std::max(interval->low, 0.0)) : "", interval ? number(interval->high) : "",
                   number(run.efficiency.fraction_of_peak), run.efficiency.bottleneck, std::to_string(run.peak_bytes)});
     }
     row.resize(table.titles.size());

@@ -56,10 +56,7 @@ Section speed_up_section(Pairs pairs) {
     chart.groups.push_back({name, {{ratio, ratio_text(ratio), interval}}});
     table.rows.push_back({name, speed_text(*pair.a), speed_text(*pair.b), ratio_text(ratio),
                           interval ? fmt::format("{:.2f} to {:.2f}", interval->low, interval->high) : "-",
-                          !interval                   ? "too few repeats"
-                          : !pair.speed_up->is_real() ? "within noise"
-                          : ratio > 1                 ? "faster"
-                                                      : "slower"});
+                          pair.speed_up->outcome()});
   }
   if (table.rows.empty()) return {};
   Section section{"Speed-up", {std::move(chart), std::move(table)}};

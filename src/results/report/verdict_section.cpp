@@ -34,11 +34,8 @@ void judge_pair(const Pair& pair, std::vector<Block>& blocks) {
                           "one run are not independent samples; 'cnnbench suite' repeats runs.",
                           runs_text(pair)));
   }
-  const bool has_few = std::min(pair.a->runs.size(), pair.b->runs.size()) < 5;
-  say(fmt::format("{}: {}.", speed,
-                  !pair.speed_up->is_real() ? "no difference beyond noise"
-                  : ratio > 1               ? "it is faster"
-                                            : "it is slower"),
+  const bool has_few = !pair.speed_up->is_real() && std::min(pair.a->runs.size(), pair.b->runs.size()) < 5;
+  say(fmt::format("{}: {}.", speed, pair.speed_up->outcome()),
       fmt::format("The 95% confidence interval is {} to {}, from {}.{}", ratio_text(interval->low),
                   ratio_text(interval->high), runs_text(pair),
                   has_few ? " That is too few to show a small difference; take 5 or more." : ""));
@@ -55,10 +52,7 @@ void judge_pairs(Pairs pairs, std::vector<Block>& blocks) {
     std::map<std::string, int> outcomes;
     for (const SpeedUp& one : speed_ups) {
       logarithms += std::log(one.ratio);
-      ++outcomes[!one.interval    ? "too few repeats to tell"
-                 : !one.is_real() ? "within noise"
-                 : one.ratio > 1  ? "faster"
-                                  : "slower"];
+      ++outcomes[one.outcome()];
     }
     std::vector<std::string> counts;
     for (const auto& [outcome, count] : outcomes) counts.push_back(fmt::format("{} in {}", outcome, count));
@@ -99,6 +93,11 @@ void add_warnings(Setups setups, std::vector<Block>& blocks) {
     if (const auto run = std::ranges::find_if(setup.runs, is_disturbed); run != setup.runs.end()) {
       warn(setup, fmt::format("in {} of {}, {}", std::ranges::count_if(setup.runs, is_disturbed),
                               count_of(std::ssize(setup.runs), "run"), fmt::join(run->warnings, " Also, ")));
+    }
+    if (const std::vector<double> rates = setup.rates();
+        !rates.empty() && quantile(rates, 1) > 1.5 * quantile(rates, 0)) {
+      warn(setup, fmt::format("its runs range from {} to {} images/s. If they are no repeats, give them apart.",
+                              figure_text(quantile(rates, 0)), figure_text(quantile(rates, 1))));
     }
     if (std::ranges::any_of(setup.runs, &RunRecord::non_finite_loss))
       warn(setup, "the loss is not finite (nan). The speed still counts, but nothing was learnt.");
