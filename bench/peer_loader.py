@@ -9,9 +9,8 @@ import json
 import time
 
 import torch
-from torchvision import datasets, transforms
-
 from peer import MODELS, peak_resident_bytes
+from torchvision import datasets, transforms
 
 
 def main() -> None:

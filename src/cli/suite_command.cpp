@@ -123,6 +123,7 @@ class Suite {
 
   void write_index() const {
     std::vector<SuiteCell> entries;
+    entries.reserve(plan_.cells.size());
     for (const PlannedCell& cell : plan_.cells) entries.push_back(cell.entry);
     write_suite_index(plan_.folder, entries);
   }

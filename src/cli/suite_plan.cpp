@@ -123,7 +123,7 @@ std::string folder_of(const Combination& flags, const Variant& variant, const st
 std::string name_of_cell(const Combination& flags, const Variant& variant, const std::set<std::string>& swept) {
   std::vector<std::string> parts{flags.contains("model") ? flags.at("model") : "trivial"};
   for (const auto& [name, value] : flags) {
-    if (name != "model" && swept.contains(name)) parts.push_back(name + "=" + value);
+    if (name != "model" && swept.contains(name)) parts.push_back(fmt::format("{}={}", name, value));
   }
   if (!variant.name.empty()) parts.push_back(variant.name);
   return fmt::to_string(fmt::join(parts, ", "));
@@ -133,7 +133,7 @@ std::string name_of_cell(const Combination& flags, const Variant& variant, const
 
 std::string shown_command(std::vector<std::string> words) {
   std::ranges::replace(words, own_executable(), std::string("cnnbench"));
-  for (const auto& [name, value] : tuning_variables()) words.insert(words.begin(), name + "=" + value);
+  for (const auto& [name, value] : tuning_variables()) words.insert(words.begin(), fmt::format("{}={}", name, value));
   return shell_line(words);
 }
 

@@ -22,8 +22,8 @@ constexpr size_t kMaxMatNumbers = 1 << 20;
 
 template <class T>
 std::vector<double> numbers_in(const matvar_t& variable) {
-  const auto* first = static_cast<const T*>(variable.data);
-  return {first, first + variable.nbytes / sizeof(T)};
+  const std::span numbers(static_cast<const T*>(variable.data), variable.nbytes / sizeof(T));
+  return {numbers.begin(), numbers.end()};
 }
 
 std::vector<double> numbers_in(const matvar_t& variable) {

@@ -24,7 +24,7 @@ std::vector<std::string> load_index(const fs::path& path) try { return read_reco
   return {};
 }
 
-bool take_ends(std::string entry, const Shard& shard, std::vector<int64_t>& ends) {
+bool take_ends(const std::string& entry, const Shard& shard, std::vector<int64_t>& ends) {
   const std::string title = title_of(shard);
   if (!entry.starts_with(title)) return false;
   ends.resize((entry.size() - title.size()) / sizeof(int64_t));
@@ -47,7 +47,7 @@ RecordSource::RecordSource(const std::vector<fs::path>& shards, const DataSet& d
     auto& [shard, ends] = shards_[i];
     try {
       shard = std::make_unique<Shard>(shards[i], i < most_open);
-      if (take_ends(std::move(entries[i]), *shard, ends)) return;
+      if (take_ends(std::exchange(entries[i], {}), *shard, ends)) return;
       is_new = true;
       shard->scan(ends);
       ends.shrink_to_fit();

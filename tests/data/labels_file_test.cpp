@@ -26,8 +26,7 @@ TEST(LabelsFile, EveryUsualFormGivesTheSameClasses) {
            "synset\r\n n02 \r\n\"n01\"\r\n\r\nn02,,\r\n,,\r\n",
            "n02\rn01\rn02",
            "ImageId,PredictionString\nb_3,n02 1 2 30 40 n02 5 6 70 80 \nb_1,n02 0 0 9 9\nb_2,n01 0 0 9 9\n",
-           "sep=;\r\nMy labels;\r\n\"ImageId\";\"PredictionString\"\r\n\"b_1\";\"n02 0 0 9 "
-           "9\"\r\nb_2;n01\r\nb_3;n02\r\n",
+           "sep=;\r\nMy labels;\r\n\"Id\";\"Boxes\"\r\n\"b_1\";\"n02 0 0 9 9\"\r\nb_2;n01\r\nb_3;n02\r\n",
            "label\tfile\nn02\tC:\\val\\b_1.JPEG\nn01\tval/b_2.jpg\nn02\tb_3.JPEG\n",
            "b_1.JPEG  n02\nb_2.JPEG  n01\nb_3.JPEG  n02\nb_3.JPEG  n02\n",
            ",id,class\n0,b_1,n02\n1,b_2,n01\n2,b_3,n02\n",

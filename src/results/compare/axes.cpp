@@ -75,6 +75,7 @@ std::vector<Family> families_along(const std::string& axis, std::span<const Setu
   for (const Setup& setup : setups) {
     if (!setup.has_results()) continue;
     std::vector<std::string> values;
+    values.reserve(others.size());
     for (const std::string& key : others) values.push_back(setup.trait(key).value_or(""));
     const auto [place, is_new] = places.emplace(values, families.size());
     if (is_new) families.push_back({name_by(setup, others)});

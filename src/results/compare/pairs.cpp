@@ -113,6 +113,7 @@ std::vector<OpRow> pair_ops(std::span<const OpTime> a, std::span<const OpTime> b
     }
   }
   std::vector<OpRow> rows;
+  rows.reserve(by_name.size());
   for (auto& [name, row] : by_name) rows.push_back(std::move(row));
   std::ranges::stable_sort(rows, std::greater(), [](const OpRow& row) { return std::max(row.a, row.b); });
   return rows;

@@ -25,6 +25,7 @@ std::string markdown_text(const std::string& text) {
 
 std::vector<std::string> shown_titles(const Table& table) {
   std::vector<std::string> titles;
+  titles.reserve(table.titles.size());
   for (const std::string& title : table.titles) titles.emplace_back(absl::StripPrefix(title, ">"));
   return titles;
 }
@@ -57,6 +58,7 @@ std::string markdown_table(const Table& table) {
     return fmt::format("| {} |\n", fmt::join(cells, " | "));
   };
   std::vector<std::string> rules;
+  rules.reserve(table.titles.size());
   for (const std::string& title : table.titles) rules.emplace_back(title.starts_with('>') ? "---:" : "---");
   std::string text = line(shown_titles(table)) + line(rules);
   for (const auto& row : table.rows) text += line(row);

@@ -59,6 +59,7 @@ std::vector<FileContent> read_results(const fs::path& path) try {
   if (log.unfinished_runs > 0)
     print_notice(fmt::format("{}: leaving out {} with no total.", path.string(), count_of(log.unfinished_runs, "run")));
   std::vector<FileContent> contents;
+  contents.reserve(log.runs.size());
   for (const RunRecord& run : log.runs) contents.push_back({FileContent::kLog, setup_of({run}, log.framework)});
   return contents;
 } catch (const UserError& error) {

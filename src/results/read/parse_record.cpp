@@ -11,7 +11,7 @@ using nlohmann::json;
 
 // Records of earlier releases lack some keys, and numbers that are not finite are null.
 template <class T>
-T field(const json& object, const char* key, T absent = {}) {
+T field(const json& object, const char* key, const T& absent = {}) {
   const auto found = object.find(key);
   try {
     return found == object.end() || found->is_null() ? absent : found->get<T>();

@@ -9,6 +9,7 @@ namespace cnnbench {
 
 std::vector<double> Setup::rates() const {
   std::vector<double> rates;
+  rates.reserve(runs.size());
   for (const RunRecord& run : runs) rates.push_back(run.images_per_sec);
   return rates;
 }

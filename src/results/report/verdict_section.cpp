@@ -55,6 +55,7 @@ void judge_pairs(Pairs pairs, std::vector<Block>& blocks) {
       ++outcomes[one.outcome()];
     }
     std::vector<std::string> counts;
+    counts.reserve(outcomes.size());
     for (const auto& [outcome, count] : outcomes) counts.push_back(fmt::format("{} in {}", outcome, count));
     blocks.emplace_back(Paragraph{fmt::format("{} runs at {} the speed of {} over {}: {}.", names.second,
                                               ratio_text(std::exp(logarithms / speed_ups.size())), names.first,
