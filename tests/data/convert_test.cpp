@@ -27,7 +27,7 @@ TEST(Verify, ListsEveryProblemAndCountsTheRest) {
   const auto [splits, problems] = verify(data_in(folder.path()));
   EXPECT_EQ(std::ranges::count(problems, true, &Problem::stops_a_run), 2);
   EXPECT_EQ(std::ranges::count(problems, false, &Problem::stops_a_run), 8);
-  EXPECT_EQ(splits.at(0).usable, 22);
+  EXPECT_EQ(splits.at(0).usable, (7 - 4) + (6 - 1) + 7 + 5);  // By shard.
   EXPECT_THAT(splits.at(1).by_label,
               testing::ElementsAre(std::pair(1, 3), std::pair(128, 3), std::pair(437, 3), std::pair(1000, 2)));
 }
