@@ -10,47 +10,15 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from jobs import Host, cluster_commands, record_of, run_to_end, started
-from runs import RunFailed, output_of
+from network import SWITCH, limit_links, network, require, run
+from runs import RunFailed
 
-SWITCH, *HOSTS = (f"cnnbench-{os.getpid()}-{name}" for name in ("switch", 0, 1, 2, 3))
 SMALL_RUN = ["--device=cpu", "--model=lenet", "--batch_size=8", "--optimizer=momentum", "--init_learning_rate=1e-5"]
 TIMEOUT_SECONDS = 10
-
-
-def run(line: str) -> None:
-    output_of(line.split(), None)
-
-
-@contextmanager
-def network() -> Iterator[list[Host]]:
-    with ExitStack() as stack:
-        for name in (SWITCH, *HOSTS):
-            run(f"ip netns add {name}")
-            stack.callback(run, f"ip netns delete {name}")
-        run(f"ip -n {SWITCH} link add name switch up type bridge")
-        for i, name in enumerate(HOSTS):
-            run(f"ip -n {SWITCH} link add name port{i} up master switch type veth peer name eth0 netns {name}")
-            run(f"ip -n {name} address add 192.0.2.{i + 1}/24 dev eth0")
-            run(f"ip -n {name} link set eth0 up")
-            run(f"ip -n {name} link set lo up")
-        yield [Host(f"192.0.2.{i + 1}:50000", ["ip", "netns", "exec", name]) for i, name in enumerate(HOSTS)]
-
-
-def limit_links(bytes_per_second: float) -> None:
-    for name in HOSTS:
-        run(f"tc -n {name} qdisc replace dev eth0 root tbf rate {bytes_per_second:.0f}bps burst 256kb latency 100ms")
-
-
-def require(holds: bool, claim: str) -> None:
-    if not holds:
-        raise RunFailed(f"FAILED: {claim}")
-    print(f"ok: {claim}", flush=True)
 
 
 def losses(record: Any) -> list[float]:

@@ -1,10 +1,10 @@
 include(${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
 
 add_layer(base
-  SOURCES child.cpp cores.cpp error.cpp file.cpp host.cpp isolation.cpp parallel.cpp progress.cpp random.cpp
-          record_framing.cpp signals.cpp tensor_type.cpp text.cpp
+  SOURCES child.cpp cores.cpp cpu_sensors.cpp error.cpp file.cpp gpu_sensors.cpp host.cpp isolation.cpp parallel.cpp
+          progress.cpp random.cpp record_framing.cpp signals.cpp tensor_type.cpp text.cpp
   USES absl::function_ref absl::strings fmt::fmt OpenMP::OpenMP_CXX
-  PRIVATELY_USES absl::crc32c hwy::hwy Iconv::Iconv indicators::indicators)
+  PRIVATELY_USES absl::crc32c hwy::hwy Iconv::Iconv indicators::indicators ${CMAKE_DL_LIBS})
 target_compile_definitions(cnnbench_base PUBLIC CNNBENCH_VERSION="${PROJECT_VERSION}")
 
 add_layer(graph
@@ -40,8 +40,8 @@ endif()
 
 add_proto(cluster comm/cluster/cluster.proto SERVICES)
 add_layer(comm
-  SOURCES collectives.cpp job.cpp launcher.cpp placement.cpp terms.cpp thread_team.cpp traffic.cpp watchdog.cpp
-          cluster/attendance.cpp cluster/server.cpp cluster/wire.cpp cluster/worker.cpp
+  SOURCES collectives.cpp job.cpp launcher.cpp placement.cpp roll.cpp sum_trial.cpp terms.cpp thread_team.cpp
+          traffic.cpp watchdog.cpp cluster/attendance.cpp cluster/server.cpp cluster/wire.cpp cluster/worker.cpp
   USES cnnbench_backend
   PRIVATELY_USES absl::log_globals cluster_proto ${CMAKE_DL_LIBS})
 
@@ -68,11 +68,13 @@ set_source_files_properties(data/blend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION
 
 add_proto(event results/event.proto)
 add_layer(results
-  SOURCES benchmark_log.cpp log.cpp ranks.cpp record.cpp statistics.cpp tensorboard.cpp throughput.cpp trace.cpp verdict.cpp
+  SOURCES benchmark_log.cpp log.cpp prediction.cpp ranks.cpp record.cpp soak.cpp statistics.cpp tensorboard.cpp
+          throughput.cpp trace.cpp verdict.cpp
           read/inputs.cpp read/op_names.cpp read/parse_log.cpp read/parse_record.cpp read/parse_trace.cpp read/setup.cpp
           read/suite_index.cpp compare/axes.cpp compare/pairs.cpp page/charts.cpp page/html_writer.cpp page/text_writers.cpp
           report/op_sections.cpp report/report.cpp report/run_sections.cpp report/speed_sections.cpp
-          report/verdict_section.cpp
+          report/soak_section.cpp report/verdict_section.cpp
+          accept/judge.cpp accept/norms.cpp accept/page.cpp accept/records.cpp
   USES cnnbench_base
   PRIVATELY_USES event_proto nlohmann_json::nlohmann_json PNG::PNG re2::re2 ZLIB::ZLIB)
 embed_text(results page/page.css)
@@ -81,19 +83,24 @@ add_proto(onnx train/onnx.proto)
 add_layer(train
   SOURCES advice.cpp asynchrony.cpp checkpoint.cpp config.cpp efficiency.cpp evaluator.cpp exchange.cpp export.cpp
           init_weights.cpp inputs.cpp kernel_choice.cpp known_values.cpp lockstep.cpp loop.cpp monitor.cpp plan.cpp
-          profile.cpp replicas.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp self_check.cpp setup_log.cpp
+          profile.cpp replicas.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp self_check.cpp setup_log.cpp soak.cpp
           step_graph.cpp step_trace.cpp torch_order.cpp train_dir.cpp trainer.cpp
   USES cnnbench_comm cnnbench_data cnnbench_models cnnbench_results
   PRIVATELY_USES absl::crc32c nlohmann_json::nlohmann_json onnx_proto)
 embed_text(train known_values.tsv)
 
+add_layer(accept
+  SOURCES acceptance.cpp examination.cpp joint_job.cpp links.cpp
+  USES cnnbench_train)
+
 add_layer(cli
-  SOURCES allreduce_command.cpp check_command.cpp compare_command.cpp configure.cpp configure_data.cpp
+  SOURCES accept_command.cpp allreduce_command.cpp check_command.cpp compare_command.cpp configure.cpp configure_data.cpp
           configure_evaluation.cpp configure_job.cpp configure_training.cpp configure_update.cpp data_command.cpp
           devices.cpp export_command.cpp flag_table.cpp flags.cpp help.cpp info_command.cpp launch_command.cpp
-          models_command.cpp presets.cpp report_command.cpp run_command.cpp suite_command.cpp suite_plan.cpp
-          suite_sweeps.cpp
-  USES cnnbench_train)
+          models_command.cpp predict_command.cpp presets.cpp quantities.cpp report_command.cpp run_command.cpp
+          suite_command.cpp suite_plan.cpp suite_sweeps.cpp
+  USES cnnbench_accept
+  PRIVATELY_USES absl::time re2::re2)
 target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")
 
 if(NOT CNNBENCH_SANITIZE)

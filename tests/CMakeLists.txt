@@ -30,7 +30,7 @@ endfunction()
 add_tests(core_tests
   SOURCES base/base_test.cpp base/file_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
           backend/convolution_test.cpp backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp
-          comm/comm_test.cpp gpu/kernel_test.cpp
+          base/sensors_test.cpp comm/comm_test.cpp comm/roll_test.cpp gpu/kernel_test.cpp
           data/cifar_test.cpp data/class_folders_test.cpp data/convert_test.cpp data/flowers_test.cpp
           data/labels_file_test.cpp data/loader_test.cpp data/picture_test.cpp data/preprocess_test.cpp
           data/source_test.cpp
@@ -50,7 +50,7 @@ if(NOT CNNBENCH_SANITIZE)
             train/safetensors_test.cpp train/schedule_test.cpp cli/checkpoint_test.cpp cli/evaluation_test.cpp
             cli/data_test.cpp cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp fuzz/parsers.cpp
             fuzz/parsers_test.cpp gpu/model_test.cpp gpu/run_test.cpp cli/suite_test.cpp cli/verdict_test.cpp
-            results/inputs_test.cpp results/statistics_test.cpp
+            results/inputs_test.cpp results/statistics_test.cpp results/accept_test.cpp cli/accept_test.cpp
     USES cnnbench_cli cluster_proto)
   find_program(OPENSSL openssl REQUIRED)
   target_compile_definitions(product_tests PRIVATE

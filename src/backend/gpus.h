@@ -21,6 +21,7 @@ class GpuModule {
   // Of the GPUs that this process may see. Throws if the driver is missing or too old, or if a GPU is.
   virtual int count() const = 0;
   virtual std::unique_ptr<Backend> open(const GpuOptions& options) const = 0;
+  virtual std::string pci_address(int index) const = 0;
   // The GPU as cuDNN describes it, in JSON. With that, cuDNN can plan for it on a host that has none.
   virtual std::string profile(int index) const = 0;
 };

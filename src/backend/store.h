@@ -73,6 +73,13 @@ class Store {
   // Of an fp32 tensor.
   void for_each_chunk(const std::string& name, absl::FunctionRef<void(std::span<const float>)> visit) const;
 
+  // All of it, byte for byte.
+  void copy_to(std::string& bytes) const {
+    bytes.resize(map_.bytes());
+    backend_->download(bytes.data(), data(), bytes.size());
+  }
+  void copy_from(std::string_view bytes) { backend_->upload(data(), bytes.data(), bytes.size()); }
+
   // A whole tensor of any type, converted.
   std::vector<float> read_floats(const std::string& name) const;
 

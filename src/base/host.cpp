@@ -20,15 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The rest of the first line of `file` that starts with `key`.
-std::string line_after(const fs::path& file, std::string_view key) {
-  std::ifstream lines(file);
-  for (std::string line; std::getline(lines, line);) {
-    if (line.starts_with(key)) return line.substr(std::min(line.find_first_not_of(": \t", key.size()), line.size()));
-  }
-  return "";
-}
-
 // Nothing where the file is absent, or says "max" or -1, which are the kernel's ways to say that there is no limit.
 std::optional<int64_t> number_in(const fs::path& file, std::string_view key = "") {
   const int64_t number = std::strtoll(line_after(file, key).c_str(), nullptr, 10);
@@ -59,6 +50,14 @@ std::optional<double> cpu_quota(const fs::path& cgroup) {
 }
 
 }  // namespace
+
+std::string line_after(const fs::path& file, std::string_view key) {
+  std::ifstream lines(file);
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(key)) return line.substr(std::min(line.find_first_not_of(": \t", key.size()), line.size()));
+  }
+  return "";
+}
 
 std::string host_name() {
   std::array<char, 256> name{};

@@ -9,6 +9,9 @@
 // Facts about this machine. `root` is where /proc and /sys are found.
 namespace cnnbench {
 
+// The rest of the first line of `file` that starts with `key`. Empty if it cannot be read.
+std::string line_after(const std::filesystem::path& file, std::string_view key = "");
+
 std::string host_name();
 std::string cpu_name();
 

@@ -71,4 +71,25 @@ std::vector<JobResult> run_isolated(int64_t count, int seconds, absl::FunctionRe
   return results;
 }
 
+JobResult run_isolated(int seconds, absl::FunctionRef<std::string()> job) {
+  return run_isolated(1, seconds, [&](int64_t) { return job(); }, [](int64_t) {})[0];
+}
+
+void run_side_by_side(int count, absl::FunctionRef<void(int)> job) {
+  std::fflush(nullptr);
+  std::vector<pid_t> children;
+  for (int index = 0; index < count; ++index) {
+    if (children.emplace_back(fork()) < 0) throw UserError("cannot start a process: {}.", std::strerror(errno));
+    if (children.back() > 0) continue;
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    try {
+      job(index);
+    } catch (const std::exception&) {
+      exit_with_error(describe_current_exception());
+    }
+    _exit(0);
+  }
+  for (const pid_t child : children) waitpid(child, nullptr, 0);
+}
+
 }  // namespace cnnbench

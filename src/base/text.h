@@ -10,6 +10,9 @@ namespace cnnbench {
 // "812 B", "37.5 MiB", "2.71 GiB".
 std::string format_bytes(int64_t bytes);
 
+// "45 s", "12.5 min", "2.0 h".
+std::string format_duration(double seconds);
+
 // "1 run", "5 runs".
 std::string count_of(int64_t count, std::string_view noun);
 

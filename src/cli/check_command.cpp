@@ -3,16 +3,16 @@
 #include "base/host.h"
 #include "base/isolation.h"
 #include "base/parallel.h"
-#include "base/progress.h"
+#include "base/stopwatch.h"
+#include "cli/accept_command.h"
 #include "cli/commands.h"
 #include "cli/devices.h"
+#include "cli/quantities.h"
 #include "train/self_check.h"
 
 // This process only starts others, which do all that uses threads or a GPU.
 namespace cnnbench {
 namespace {
-
-constexpr int kSecondsForACheck = 900;  // Enough under compute-sanitizer.
 
 struct Device {
   std::string title;
@@ -20,33 +20,16 @@ struct Device {
 };
 
 std::vector<Device> devices_for(const Flags& flags) {
-  const auto count_gpus = [&](int64_t) {
+  const auto count_gpus = [&] {
     const GpuModule* gpus = choose_gpus(flags);
     return std::to_string(gpus == nullptr ? 0 : gpus->count());
   };
-  const JobResult gpus = run_isolated(1, kSecondsForACheck, count_gpus, [](int64_t) {})[0];
+  const JobResult gpus = run_isolated(kSecondsForACheck, count_gpus);
   if (!gpus.succeeded) throw UserError("{}", gpus.text);
   std::vector<Device> devices;
   if (allows_device(flags, "cpu")) devices.push_back({"CPU"});
   for (int index = 0; index < std::stoi(gpus.text); ++index) devices.push_back({fmt::format("GPU {}", index), index});
   return devices;
-}
-
-// The text of each is its fault, or empty.
-std::vector<JobResult> run_checks(const Device& device, const std::vector<Check>& checks, const Flags& flags) {
-  std::map<bool, std::unique_ptr<Backend>> backends;  // By whether they use tf32.
-  const auto run = [&](int64_t index) {
-    const bool tf32 = checks[index].precision.name == "tf32";
-    std::unique_ptr<Backend>& backend = backends[tf32];
-    if (!backend) {
-      set_thread_count(usable_cores());
-      backend = device.gpu ? choose_gpus(flags)->open({.index = *device.gpu, .tf32 = tf32})
-                           : make_cpu_backend(KernelSet::kTuned);
-    }
-    return checks[index].run(*backend).value_or("");
-  };
-  Progress progress("Checking " + device.title, checks.size());
-  return run_isolated(checks.size(), kSecondsForACheck, run, [&](int64_t done) { progress.show(done); });
 }
 
 class CheckTable {
@@ -94,7 +77,9 @@ class CheckTable {
 void check_command(Arguments arguments) {
   const Stopwatch stopwatch;
   const Flags flags = parse_flags(arguments);
-  flags.allow_only("check", {"device", "model", "nvidia_libraries"});
+  flags.allow_only("check", {"device", "model", "nvidia_libraries", "duration", "out"});
+  const bool soaks = seconds_in(flags, "duration").has_value();
+  if (flags.is_changed("out") && !soaks) throw UserError("--out keeps the records of a soak, so give --duration too.");
   const auto model = flags.given.contains("model") ? flags.find<std::string>("model") : std::nullopt;
   if (model && std::ranges::count(all_models(), *model, &Model::name) == 0) find_model(*model, "imagenet");  // Throws.
 
@@ -102,10 +87,15 @@ void check_command(Arguments arguments) {
   CheckTable table;
   for (const Device& device : devices) {
     const std::vector<Check> checks = checks_for(device.gpu.has_value(), model);
-    const std::vector<JobResult> results = run_checks(device, checks, flags);
+    const std::vector<JobResult> results = run_checks(checks, "Checking " + device.title, [&](bool tf32) {
+      set_thread_count(usable_cores());
+      return device.gpu ? choose_gpus(flags)->open({.index = *device.gpu, .tf32 = tf32})
+                        : make_cpu_backend(KernelSet::kTuned);
+    });
     for (size_t i = 0; i < checks.size(); ++i) table.add(device, checks[i], results[i].text);
   }
   if (!table.print(devices, stopwatch.seconds())) throw FaultFound();
+  if (soaks) soak_devices(flags, arguments);
 }
 
 }  // namespace cnnbench

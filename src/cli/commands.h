@@ -17,6 +17,8 @@ void launch_command(Arguments arguments);
 void suite_command(Arguments arguments);
 void compare_command(Arguments arguments);
 void report_command(Arguments arguments);
+void accept_command(Arguments arguments);
+void predict_command(Arguments arguments);
 void allreduce_command(Arguments arguments);
 void data_command(Arguments arguments);
 void models_command(Arguments arguments);

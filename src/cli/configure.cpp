@@ -8,6 +8,7 @@
 #include "cli/configure_job.h"
 #include "cli/configure_parts.h"
 #include "cli/devices.h"
+#include "cli/quantities.h"
 
 namespace cnnbench {
 namespace {
@@ -53,6 +54,17 @@ void configure_length(const Flags& flags, Config& config) {
       flags.find<int64_t>("num_warmup_batches").value_or(std::max<int64_t>(10, 5 * threshold * threshold));
   if (config.mode == Mode::kEvaluate) config.warmup_steps = 0;
   config.flags["num_warmup_batches"] = config.warmup_steps;
+}
+
+void configure_duration(const Flags& flags, Config& config) {
+  config.duration = seconds_in(flags, "duration");
+  if (!config.duration) return;
+  exclude_each_other(flags, "duration", "eval");
+  if (config.job.is_asynchronous) throw UserError("--duration needs workers that are in step.");
+  if (config.epochs || flags.find<int64_t>("num_batches") > 0) return;
+  if (config.rate.curve != RateOptions::Curve::kNone)
+    throw UserError("this run's learning rate falls until its last step, so give --num_batches or --num_epochs too.");
+  config.timed_steps = kEndless;
 }
 
 void configure_saving(const Flags& flags, Config& config) {
@@ -154,14 +166,17 @@ void exclude_each_other(const Flags& flags, std::string_view first, std::string_
     throw UserError("give --{} or --{}, not both.", first, second);
 }
 
-Config configure(const Flags& flags) {
+Config configure(const Flags& flags) { return configure(flags, configure_job(flags)); }
+
+Config configure(const Flags& flags, JobOptions job) {
   check_support(flags);
-  Config config{.job = configure_job(flags), .flags = flags.values};
+  Config config{.job = std::move(job), .flags = flags.values};
   config.flags["num_gpus"] = int64_t{config.job.replicas_in_process};
   // Each may read what the ones before it set.
-  for (const auto step : {configure_mode, configure_data_and_model, configure_device, configure_precision,
-                          configure_optimizer, configure_rate, configure_length, configure_evaluation, configure_update,
-                          configure_saving, configure_monitor, configure_output}) {
+  for (const auto step :
+       {configure_mode, configure_data_and_model, configure_device, configure_precision, configure_optimizer,
+        configure_rate, configure_length, configure_duration, configure_evaluation, configure_update, configure_saving,
+        configure_monitor, configure_output}) {
     step(flags, config);
   }
   return config;

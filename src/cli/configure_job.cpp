@@ -151,7 +151,7 @@ Flags parse_job_flags(std::span<const std::string> arguments) {
   Flags flags = parse_flags(arguments);
   if (const std::optional<Launcher> launcher = find_launcher(); launcher && !flags.is_changed("job_name")) {
     set_quiet(launcher->rank > 0);
-    if (flags.given.emplace("variable_update").second) flags.values["variable_update"] = std::string("horovod");
+    flags.set_unless_given("variable_update", std::string("horovod"));
   }
   apply_presets(flags);
   return flags;

@@ -34,6 +34,10 @@ struct Flags {
     return std::get<T>(values.at(std::string(name)));
   }
 
+  void set_unless_given(const std::string& name, Setting value) {
+    if (given.insert(name).second) values[name] = std::move(value);
+  }
+
   // Whether the value differs from the default. An empty string counts as unset.
   bool is_changed(std::string_view name) const;
   // Throws a UserError if any other was given.

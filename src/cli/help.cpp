@@ -38,6 +38,11 @@ Commands:
                      Is B really faster, and where? Each is a record, a folder, a log or a trace.
   cnnbench report INPUT... --out=FILE.html
                      One page of charts and tables from the same inputs.
+  cnnbench accept --out=FOLDER [--duration=2h] [--baseline=FOLDER]
+                     Test all devices and links at once, and name the slow or faulty. Also after
+                     launch or srun. Status 3 on a fault.
+  cnnbench predict RECORD --bandwidth=25Gbit [--latency=20us]
+                     Predict the rate on 2 to 1,024 devices. Or give allreduce's result as --link.
   cnnbench allreduce Check and time sums over the replicas of a job, by size. Also after launch.
   cnnbench data verify FOLDER
                      Decode every example, and list all problems. Status 1 if a run would be refused.
@@ -45,7 +50,7 @@ Commands:
                      Write shuffled TFRecords.
   cnnbench models    List the models.
   cnnbench info      This machine's devices, with their versions and measured ceilings.
-  cnnbench check [--device=cpu|gpu] [--model=NAME]
+  cnnbench check [--device=cpu|gpu] [--model=NAME] [--duration=2h]
                      Test every kernel and a step of every model on them. Status 3 on a fault.
   cnnbench export --train_dir=FOLDER --out=FILE.onnx
                      Write the newest checkpoint as an ONNX model.

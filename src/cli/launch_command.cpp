@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include <absl/strings/numbers.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
@@ -12,6 +13,7 @@
 #include "base/cores.h"
 #include "base/host.h"
 #include "base/signals.h"
+#include "cli/accept_command.h"
 #include "cli/commands.h"
 #include "cli/devices.h"
 
@@ -60,24 +62,30 @@ std::vector<std::string> exported_variables() {
   return names;
 }
 
-// The ranks bind themselves, as only they know how many share a host and a mask.
-std::vector<std::string> mpirun_line(const LaunchLine& line, absl::FunctionRef<int()> count_devices) {
-  std::vector<std::string> words{CNNBENCH_MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"};
-  std::string hosts;
-  int slots = 0;
+// A name for each rank. They are empty without -H.
+std::vector<std::string> hosts_of_ranks(const LaunchLine& line, absl::FunctionRef<int()> count_devices) {
+  std::vector<std::string> slots;
   for (const std::string& host : line.hosts) {
     const size_t colon = host.find(':');
-    const int count = colon == std::string::npos ? count_devices() : rank_count(host.substr(colon + 1));
-    hosts += fmt::format("{}{}:{}", hosts.empty() ? "" : ",", host.substr(0, colon), count);
-    slots += count;
+    slots.insert(slots.end(), colon == std::string::npos ? count_devices() : rank_count(host.substr(colon + 1)),
+                 host.substr(0, colon));
   }
-  if (!hosts.empty() && line.ranks > slots)
-    throw UserError("launch: -np asks for more ranks than the {} slots of -H.", slots);
-  if (!hosts.empty()) words.insert(words.end(), {"-H", hosts});
-  words.insert(words.end(), {"-np", std::to_string(line.ranks      ? *line.ranks
-                                                   : hosts.empty() ? count_devices()
-                                                                   : slots)});
+  if (!slots.empty() && line.ranks > std::ssize(slots))
+    throw UserError("launch: -np asks for more ranks than the {} slots of -H.", slots.size());
+  if (line.ranks || slots.empty()) slots.resize(line.ranks ? *line.ranks : count_devices());
+  return slots;
+}
+
+// The ranks bind themselves, as only they know how many share a host and a mask.
+std::vector<std::string> mpirun_line(const LaunchLine& line, const std::vector<std::string>& hosts, bool accepts) {
+  std::vector<std::string> words{CNNBENCH_MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"};
+  const std::string list = absl::StrJoin(hosts, ",");
+  if (!line.hosts.empty()) words.insert(words.end(), {"-H", list});
+  words.insert(words.end(), {"-np", std::to_string(hosts.size())});
   for (const std::string& name : exported_variables()) words.insert(words.end(), {"-x", name});
+  if (accepts) {  // The others go on when one dies.
+    words.insert(words.end(), {"--runtime-options", "recoverable", "-x", fmt::format("{}={}", kLaunchedHosts, list)});
+  }
   words.push_back(own_executable());
   words.insert(words.end(), line.rest.begin(), line.rest.end());
   return words;
@@ -96,24 +104,8 @@ std::vector<std::string> mpirun_line(const LaunchLine& line, absl::FunctionRef<i
       fmt::format("launch needs Open MPI's mpirun, and cannot run {}: {}.", words[0], std::strerror(errno)));
 }
 
-}  // namespace
-
-void launch_command(Arguments arguments) {
-  const LaunchLine line = parse_launch_line(arguments);
-  // Before any thread starts, or it would take the signals.
-  sigset_t awaited;
-  sigemptyset(&awaited);
-  for (const int signal : {SIGINT, SIGTERM, SIGCHLD}) sigaddset(&awaited, signal);
-  sigprocmask(SIG_BLOCK, &awaited, nullptr);
-
-  const bool has_command = !line.rest.empty() && line.rest[0] == "allreduce";
-  const Flags flags = parse_flags(std::span(line.rest).subspan(has_command ? 1 : 0));
-  if (flags.is_changed("job_name")) throw UserError("launch starts ranks, which have no --job_name.");
-  for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}) unsetenv(binding);
-  bind_to_cores(allowed_cores());
-  // This host may be a login node, whose devices matter only where a count is missing.
-  const std::vector<std::string> words = mpirun_line(line, [&] { return count_local_devices(flags); });
-
+// Returns its status from waitpid. The signals in `awaited` are blocked.
+int run_mpirun(const std::vector<std::string>& words, const sigset_t& awaited) {
   const pid_t mpirun = fork();
   if (mpirun < 0) throw UserError("launch cannot start a process: {}.", std::strerror(errno));
   if (mpirun == 0) become_mpirun(words, awaited);
@@ -124,10 +116,34 @@ void launch_command(Arguments arguments) {
     if (signal == SIGINT || signal == SIGTERM)
       kill(mpirun, std::exchange(interruption, signal) == 0 ? SIGUSR1 : SIGTERM);
   }
-  if (status == 0) return;
-  if (interruption != 0) throw Interrupted(interruption);
-  if (has_command && WIFEXITED(status) && WEXITSTATUS(status) == 3) throw FaultFound();
-  throw UserError("the job failed. The lines above name the rank and the cause.");
+  if (status != 0 && interruption != 0) throw Interrupted(interruption);
+  return status;
+}
+
+}  // namespace
+
+void launch_command(Arguments arguments) {
+  const LaunchLine line = parse_launch_line(arguments);
+  // Before any thread starts, or it would take the signals.
+  sigset_t awaited;
+  sigemptyset(&awaited);
+  for (const int signal : {SIGINT, SIGTERM, SIGCHLD}) sigaddset(&awaited, signal);
+  sigprocmask(SIG_BLOCK, &awaited, nullptr);
+
+  const bool accepts = !line.rest.empty() && line.rest[0] == "accept";
+  const bool has_command = accepts || (!line.rest.empty() && line.rest[0] == "allreduce");
+  const Flags flags = parse_flags(std::span(line.rest).subspan(has_command ? 1 : 0));
+  if (flags.is_changed("job_name")) throw UserError("launch starts ranks, which have no --job_name.");
+  for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}) unsetenv(binding);
+  bind_to_cores(allowed_cores());
+  // This host may be a login node, whose devices matter only where a count is missing.
+  const std::vector<std::string> hosts = hosts_of_ranks(line, [&] { return count_local_devices(flags); });
+  const std::vector<std::string> words = mpirun_line(line, hosts, accepts);
+  if (accepts) return accept_around(flags, [&] { run_mpirun(words, awaited); });
+
+  const int status = run_mpirun(words, awaited);
+  if (WIFEXITED(status) && WEXITSTATUS(status) == 3) throw FaultFound();
+  if (status != 0) throw UserError("the job failed. The lines above name the rank and the cause.");
 }
 
 }  // namespace cnnbench

@@ -21,6 +21,8 @@ constexpr Command kCommands[] = {
     {"suite", suite_command},
     {"compare", compare_command},
     {"report", report_command},
+    {"accept", accept_command},
+    {"predict", predict_command},
     {"allreduce", allreduce_command},
     {"data", data_command},
     {"models", models_command},

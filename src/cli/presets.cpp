@@ -34,17 +34,13 @@ constexpr Preset kPresets[] = {
     {"aws", "vgg16", 32},
 };
 
-void set_unless_given(Flags& flags, const char* name, Setting value) {
-  if (flags.given.emplace(name).second) flags.values[name] = std::move(value);
-}
-
 void apply_hosts(Flags& flags) {
   for (const char* list : {"ps_hosts", "worker_hosts"}) exclude_each_other(flags, "hosts", list);
   if (!flags.is_changed("job_name")) throw UserError("--hosts needs --job_name=worker or --job_name=ps.");
   const std::vector<std::string> hosts = absl::StrSplit(flags.get<std::string>("hosts"), ',', absl::SkipWhitespace());
   flags.values["ps_hosts"] = fmt::format("{}:50000", fmt::join(hosts, ":50000,"));
   flags.values["worker_hosts"] = fmt::format("{}:50001", fmt::join(hosts, ":50001,"));
-  set_unless_given(flags, "variable_update", std::string("distributed_replicated"));
+  flags.set_unless_given("variable_update", std::string("distributed_replicated"));
 }
 
 }  // namespace
@@ -58,9 +54,9 @@ void apply_presets(Flags& flags) {
     if (preset.system != system || preset.model != model) continue;
     if (!flags.given.contains("batch_size")) flags.values["batch_size"] = preset.batch;
     if (flags.is_changed("job_name") || flags.given.contains("variable_update")) return;
-    set_unless_given(flags, "variable_update", std::string(preset.mode));
+    flags.set_unless_given("variable_update", std::string(preset.mode));
     if (preset.all_reduce_spec != nullptr)
-      set_unless_given(flags, "all_reduce_spec", std::string(preset.all_reduce_spec));
+      flags.set_unless_given("all_reduce_spec", std::string(preset.all_reduce_spec));
     return;
   }
   if (flags.is_changed("system"))

@@ -17,7 +17,7 @@ void run_command(Arguments arguments) {
   if (const auto notice = idle_flags_notice(flags)) print_notice(*notice);
   if (config.job.cluster && config.header.is_single_session())
     log_line(fmt::format("Starting worker {}", config.job.cluster->index));
-  run(config);
+  if (!run(config)) throw FaultFound();
 }
 
 }  // namespace cnnbench

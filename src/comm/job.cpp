@@ -17,8 +17,11 @@
 namespace cnnbench {
 namespace {
 
+// MPI's own plug-ins need its symbols.
+void* load_mpi() { return dlopen("libcnnbench_mpi.so", RTLD_NOW | RTLD_GLOBAL); }
+
 std::unique_ptr<Interconnect> join_mpi(const Launcher& launcher, Patience patience) {
-  void* module = dlopen("libcnnbench_mpi.so", RTLD_NOW | RTLD_GLOBAL);  // MPI's own plug-ins need its symbols.
+  void* module = load_mpi();
   if (module == nullptr) {
     throw UserError("{} started {} ranks, but this cnnbench cannot join them ({}). Build it where MPI is found.",
                     launcher.name, launcher.size, dlerror());
@@ -99,6 +102,8 @@ int run_replicas(const JobOptions& options, Interconnect* interconnect, absl::Fu
 }
 
 }  // namespace
+
+bool can_join_mpi() { return std::getenv("PMIX_RANK") != nullptr && load_mpi() != nullptr; }
 
 void run_job(const JobOptions& options, absl::FunctionRef<void(const Replica&)> work) {
   const std::unique_ptr<Interconnect> interconnect = join(options);

@@ -13,6 +13,7 @@ struct JobOptions {
   int replicas_in_process = 1;
   std::optional<Launcher> launcher;  // At most one of these two.
   std::optional<Cluster> cluster;
+  bool has_one_device = false;  // Each process takes one of its host's in turn, as a launcher's ranks always do.
   bool is_asynchronous = false;
   Terms terms;
   Patience patience{};
@@ -31,6 +32,9 @@ struct Replica {
   int index_in_process;
   Place place;
 };
+
+// Whether this build has MPI, and the launcher has set it up for that.
+bool can_join_mpi();
 
 // Joins the other processes, runs `work` for each replica of this one, and leaves. A replica that has no log of its own
 // is kept quiet. Interrupted must be thrown by all replicas or none, and comes out of this call. Any other exception

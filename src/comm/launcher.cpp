@@ -2,6 +2,9 @@
 
 #include <cstdlib>
 
+#include <absl/strings/str_split.h>
+#include <fmt/format.h>
+
 namespace cnnbench {
 namespace {
 
@@ -27,7 +30,53 @@ int number_in_variable(const char* name) {
   return text == nullptr ? 0 : std::strtol(text, nullptr, 10);
 }
 
+std::string text_in_variable(const char* name) {
+  const char* text = std::getenv(name);
+  return text == nullptr ? "" : text;
+}
+
+void expand_host(const std::string& pattern, std::vector<std::string>& hosts) {
+  const size_t open = pattern.find('['), close = pattern.find(']', open);
+  if (close == std::string::npos) return hosts.push_back(pattern);
+  for (const std::string_view range : absl::StrSplit(pattern.substr(open + 1, close - open - 1), ',')) {
+    const auto [first, last] = std::pair<std::string, std::string>(absl::StrSplit(range, '-'));
+    for (int64_t number = std::stoll(first); number <= std::stoll(last.empty() ? first : last); ++number) {
+      expand_host(fmt::format("{}{:0{}}{}", pattern.substr(0, open), number, first.size(), pattern.substr(close + 1)),
+                  hosts);
+    }
+  }
+}
+
 }  // namespace
+
+std::vector<std::string> expand_host_list(std::string_view list) {
+  std::vector<std::string> hosts;
+  std::string pattern;
+  bool is_in_range = false;
+  for (const char letter : fmt::format("{},", list)) {
+    is_in_range = letter == '[' || (is_in_range && letter != ']');
+    if (letter != ',' || is_in_range) {
+      pattern += letter;
+    } else if (!pattern.empty()) {
+      expand_host(std::exchange(pattern, ""), hosts);
+    }
+  }
+  return hosts;
+}
+
+std::vector<std::string> slurm_hosts() {
+  const std::string distribution = text_in_variable("SLURM_DISTRIBUTION");
+  if (!distribution.empty() && !distribution.starts_with("block")) return {};
+  const std::vector<std::string> nodes = expand_host_list(text_in_variable("SLURM_STEP_NODELIST"));
+  std::vector<std::string> hosts;
+  auto node = nodes.begin();
+  for (const auto run : absl::StrSplit(text_in_variable("SLURM_STEP_TASKS_PER_NODE"), ',', absl::SkipEmpty())) {
+    const auto [tasks, times] = std::pair<std::string, std::string>(absl::StrSplit(run, "(x"));
+    for (int i = times.empty() ? 1 : std::stoi(times); i > 0 && node != nodes.end(); --i)
+      hosts.insert(hosts.end(), std::stoi(tasks), *node++);
+  }
+  return hosts;
+}
 
 std::optional<Launcher> find_launcher() {
   // A batch script and an interactive shell have their job's count of tasks too, but run once.

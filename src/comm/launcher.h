@@ -2,6 +2,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace cnnbench {
 
@@ -14,5 +15,10 @@ struct Launcher {
 };
 
 std::optional<Launcher> find_launcher();
+
+// The host of each rank of srun's step. Empty if its environment does not tell.
+std::vector<std::string> slurm_hosts();
+// Slurm's short form, as in "login,gpu[01-03,07]".
+std::vector<std::string> expand_host_list(std::string_view list);
 
 }  // namespace cnnbench

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <memory>
 #include <span>
 #include <string>
 #include <type_traits>
@@ -43,6 +44,9 @@ class Interconnect : public Team {
   virtual void leave() = 0;
   // Prints the cause, and ends every process with status 1.
   [[noreturn]] virtual void fail(const std::string& cause) = 0;
+
+  // A team of this process and one other, which makes the same call. All must meet before either joins another pair.
+  virtual std::unique_ptr<Team> pair_with(int partner) = 0;
 
   // Where there are servers: a team of this process alone, whose sum() adds to totals that the servers keep for the
   // whole job, and gives those. It waits for no other process.

@@ -46,6 +46,13 @@ void log_input_wait(const RunRecord& record, std::span<const StepRecord> steps) 
                                  waited_for_storage(total) ? "storage" : "decoding", input_advice(total)));
 }
 
+void log_soak(const SoakRecord& soak) {
+  log_field("Soak", fmt::format("{} of {} of a fixed step gave the same bits, over {}", soak.repeats - soak.mismatches,
+                                count_of(soak.repeats, "repeat"), format_duration(merged(soak.samples).seconds)));
+  if (const std::string sensors = describe_sensors(soak); !sensors.empty()) log_field("Sensors", sensors);
+  if (!soak.unread.empty()) log_field("Not read", soak.unread);
+}
+
 void log_verdict(const Efficiency& efficiency) {
   if (efficiency.bottleneck.empty()) return;
   log_field("Verdict", describe_verdict(efficiency));
@@ -125,6 +132,8 @@ void log_summary(const RunRecord& record, std::span<const StepRecord> steps) {
               fmt::format("median {:.2f} ms, 99th percentile {:.2f} ms, over {}", 1e3 * record.latency->median_seconds,
                           1e3 * record.latency->p99_seconds, count_of(std::ssize(steps), "step")));
   }
+  if (record.soak) log_soak(*record.soak);
+  for (const std::string& fault : record.faults) log_field("FAULT", fault);
   for (const std::string& warning : record.warnings) log_field("Warning", warning);
   log_verdict(record.efficiency);
 }

@@ -1,18 +1,14 @@
 #include "results/record.h"
 
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
+
+#include "base/tensor_type.h"
+#include "results/json.h"
 
 namespace cnnbench {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
-// Paths need not be UTF-8. The library writes numbers that are not finite as null.
-std::string pretty_text(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
-Json or_null(const std::optional<double>& number) { return number ? Json(*number) : Json(); }
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+constexpr int kMostSoakSteps = 500;
 
 Json json_of(const Settings& settings) {
   Json object = Json::object();
@@ -62,7 +58,9 @@ std::string setting_text(const Setting& setting) {
 
 std::string to_json(const RunRecord& record) {
   Json steps = Json::array();
-  for (const StepRecord& step : record.steps) {
+  const size_t stride = record.soak ? std::max<size_t>(divide_up(record.steps.size(), kMostSoakSteps), 1) : 1;
+  for (size_t i = (record.steps.size() + stride - 1) % stride; i < record.steps.size(); i += stride) {
+    const StepRecord& step = record.steps[i];
     steps.push_back({{"step", step.step},
                      {"seconds", step.seconds},
                      {"input_wait_seconds", step.input_wait_seconds},
@@ -91,6 +89,8 @@ std::string to_json(const RunRecord& record) {
     ops.push_back(
         {{"layer", layer}, {"op", op}, {"kernel", kernel}, {"seconds", seconds}, {"flops", flops}, {"bytes", bytes}});
   }
+  Json buckets = Json::array();
+  for (const auto& [bytes, ready_at] : record.buckets) buckets.push_back({{"bytes", bytes}, {"ready_at", ready_at}});
   const std::optional<Straggler> straggler = find_straggler(record.ranks);
   const Json json{
       {"schema", 1},
@@ -111,9 +111,12 @@ std::string to_json(const RunRecord& record) {
       {"efficiency", json_of(record.efficiency)},
       {"latency", json_of(record.latency)},
       {"warnings", record.warnings},
+      {"faults", record.faults},
       {"ranks", std::move(ranks)},
       {"straggler", straggler ? Json(straggler->rank) : Json()},
       {"transport", or_null(record.transport)},
+      {"soak", soak_to_json(record.soak)},
+      {"gradient_buckets", std::move(buckets)},
       {"ops", std::move(ops)},
   };
   return pretty_text(json);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "results/ranks.h"
+#include "results/soak.h"
 
 namespace cnnbench {
 
@@ -43,6 +44,12 @@ struct OpRecord {
   double seconds = 0;
   int64_t flops = 0;
   int64_t bytes = 0;  // Of its operands.
+};
+
+// A part of the gradients that travels as one.
+struct BucketRecord {
+  int64_t bytes;
+  double ready_at;  // The share of a step's compute time that has passed when it is complete.
 };
 
 struct Efficiency {
@@ -81,9 +88,12 @@ struct RunRecord {
   Efficiency efficiency;
   std::optional<Latency> latency;
   std::vector<std::string> warnings;  // Of what may have spoilt the measurement.
+  std::vector<std::string> faults;    // That a soak found in any replica.
   std::vector<OpRecord> ops;
   std::vector<RankRecord> ranks;
   std::string transport;  // Empty if no gradient travels.
+  std::vector<BucketRecord> buckets;
+  std::optional<SoakRecord> soak;  // With it, the file has only a sample of the steps.
 };
 
 std::string to_json(const RunRecord& record);

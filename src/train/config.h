@@ -70,6 +70,9 @@ struct ThreadOptions {
   int decoding = 0;
 };
 
+// The timed steps of a run that only --duration ends.
+inline constexpr int64_t kEndless = int64_t{1} << 40;
+
 // One run, validated.
 struct Config {
   Mode mode = Mode::kTrain;
@@ -95,7 +98,8 @@ struct Config {
 
   int64_t warmup_steps = 0;
   int64_t timed_steps = 0;
-  std::optional<double> epochs;  // Sets timed_steps, once the size of an epoch is known.
+  std::optional<double> epochs;    // Sets timed_steps, once the size of an epoch is known.
+  std::optional<double> duration;  // Seconds after which the timed steps end, if they have not yet.
 
   EvaluationOptions evaluation;
   SaveOptions saving;

@@ -24,6 +24,14 @@ bool touches(const Launch& launch, const Address& address) {
   return std::ranges::any_of(launch.inputs, overlaps) || std::ranges::any_of(launch.outputs, overlaps);
 }
 
+// The first launch that reads all gradients.
+std::vector<Launch>::const_iterator find_update(const std::vector<Launch>& launches, const StoreMap::Entry& gradients) {
+  const Address arena = ArenaSlice(gradients, {0, gradients.type.elements()}).address;
+  return std::ranges::find_if(launches, [&](const Launch& launch) {
+    return launch.layer != kExchangeLayer && std::ranges::count(launch.inputs, arena) > 0;
+  });
+}
+
 // Gradients travel without the loss scale, so that none overflows only on its way.
 Launch cast_launch(const Backend& backend, const StoreMap& store, const ArenaSlice& from, const ArenaSlice& to) {
   const auto& [scale, scale_offset] = store.at(kLossScale);
@@ -74,14 +82,31 @@ double transfer_seconds(const Program& step, std::span<const double> launch_seco
   return seconds;
 }
 
+std::vector<BucketRecord> bucket_records(const Program& step, const StoreMap& store,
+                                         std::span<const double> launch_seconds) {
+  const StoreMap::Entry& gradients = store.at(kGradients);
+  const StoreMap::Entry& carrier = store.contains(kCompactGradients) ? store.at(kCompactGradients) : gradients;
+  const size_t update = find_update(step.launches, gradients) - step.launches.begin();
+  std::vector<BucketRecord> records;
+  for (const Bucket bucket : cut_into_buckets(gradients.type.elements())) {
+    const Address own = ArenaSlice(gradients, bucket).address;
+    double seconds = 0, ready = 0;
+    for (size_t i = 0; i < step.launches.size(); ++i) {
+      if (step.launches[i].layer == kExchangeLayer) continue;
+      seconds += launch_seconds[i];
+      if (i < update && touches(step.launches[i], own)) ready = seconds;
+    }
+    records.push_back({ArenaSlice(carrier, bucket).type.bytes(), ready / seconds});
+  }
+  return records;
+}
+
 void Exchange::add_to(Program& step, const StoreMap& store, const Backend& backend) {
   const StoreMap::Entry& gradients = store.at(kGradients);
   const StoreMap::Entry& carrier = store.contains(kCompactGradients) ? store.at(kCompactGradients) : gradients;
   const Bucket whole{0, gradients.type.elements()};
   const std::vector<Launch> old = std::exchange(step.launches, {});
-  const auto update = std::ranges::find_if(old, [arena = ArenaSlice(gradients, whole).address](const Launch& launch) {
-    return std::ranges::count(launch.inputs, arena) > 0;
-  });
+  const auto update = find_update(old, gradients);
 
   auto next = old.begin();
   const auto keep_until = [&](auto end) {

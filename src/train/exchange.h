@@ -4,6 +4,7 @@
 
 #include "backend/program.h"
 #include "base/stopwatch.h"
+#include "results/record.h"
 
 namespace cnnbench {
 
@@ -20,6 +21,10 @@ std::vector<Bucket> cut_into_buckets(int64_t elements);
 
 // Of a step that ran launch by launch, in which nothing hides a transfer.
 double transfer_seconds(const Program& step, std::span<const double> launch_seconds);
+
+// When each bucket was complete in such a step, whether or not it was sent.
+std::vector<BucketRecord> bucket_records(const Program& step, const StoreMap& store,
+                                         std::span<const double> launch_seconds);
 
 // Makes a training step reduce its gradients over the replicas, each bucket as soon as it is complete.
 class Exchange {

@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <cmath>
 
+#include <absl/strings/str_join.h>
+
 #include "base/cores.h"
 #include "base/signals.h"
 #include "results/verdict.h"
+#include "train/replicas.h"
 #include "train/step_trace.h"
 
 namespace cnnbench {
@@ -93,6 +96,31 @@ bool Loop::evaluate(std::string_view announcement) {
   return true;
 }
 
+// The first replica's clock decides for all.
+bool Loop::watch(Soak& soak, const StepRecord& step) {
+  struct Due {
+    bool check;
+    bool end;
+  };
+  soak.count(config.network.batch, step.seconds);
+  const Due due = replica.all.gather_values(Due{soak.is_check_due(), soak.seconds() >= config.duration})[0];
+  if (due.check && !due.end) soak.check();
+  return due.end;
+}
+
+void Loop::end_soak(Soak& soak) {
+  constexpr size_t kMostFaults = 16;
+  soak.check();
+  const SoakRecord& own = record.soak.emplace(soak.record());
+  for (const std::string& warning : soak_warnings(own)) record.warnings.push_back(warning + ".");
+  const std::vector<std::string> faults = replica.all.gather(absl::StrJoin(soak_faults(own), "; "));
+  for (size_t rank = 0; rank < faults.size() && record.faults.size() < kMostFaults; ++rank) {
+    if (!faults[rank].empty())
+      record.faults.push_back(
+          fmt::format("{} on {}: {}.", record.ranks[rank].device, record.ranks[rank].host, faults[rank]));
+  }
+}
+
 // Returns whether it stopped at the accuracy asked for.
 bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   log_line(step_titles(config.loss_name(), config.print_accuracy));
@@ -100,13 +128,15 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   Throughput throughput(
       config.header.is_single_session() ? config.global_batch() : config.network.batch * config.job.replicas_in_process,
       config.newest_step_weight);
+  std::optional<Soak> soak;
+  if (config.duration) soak.emplace(trainer, config.main_phase(), open_sensors(config, replica)).check();
   const std::vector<int> cores = allowed_cores();
   const CoreUsage usage_before = core_usage(cores);
   const Stopwatch stopwatch;
-  double evaluating = 0;
-  bool reached = false;
+  double pauses = 0;
+  bool reached = false, is_late = false;
   const int64_t worker_steps_before = asynchrony != nullptr ? asynchrony->worker_steps() : 0;
-  for (int64_t timed = 1; position.step < config.last_step() && !reached; ++timed) {
+  for (int64_t timed = 1; position.step < config.last_step() && !reached && !is_late; ++timed) {
     const auto [step, joint] = take_step();
     const Accuracy& accuracy = joint.result.accuracy;
     record.steps.push_back(step);
@@ -117,25 +147,30 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
       log_line(step_line(timed, throughput, step.loss, shown));
       monitor.after_step_line(timed, throughput.images_per_sec(), shown);
     }
-    if (evaluator != nullptr && position.step < config.last_step() &&
+    const Stopwatch pause;
+    is_late = soak && watch(*soak, step);
+    if (soak) pauses += pause.seconds();
+    if (evaluator != nullptr && position.step < config.last_step() && !is_late &&
         evaluator->is_due(position.step - config.warmup_steps, schedule.epoch_size)) {
-      const Stopwatch pause;
+      const Stopwatch evaluating;
       reached = evaluate("Running evaluation");
       log_line(reached ? fmt::format("Stopping, as eval accuracy at least {} was reached",
                                      config.evaluation.stop_at_top_1.value_or(0))
                        : "Resuming training");
-      evaluating += pause.seconds();
+      pauses += evaluating.seconds();
     }
-    progress.show(steps_before + timed);
+    const double time_used = soak ? soak->seconds() / config.duration.value_or(1) : 0;
+    progress.show(std::max<int64_t>(steps_before + timed, time_used * config.timed_steps));
   }
   double steps = record.steps.size();
   if (asynchrony != nullptr) steps = 1.0 * (asynchrony->worker_steps() - worker_steps_before) / config.job.processes();
-  record.images_per_sec = steps * record.global_batch / (stopwatch.seconds() - evaluating);
+  record.images_per_sec = steps * record.global_batch / (stopwatch.seconds() - pauses);
   // A replica that is bound to its own cores has only its part of the process's time on them.
   const bool is_bound = replica.place.sharers > 1 && cores.size() == replica.place.cores.size();
   record.warnings = find_disturbances(record.steps, usage_before, core_usage(cores),
                                       is_bound ? 1.0 / config.job.replicas_in_process : 1);
   if (config.mode == Mode::kForwardOnly) record.latency = latency_of(record.steps);
+  if (soak) end_soak(*soak);
   monitor.after_last_step(record.steps.size(), record.images_per_sec);
   return reached;
 }

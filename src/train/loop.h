@@ -6,6 +6,7 @@
 #include "train/exchange.h"
 #include "train/lockstep.h"
 #include "train/saver.h"
+#include "train/soak.h"
 
 namespace cnnbench {
 
@@ -42,6 +43,9 @@ struct Loop {
   bool evaluate(std::string_view announcement);
   // Where the workers of an asynchronous job wait for each other.
   void catch_up();
+  // Returns whether the time is up.
+  bool watch(Soak& soak, const StepRecord& step);
+  void end_soak(Soak& soak);
   bool take_timed_steps(int64_t steps_before, Progress& progress);
   void take_all_steps();
 };

@@ -79,6 +79,7 @@ Plan make_plan(const Config& config, Backend& backend, const KernelChoices& choi
   if (config.exchanges_gradients() && config.update.is_compact)
     plan.store.add(kCompactGradients, {DType::kF16, plan.store.at(kGradients).type.shape});
   if (config.mode != Mode::kTrain || config.evaluates()) add(Phase::kInference, config.inference_batch());
+  if (config.duration && config.gpus == nullptr) plan.input_bytes += 2 * plan.store.bytes();  // A soak's copies.
   return plan;
 }
 

@@ -17,7 +17,7 @@ namespace {
 // Ranks take their host's GPUs in turn, unless each is shown just its own.
 int gpu_index(const Config& config, const Replica& replica) {
   const int count = config.gpus->count();
-  const bool is_rank = config.job.launcher.has_value();
+  const bool is_rank = config.job.launcher || config.job.has_one_device;
   const int needed = is_rank ? replica.place.on_host : config.job.replicas_in_process;
   if (is_rank && count == 1) return 0;
   if (needed > count) throw UserError("{} replicas need a GPU each, but {} has only {}.", needed, host_name(), count);
@@ -43,6 +43,15 @@ std::unique_ptr<Backend> open_device(Config& config, const Replica& replica) {
   return config.gpus->open({gpu_index(config, replica), config.kernels, config.precision_name == "tf32"});
 }
 
+std::unique_ptr<Sensors> open_sensors(const Config& config, const Replica& replica) {
+  return config.gpus ? gpu_sensors(config.gpus->pci_address(gpu_index(config, replica))) : cpu_sensors(allowed_cores());
+}
+
+std::string device_label(const Config& config, const Replica& replica) {
+  return config.gpus ? fmt::format("gpu:{}", gpu_index(config, replica))
+                     : fmt::format("cpu:{}", replica.place.index_on_host);
+}
+
 Terms resolved_terms(const Config& config, int64_t epoch_size) {
   const RateOptions& rate = config.rate;
   return {{"the number of examples", std::to_string(epoch_size)},
@@ -56,8 +65,7 @@ Terms resolved_terms(const Config& config, int64_t epoch_size) {
 }
 
 std::vector<RankRecord> gather_ranks(const Config& config, const Replica& replica) {
-  const std::string device = config.gpus ? fmt::format("gpu:{}", gpu_index(config, replica))
-                                         : fmt::format("cpu:{}", replica.place.index_on_host);
+  const std::string device = device_label(config, replica);
   std::vector<RankRecord> ranks;
   for (const std::string& text :
        replica.all.gather(fmt::format("{} {} {}", device, format_cores(allowed_cores()), host_name()))) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/sensors.h"
 #include "comm/traffic.h"
 #include "train/config.h"
 
@@ -8,6 +9,11 @@ namespace cnnbench {
 
 // Binds the calling thread to the replica's cores, starts its pool, sets config.threads, and opens its device.
 std::unique_ptr<Backend> open_device(Config& config, const Replica& replica);
+
+// Both are for a replica whose device is open.
+std::unique_ptr<Sensors> open_sensors(const Config& config, const Replica& replica);
+// "gpu:3"
+std::string device_label(const Config& config, const Replica& replica);
 
 // What the replicas must agree on, and the flags alone do not tell.
 Terms resolved_terms(const Config& config, int64_t epoch_size);

@@ -1,5 +1,6 @@
 #include "train/run.h"
 
+#include <atomic>
 #include <cmath>
 #include <thread>
 
@@ -36,6 +37,7 @@ class Run {
   Run(Config config, const Replica& replica, Sources& sources);
 
   void start();
+  const RunRecord& record() const { return record_; }
 
  private:
   void open_data();
@@ -119,6 +121,7 @@ void Run::open_data() {
   } else if (config_.epochs) {
     config_.timed_steps = std::max<int64_t>(static_cast<int64_t>(*config_.epochs * epoch_size_ + batch - 1) / batch, 1);
   }
+  if (config_.timed_steps == kEndless) return;
   config_.flags["num_batches"] = config_.header.steps = config_.timed_steps;
   config_.header.epochs = 1.0 * config_.timed_steps * batch / epoch_size_;
 }
@@ -166,6 +169,7 @@ void Run::start() {
   log_header(config_.header);
   log_data(config_, sources_.training.get(), sources_.validation.get());
   log_precision_and_kernels(config_, *backend_);
+  if (config_.duration) log_field("Duration", format_duration(*config_.duration));
   log_placement(record_.ranks);
   if (!monitor) {
     log_memory(plan_, available_bytes_);
@@ -285,6 +289,7 @@ void Run::finish(Trainer& trainer, std::span<const StepRecord> steps) {
     record_.efficiency = judge_efficiency(program, trainer.launch_seconds(), steps, ceilings);
     record_.efficiency.advice = advise(config_, record_, steps, backend_->has_arithmetic_for(DType::kBF16));
     record_.ops = op_records(program, trainer.launch_seconds());
+    if (config_.mode == Mode::kTrain) record_.buckets = bucket_records(program, plan_.store, trainer.launch_seconds());
     if (config_.profile) log_profile(program, trainer.launch_seconds(), ceilings);
   }
   log_summary(record_, steps);
@@ -307,18 +312,26 @@ void Run::write_record() const {
 
 }  // namespace
 
-void run(const Config& config) {
+bool run_replica(const Config& config, const Replica& replica, Sources& sources) {
+  Run run(config, replica, sources);
+  run.start();
+  return run.record().faults.empty();
+}
+
+bool run(const Config& config) {
   Sources sources;
   if (config.dry_run) {  // Of one replica, with no peer to wait for.
     ThreadTeam alone(1, nullptr);
     const Seat seat{host_name(), allowed_cores()};
     const Place place = place_among({seat}, 0, config.job.replicas_in_process, 0);
-    return Run(config, {.all = alone.member(0), .in_step = alone.member(0), .place = place}, sources).start();
+    return run_replica(config, {.all = alone.member(0), .in_step = alone.member(0), .place = place}, sources);
   }
+  std::atomic<bool> is_sound = true;
   run_job(config.job, [&](const Replica& replica) {
     if (replica.interconnect != nullptr) copy_log_to([&](std::string_view line) { replica.interconnect->relay(line); });
-    Run(config, replica, sources).start();
+    if (!run_replica(config, replica, sources)) is_sound = false;
   });
+  return is_sound;
 }
 
 }  // namespace cnnbench

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/check/trials.h"
+#include "base/progress.h"
 #include "train/known_values.h"
 
 namespace cnnbench {
@@ -52,6 +53,18 @@ std::vector<Check> checks_for(bool gpu, const std::optional<std::string>& model_
     }
   }
   return checks;
+}
+
+std::vector<JobResult> run_checks(const std::vector<Check>& checks, const std::string& title,
+                                  absl::FunctionRef<std::unique_ptr<Backend>(bool tf32)> open) {
+  std::map<bool, std::unique_ptr<Backend>> backends;  // By whether they use tf32.
+  const auto run = [&](int64_t index) {
+    const bool tf32 = checks[index].precision.name == "tf32";
+    if (!backends[tf32]) backends[tf32] = open(tf32);
+    return checks[index].run(*backends[tf32]).value_or("");
+  };
+  Progress progress(title, checks.size());
+  return run_isolated(checks.size(), kSecondsForACheck, run, [&](int64_t done) { progress.show(done); });
 }
 
 }  // namespace cnnbench

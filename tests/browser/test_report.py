@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from big_cluster import ODD_HOST, write_big_cluster
 from selenium import webdriver
 
 BIN = Path(sys.prefix) / "bin"
@@ -36,9 +37,9 @@ return faults;
 def pages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reports")
 
-    def cnnbench(*arguments):
+    def cnnbench(*arguments, status=0):
         environment = os.environ | {"CNNBENCH_CACHE_DIR": str(folder / "cache"), "CUDA_VISIBLE_DEVICES": ""}
-        subprocess.run([os.environ["CNNBENCH"], *arguments], cwd=folder, env=environment, check=True)
+        assert subprocess.call([os.environ["CNNBENCH"], *arguments], cwd=folder, env=environment) == status
 
     small = ["--model=lenet", "--batch_size=8", "--num_warmup_batches=1", "--num_batches=4", "--repeats=2"]
     variant = f"--variant=LABEL='{ODD_NAME}' --kernels=library"
@@ -47,7 +48,11 @@ def pages(tmp_path_factory):
     for kernels in ("library", "tuned"):
         cnnbench("suite", f"--out={kernels}", *small, f"--kernels={kernels}", "--profile")
     cnnbench("compare", "library", "tuned", "--out=comparison.html")
-    return {"suite": folder / "sweep/report.html", "comparison": folder / "comparison.html"}
+    write_big_cluster(folder / "cluster")
+    cnnbench("report", "cluster", "--out=acceptance.html", status=3)
+    return {"suite": folder / "sweep/report.html"} | {
+        name: folder / f"{name}.html" for name in ("comparison", "acceptance")
+    }
 
 
 @pytest.fixture(scope="module", params=["light", "dark"])
@@ -68,7 +73,7 @@ def texts(browser, selector):
 
 
 @pytest.mark.parametrize("width", [1300, 360])
-@pytest.mark.parametrize("page", ["suite", "comparison"])
+@pytest.mark.parametrize("page", ["suite", "comparison", "acceptance"])
 def test_every_chart_is_whole(browser, pages, page, width):
     # In a frame, as no window is as narrow as a phone.
     outer = pages[page].with_name(f"{width}.html")
@@ -95,6 +100,17 @@ def test_the_page_is_complete_and_names_stay_text(browser, pages):
     assert ODD_NAME in texts(browser, ".headline")[0]
     assert texts(browser, "script, img, link, iframe") == []
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_a_thousand_devices_fit_on_a_few_screens(browser, pages):
+    browser.get(pages["acceptance"].as_uri())
+    faults = texts(browser, ".fault")
+    assert len(faults) == 6
+    for name in ("(rank 83)", "gpu017 (ranks 136-143)", "(rank 411)", "(rank 555)", "(rank 700)", "(rank 900)"):
+        assert any(name in fault for fault in faults)
+    assert any(ODD_HOST in warning for warning in texts(browser, ".warning"))
+    assert browser.execute_script("return document.body.scrollHeight") < 5000
+    assert browser.execute_script("return document.querySelectorAll('details tbody tr').length") == 1024
 
 
 def test_it_follows_the_colour_scheme_and_prints(browser, pages):

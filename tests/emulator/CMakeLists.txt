@@ -21,3 +21,9 @@ if(NCCL_HEADER AND NOT CNNBENCH_SANITIZE)
   target_link_libraries(emulated_nccl PRIVATE ${CMAKE_DL_LIBS})
   add_dependencies(emulated_gpu emulated_nccl)
 endif()
+
+add_library(emulated_nvml SHARED nvml.cpp)
+set_target_properties(emulated_nvml PROPERTIES
+  OUTPUT_NAME nvidia-ml SOVERSION 1 CXX_VISIBILITY_PRESET default LIBRARY_OUTPUT_DIRECTORY nvml)
+target_include_directories(emulated_nvml PRIVATE ${PROJECT_BINARY_DIR}/include/base)
+add_dependencies(emulated_gpu emulated_nvml)

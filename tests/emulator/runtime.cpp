@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 #include <map>
 #include <memory>
@@ -111,6 +112,11 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) 
   const std::string gpu = setting("EMULATED_GPU", "H100");
   ("Emulated " + gpu).copy(properties->name, sizeof(properties->name) - 1);
   properties->major = gpu == "V100" ? 7 : gpu == "A100" ? 8 : 9;
+  return cudaSuccess;
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* address, int length, int device) {
+  std::snprintf(address, length, "0000:%02X:00.0", device + 1);
   return cudaSuccess;
 }
 

@@ -1,3 +1,5 @@
+#include <array>
+
 #include "backend/cuda/cuda_backend.h"
 #include "backend/cuda/descriptor.h"
 #include "base/error.h"
@@ -25,6 +27,12 @@ class CudaModule : public GpuModule {
   }
 
   std::unique_ptr<Backend> open(const GpuOptions& options) const override { return make_backend(options); }
+
+  std::string pci_address(int index) const override {
+    std::array<char, 32> address{};
+    check(cudaDeviceGetPCIBusId(address.data(), address.size(), index), "cudaDeviceGetPCIBusId");
+    return address.data();
+  }
 
   std::string profile(int index) const override {
     check(cudaSetDevice(index), "cudaSetDevice");

@@ -124,13 +124,14 @@ Status Server::join_round(const grpc::ServerContext& context, const wire::Piece&
   if (adds && piece.data().size() % sizeof(float) != 0) return malformed();
 
   std::unique_lock lock(mutex_);
-  const std::pair key{adds, piece.number()};
+  const int members = piece.is_for_pair() ? 2 : workers_;
+  const std::tuple key{adds, members, piece.number()};
   if (!rounds_.contains(key)) rounds_[key] = std::make_shared<Round>();
   const std::shared_ptr<Round> round = rounds_[key];
   const bool fits = !adds || round->pieces.empty() || round->pieces.begin()->second->size() == piece.data().size();
   if (!fits || !round->pieces.emplace(*worker, &piece.data()).second) return malformed();
 
-  if (std::ssize(round->pieces) == workers_) {
+  if (std::ssize(round->pieces) == members) {
     rounds_.erase(key);
     lock.unlock();
     // In the order of the workers rather than of their coming, so that the bits are the same in every run.

@@ -48,7 +48,8 @@ class Server : public wire::Server::Service {
   std::set<int> left_;
   bool is_interrupted_ = false;
   std::vector<std::string> log_;
-  std::map<std::pair<bool, int64_t>, std::shared_ptr<Round>> rounds_;  // By whether they add, and by number.
+  // By whether they add, how many workers take part, and number.
+  std::map<std::tuple<bool, int, int64_t>, std::shared_ptr<Round>> rounds_;
   std::map<int64_t, std::string> totals_;
 
   std::unique_ptr<Watchdog> watchdog_;

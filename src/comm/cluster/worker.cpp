@@ -1,4 +1,5 @@
 #include <list>
+#include <numeric>
 
 #include <fmt/format.h>
 
@@ -16,6 +17,8 @@ class Worker : public Interconnect {
     if (cluster_.parameter_servers.empty()) server_ = std::make_unique<Server>(cluster_, terms, fate_, false);
     // Apart from the heartbeats', which would else queue behind the gradients on a slow link.
     for (const std::string& address : cluster_.servers()) stubs_.push_back(connect(cluster_, address));
+    route_.servers.resize(stubs_.size());
+    std::iota(route_.servers.begin(), route_.servers.end(), 0);
     attendance_ = std::make_unique<Attendance>(cluster_, cluster_.index, stubs_.size(), terms, fate_);
   }
 
@@ -23,16 +26,9 @@ class Worker : public Interconnect {
   int size() const override { return cluster_.workers.size(); }
   std::string name() const override { return cluster_.tls ? "gRPC with TLS" : "gRPC"; }
 
-  std::vector<std::string> gather(std::string mine) override {
-    grpc::ClientContext context;
-    add_token(cluster_, context);
-    wire::Result result;
-    require_success(0, stubs_[0]->Gather(&context, piece_for(0, next_number_++, mine), &result));
-    if (result.data_size() != size()) require_success(0, {grpc::StatusCode::DATA_LOSS, "its answer is malformed"});
-    return {result.data().begin(), result.data().end()};
-  }
-
-  void sum(std::span<float> values) override { exchange(values, &wire::Server::Stub::AsyncSum, next_number_); }
+  std::vector<std::string> gather(std::string mine) override { return gather_on(route_, mine, size()); }
+  void sum(std::span<float> values) override { exchange(route_, values, &wire::Server::Stub::AsyncSum); }
+  std::unique_ptr<Team> pair_with(int partner) override { return std::make_unique<Pair>(*this, partner); }
   Team* running_totals() override { return &totals_; }
 
   void relay(std::string_view line) override {
@@ -52,6 +48,13 @@ class Worker : public Interconnect {
  private:
   using Method = decltype(&wire::Server::Stub::AsyncSum);
 
+  // The servers that a team's calls go to, and the number of its next piece.
+  struct Route {
+    std::vector<int> servers;
+    bool is_for_pair = false;
+    int64_t next_number = 0;
+  };
+
   struct Call {
     int server;
     std::span<float> values;
@@ -67,18 +70,34 @@ class Worker : public Interconnect {
     int size() const override { return 1; }
     std::vector<std::string> gather(std::string mine) override { return {mine}; }
     void sum(std::span<float> values) override {
-      int64_t number = 0;
-      worker_->exchange(values, &wire::Server::Stub::AsyncAddToTotal, number);
+      Route from_start{worker_->route_.servers};
+      worker_->exchange(from_start, values, &wire::Server::Stub::AsyncAddToTotal);
     }
 
    private:
     Worker* worker_;
   };
 
-  wire::Piece piece_for(int server, int64_t number, std::string_view data) const {
+  // Only where each worker is a server too, so that the data stays on the link between the two.
+  class Pair : public Team {
+   public:
+    Pair(Worker& worker, int partner)
+        : worker_(&worker), route_{{std::min(worker.rank(), partner), std::max(worker.rank(), partner)}, true} {}
+    int rank() const override { return worker_->rank() == route_.servers[0] ? 0 : 1; }
+    int size() const override { return 2; }
+    std::vector<std::string> gather(std::string mine) override { return worker_->gather_on(route_, mine, size()); }
+    void sum(std::span<float> values) override { worker_->exchange(route_, values, &wire::Server::Stub::AsyncSum); }
+
+   private:
+    Worker* worker_;
+    Route route_;
+  };
+
+  wire::Piece next_piece(Route& route, int server, std::string_view data) const {
     wire::Piece piece;
     piece.set_ticket(attendance_->ticket(server));
-    piece.set_number(number);
+    piece.set_number(route.next_number++);
+    piece.set_is_for_pair(route.is_for_pair);
     piece.set_data(data);
     return piece;
   }
@@ -89,21 +108,32 @@ class Worker : public Interconnect {
                            status.error_message()));
   }
 
+  std::vector<std::string> gather_on(Route& route, std::string_view mine, int members) {
+    const int server = route.servers[0];
+    grpc::ClientContext context;
+    add_token(cluster_, context);
+    wire::Result result;
+    require_success(server, stubs_[server]->Gather(&context, next_piece(route, server, mine), &result));
+    if (result.data_size() != members)
+      require_success(server, {grpc::StatusCode::DATA_LOSS, "its answer is malformed"});
+    return {result.data().begin(), result.data().end()};
+  }
+
   // Even pieces go to the servers in turn. Several are under way at once, so that a link is busy in both directions.
-  void exchange(std::span<float> values, Method method, int64_t& number) {
+  void exchange(Route& route, std::span<float> values, Method method) {
     constexpr int64_t kPieceFloats = 1 << 17;
     constexpr size_t kCallsForEachServer = 8;
-    const int64_t count = values.size(), servers = stubs_.size();
+    const int64_t count = values.size(), servers = route.servers.size();
     const int64_t pieces = std::min(round_up(divide_up(count, kPieceFloats), servers), count);
     std::list<Call> calls;
     for (int64_t piece = 0; piece < pieces; ++piece) {
       if (calls.size() == kCallsForEachServer * servers) finish_one(calls);
       Call& call = calls.emplace_back();
-      call.server = piece % servers;
+      call.server = route.servers[piece % servers];
       call.values = values.first(count * (piece + 1) / pieces).subspan(count * piece / pieces);
       add_token(cluster_, call.context);
       const std::string_view bytes = bytes_of(call.values);
-      std::invoke(method, *stubs_[call.server], &call.context, piece_for(call.server, number++, bytes), &queue_)
+      std::invoke(method, *stubs_[call.server], &call.context, next_piece(route, call.server, bytes), &queue_)
           ->Finish(&call.result, &call.status, &call);
     }
     while (!calls.empty()) finish_one(calls);
@@ -127,7 +157,7 @@ class Worker : public Interconnect {
   std::vector<std::unique_ptr<wire::Server::Stub>> stubs_;
   std::unique_ptr<Attendance> attendance_;
   grpc::CompletionQueue queue_;
-  int64_t next_number_ = 0;
+  Route route_;
   Totals totals_{*this};
 };
 

@@ -1,5 +1,6 @@
 #include "comm/mpi/module.h"
 
+#include <array>
 #include <cstdlib>
 #include <numeric>
 
@@ -51,31 +52,31 @@ void await(MPI_Request& request, bool is_small = true) {
   }
 }
 
-class MpiRanks : public Interconnect {
+class MpiTeam : public Team {
  public:
-  explicit MpiRanks(Patience patience) : patience_(patience) {
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-    MPI_Comm_size(MPI_COMM_WORLD, &size_);
-    const std::vector<std::string> hosts = MpiRanks::gather(host_name());
-    watchdog_ = std::make_unique<Watchdog>(
-        patience, std::vector{fmt::format("rank {} ({})", before(), hosts[before()])}, abort_all);
-    heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
+  explicit MpiTeam(MPI_Comm members) : members_(members) {
+    MPI_Comm_rank(members_, &rank_);
+    MPI_Comm_size(members_, &size_);
+  }
+  MpiTeam(const MpiTeam&) = delete;
+  MpiTeam& operator=(const MpiTeam&) = delete;
+  ~MpiTeam() override {
+    if (members_ != MPI_COMM_WORLD) MPI_Comm_free(&members_);
   }
 
   int rank() const override { return rank_; }
   int size() const override { return size_; }
-  std::string name() const override { return "MPI"; }
 
   std::vector<std::string> gather(std::string mine) override {
     const int size = mine.size();
     std::vector<int> sizes(size_), starts(size_);
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Iallgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, MPI_COMM_WORLD, &request);
+    MPI_Iallgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, members_, &request);
     await(request);
     std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
     std::string all(starts.back() + sizes.back(), '\0');
     if (!all.empty()) {
-      MPI_Iallgatherv(mine.data(), size, MPI_BYTE, all.data(), sizes.data(), starts.data(), MPI_BYTE, MPI_COMM_WORLD,
+      MPI_Iallgatherv(mine.data(), size, MPI_BYTE, all.data(), sizes.data(), starts.data(), MPI_BYTE, members_,
                       &request);
       await(request);
     }
@@ -86,8 +87,41 @@ class MpiRanks : public Interconnect {
 
   void sum(std::span<float> values) override {
     MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Iallreduce(MPI_IN_PLACE, values.data(), values.size(), MPI_FLOAT, MPI_SUM, MPI_COMM_WORLD, &request);
+    MPI_Iallreduce(MPI_IN_PLACE, values.data(), values.size(), MPI_FLOAT, MPI_SUM, members_, &request);
     await(request, values.size_bytes() <= 1 << 20);
+  }
+
+ private:
+  MPI_Comm members_;
+  int rank_ = 0;
+  int size_ = 0;
+};
+
+class MpiRanks : public Interconnect {
+ public:
+  explicit MpiRanks(Patience patience) : patience_(patience) {
+    const std::vector<std::string> hosts = all_.gather(host_name());
+    watchdog_ = std::make_unique<Watchdog>(
+        patience, std::vector{fmt::format("rank {} ({})", before(), hosts[before()])}, abort_all);
+    heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
+  }
+
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
+  std::string name() const override { return "MPI"; }
+
+  std::vector<std::string> gather(std::string mine) override { return all_.gather(std::move(mine)); }
+  void sum(std::span<float> values) override { all_.sum(values); }
+
+  std::unique_ptr<Team> pair_with(int partner) override {
+    const std::array ranks{std::min(rank_, partner), std::max(rank_, partner)};
+    MPI_Group all = MPI_GROUP_NULL, two = MPI_GROUP_NULL;
+    MPI_Comm members = MPI_COMM_NULL;
+    MPI_Comm_group(MPI_COMM_WORLD, &all);
+    MPI_Group_incl(all, ranks.size(), ranks.data(), &two);
+    MPI_Comm_create_group(MPI_COMM_WORLD, two, 0, &members);
+    for (MPI_Group* group : {&all, &two}) MPI_Group_free(group);
+    return std::make_unique<MpiTeam>(members);
   }
 
   void leave() override {
@@ -141,8 +175,9 @@ class MpiRanks : public Interconnect {
   }
 
   Patience patience_;
-  int rank_ = 0;
-  int size_ = 0;
+  MpiTeam all_{MPI_COMM_WORLD};
+  int rank_ = all_.rank();
+  int size_ = all_.size();
   std::unique_ptr<Watchdog> watchdog_;
   std::jthread heart_;
 };

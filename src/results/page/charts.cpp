@@ -37,7 +37,7 @@ class Scale {
     if (high - low <= 1e-9 * std::abs(high)) high += 1, low -= base_ == 0 && low >= 1 ? 1 : 0;
     const double rough = (high - low) / 5, power = std::pow(10, std::floor(std::log10(rough)));
     step_ = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
-    if (base_ != 0) step_ = std::max(step_, 1.0);
+    if (base_ != 0 || axis.is_whole) step_ = std::max(step_, 1.0);
     first_ = std::floor(low / step_ + 1e-9);
     steps_ = std::max(std::ceil(high / step_ - 1e-9) - first_, 1.0);
   }

@@ -11,7 +11,7 @@
 namespace cnnbench {
 
 struct Paragraph {
-  enum Tone { kPlain, kHeadline, kWarning, kHeading, kCommand };
+  enum Tone { kPlain, kHeadline, kWarning, kHeading, kCommand, kFault };
 
   std::string text;
   Tone tone = kPlain;
@@ -66,7 +66,8 @@ struct Plot {
   };
   struct Axis {
     std::string title;
-    int log_base = 0;  // 0 for a linear one.
+    int log_base = 0;       // 0 for a linear one.
+    bool is_whole = false;  // Its values are.
   };
 
   std::string title;
@@ -77,10 +78,11 @@ struct Plot {
 
 using Block = std::variant<Paragraph, Table, BarChart, PieCharts, Plot>;
 
-// A table that follows a chart is shown beside it.
+// A table or a plot that follows a chart is shown beside it.
 struct Section {
   std::string title;
   std::vector<Block> blocks;  // With none, the section does not show.
+  bool is_folded = false;     // Until the reader opens it.
 };
 
 struct Document {

@@ -14,8 +14,8 @@ constexpr std::string_view kStyle =
 
 std::string html_of(const Paragraph& paragraph) {
   // By tone.
-  constexpr std::pair<const char*, const char*> kElements[] = {
-      {"p", "plain"}, {"p", "headline"}, {"p", "warning"}, {"h3", "heading"}, {"pre", "command"}};
+  constexpr std::pair<const char*, const char*> kElements[] = {{"p", "plain"},    {"p", "headline"},  {"p", "warning"},
+                                                               {"h3", "heading"}, {"pre", "command"}, {"p", "fault"}};
   const auto [element, style] = kElements[paragraph.tone];
   return fmt::format("<{0} class=\"{1}\">{2}</{0}>", element, style, escape_html(paragraph.text));
 }
@@ -49,20 +49,22 @@ std::string html_of(const Block& block) {
 
 std::string to_html(const Document& document) {
   std::string links, body;
-  for (int number = 0; const auto& [title, blocks] : document.sections) {
+  for (int number = 0; const auto& [title, blocks, is_folded] : document.sections) {
     if (blocks.empty()) continue;
     links += fmt::format(R"(<a href="#s{}">{}</a> )", ++number, escape_html(title));
     body += fmt::format("<section id=\"s{}\"><h2>{}</h2>\n", number, escape_html(title));
+    if (is_folded) body += "<details><summary>Show</summary>\n";
     for (size_t i = 0; i < blocks.size(); ++i) {
       const bool is_chart = std::holds_alternative<BarChart>(blocks[i]) || std::holds_alternative<Plot>(blocks[i]);
-      if (is_chart && i + 1 < blocks.size() && std::holds_alternative<Table>(blocks[i + 1])) {
+      if (is_chart && i + 1 < blocks.size() &&
+          (std::holds_alternative<Table>(blocks[i + 1]) || std::holds_alternative<Plot>(blocks[i + 1]))) {
         body += fmt::format("<div class=\"beside\">{}\n{}</div>\n", html_of(blocks[i]), html_of(blocks[i + 1]));
         ++i;
       } else {
         body += html_of(blocks[i]) + "\n";
       }
     }
-    body += "</section>\n";
+    body += is_folded ? "</details></section>\n" : "</section>\n";
   }
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

@@ -76,7 +76,7 @@ std::string csv_cell(std::string text, bool is_number) {
 
 std::string to_text(const Document& document) {
   std::string text;
-  for (const auto& [title, blocks] : document.sections) {
+  for (const auto& [title, blocks, is_folded] : document.sections) {
     if (!blocks.empty() && !text.empty())
       text += fmt::format("\n{}\n{}\n", printable(title), std::string(title.size(), '-'));
     for (bool has_table = false; const Block& block : blocks) {
@@ -84,6 +84,7 @@ std::string to_text(const Document& document) {
         text += (std::exchange(has_table, true) ? "\n" : "") + aligned(*table);
       if (const auto* paragraph = std::get_if<Paragraph>(&block)) {
         const char* lead = paragraph->tone == Paragraph::kWarning                             ? "Warning: "
+                           : paragraph->tone == Paragraph::kFault                             ? "FAULT: "
                            : paragraph->tone == Paragraph::kHeading && !text.ends_with("-\n") ? "\n"
                                                                                               : "";
         text += lead + printable(paragraph->text) + "\n";
@@ -95,7 +96,7 @@ std::string to_text(const Document& document) {
 
 std::string to_markdown(const Document& document) {
   std::string text = fmt::format("# {}\n", markdown_text(document.title));
-  for (const auto& [title, blocks] : document.sections) {
+  for (const auto& [title, blocks, is_folded] : document.sections) {
     if (!blocks.empty()) text += fmt::format("\n## {}\n", markdown_text(title));
     for (const Block& block : blocks) {
       if (const auto* table = std::get_if<Table>(&block)) text += "\n" + markdown_table(*table);

@@ -2,28 +2,13 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "results/json.h"
 #include "results/read/parsers.h"
 
 namespace cnnbench {
 namespace {
 
 using nlohmann::json;
-
-// Records of earlier releases lack some keys, and numbers that are not finite are null.
-template <class T>
-T field(const json& object, const char* key, const T& absent = {}) {
-  const auto found = object.find(key);
-  try {
-    return found == object.end() || found->is_null() ? absent : found->get<T>();
-  } catch (const json::type_error&) {
-    throw UserError("its \"{}\" cannot be of type {}", key, found->type_name());
-  }
-}
-
-std::optional<double> optional_number(const json& object, const char* key) {
-  const auto number = field<double>(object, key, NAN);
-  return std::isnan(number) ? std::nullopt : std::optional(number);
-}
 
 Efficiency efficiency_from(const json& object) {
   return {optional_number(object, "fraction_of_peak"),
@@ -70,8 +55,7 @@ Settings settings_from(const json& object) {
 }
 
 RunRecord parse_record(const json& object) {
-  if (const auto schema = field<int64_t>(object, "schema", 1); schema != 1)
-    throw UserError("it has schema {}, which needs a later cnnbench", schema);
+  require_first_schema(object);
   const auto memory = field<json>(object, "memory");
   RunRecord record{.config = settings_from(field<json>(object, "config")),
                    .system = settings_from(field<json>(object, "system")),
@@ -87,7 +71,9 @@ RunRecord parse_record(const json& object) {
                    .peak_bytes = field<int64_t>(memory, "peak_bytes"),
                    .efficiency = efficiency_from(field<json>(object, "efficiency")),
                    .warnings = field<std::vector<std::string>>(object, "warnings"),
-                   .transport = field<std::string>(object, "transport")};
+                   .faults = field<std::vector<std::string>>(object, "faults"),
+                   .transport = field<std::string>(object, "transport"),
+                   .soak = soak_from_json(field<json>(object, "soak"))};
   if (!(record.images_per_sec > 0))
     throw UserError("it has no rate above 0{}", record.finished ? "" : ", as its run did not finish");
   if (const auto latency = field<json>(object, "latency"); !latency.is_null())
@@ -95,8 +81,10 @@ RunRecord parse_record(const json& object) {
   for (const json& step : field<json>(object, "steps")) {
     record.steps.push_back({field<int64_t>(step, "step"), field<double>(step, "seconds"),
                             field<double>(step, "input_wait_seconds"), field<double>(step, "loss", NAN),
-                            field<double>(step, "learning_rate")});
+                            field<double>(step, "learning_rate"), field<double>(step, "communication_seconds")});
   }
+  for (const json& bucket : field<json>(object, "gradient_buckets"))
+    record.buckets.push_back({field<int64_t>(bucket, "bytes"), field<double>(bucket, "ready_at")});
   for (const json& evaluation : field<json>(object, "evaluations")) {
     record.evaluations.push_back({field<int64_t>(evaluation, "step"), field<double>(evaluation, "top_1"),
                                   field<double>(evaluation, "top_5"), field<int64_t>(evaluation, "examples")});

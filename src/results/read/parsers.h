@@ -1,7 +1,7 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
+#include "base/file.h"
+#include "results/json.h"
 #include "results/read/setup.h"
 
 // One for each kind of input. A UserError's message is the cause, to follow the file's name.
@@ -9,6 +9,19 @@ namespace cnnbench {
 
 // Within the limit on nesting.
 nlohmann::json parse_json(std::string_view text);
+
+// Gives what `parse` makes of one of our own files, and names the file in any error.
+template <class Parse>
+auto read_json_file(const std::filesystem::path& path, Parse parse) {
+  const std::string text = read_text_file(path);
+  try {
+    const nlohmann::json object = parse_json(text);
+    require_first_schema(object);
+    return parse(object);
+  } catch (const UserError& error) {
+    throw UserError("cannot use {}: {}.", path.string(), error.what());
+  }
+}
 
 Settings settings_from(const nlohmann::json& object);
 RunRecord parse_record(const nlohmann::json& json);

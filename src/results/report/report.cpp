@@ -26,6 +26,17 @@ std::vector<std::string> name_setups(std::span<Setup> setups, std::string_view p
   return axes;
 }
 
+// The first run of each set-up, for as many as a plot tells apart.
+std::vector<NamedSoak> soaks_in(Setups setups) {
+  constexpr size_t kMostSoaks = 7;
+  std::vector<NamedSoak> soaks;
+  for (const Setup& setup : setups) {
+    if (setup.runs.empty() || soaks.size() == kMostSoaks) continue;
+    if (const std::optional<SoakRecord>& soak = setup.runs[0].soak) soaks.push_back({setup.name, &*soak});
+  }
+  return soaks;
+}
+
 Table cell_table(Setups setups, Axes axes) {
   std::vector<std::string> keys{"model", "batch_size", "devices"};
   std::ranges::copy_if(axes, std::back_inserter(keys),
@@ -63,8 +74,9 @@ Report make_report(std::vector<Setup> setups) {
                          {verdict_section(setups, pairs), throughput_section(setups), speed_up_section(pairs),
                           scaling_section(setups, axes), real_data_section(setups, axes)}};
   Document page = summary;
-  page.sections.insert(page.sections.end(), {op_time_section(setups, pairs), roofline_section(setups),
-                                             learning_section(setups, pairs), system_section(setups)});
+  page.sections.insert(page.sections.end(),
+                       {soak_section(soaks_in(setups)), op_time_section(setups, pairs), roofline_section(setups),
+                        learning_section(setups, pairs), system_section(setups)});
   return {std::move(page), summary, cell_table(setups, axes)};
 }
 
@@ -80,7 +92,7 @@ Document Comparison::page() const {
   return {"cnnbench comparison",
           {comparison_verdict(setups_, pairs_), throughput_section(setups_), speed_up_section(pairs_),
            differences_section(pairs_), op_time_section(setups_, pairs_), roofline_section(setups_),
-           learning_section(setups_, pairs_), system_section(setups_)}};
+           soak_section(soaks_in(setups_)), learning_section(setups_, pairs_), system_section(setups_)}};
 }
 
 Document Comparison::summary() const {

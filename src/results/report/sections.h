@@ -24,6 +24,13 @@ Section real_data_section(Setups setups, Axes axes);
 Section op_time_section(Setups setups, Pairs pairs);
 Section roofline_section(Setups setups);
 
+// soak_section.cpp
+struct NamedSoak {
+  std::string name;
+  const SoakRecord* soak;
+};
+Section soak_section(std::span<const NamedSoak> soaks);
+
 // run_sections.cpp
 Section learning_section(Setups setups, Pairs pairs);
 Section differences_section(Pairs pairs);

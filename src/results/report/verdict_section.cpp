@@ -90,6 +90,9 @@ void add_warnings(Setups setups, std::vector<Block>& blocks) {
   };
   for (const Setup& setup : setups) {
     if (!setup.failure.empty()) warn(setup, "failed: " + setup.failure);
+    for (const RunRecord& run : setup.runs) {
+      for (const std::string& fault : run.faults) warn(setup, "FAULT: " + fault);
+    }
     const auto is_disturbed = [](const RunRecord& run) { return !run.warnings.empty(); };
     if (const auto run = std::ranges::find_if(setup.runs, is_disturbed); run != setup.runs.end()) {
       warn(setup, fmt::format("in {} of {}, {}", std::ranges::count_if(setup.runs, is_disturbed),

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <filesystem>
+
+#include "results/prediction.h"
+
+// The folder of 'cnnbench accept'. docs/acceptance.md gives the meaning of each field, which no release may change.
+namespace cnnbench {
+
+struct DeviceRecord {
+  using Facts = std::map<std::string, std::string>;
+
+  int rank = 0;
+  std::string host;
+  std::string device;  // "gpu:3". Empty until it has been opened, like the next four.
+  std::string name;    // Devices of one name are alike.
+  Facts identity;
+  Facts setup;
+  int gpus_on_host = 0;
+
+  std::string stage;    // What it is doing, as "the soak". Empty once it has done all.
+  std::string failure;  // Why it got no further.
+
+  int64_t checks = 0;
+  std::vector<std::string> check_faults;
+  std::optional<double> peak_flops;
+  std::optional<double> peak_bandwidth;
+  std::string workload;  // "resnet50_v1.5, batch 64, tf32"
+  int64_t batch = 0;
+  std::string recipe;  // A hash of all that decides the bits of the fixed step.
+  std::optional<SoakRecord> soak;
+
+  bool is_gpu() const { return device.starts_with("gpu"); }
+  // Nothing unless it lasted to the end of the soak.
+  std::optional<double> rate() const;
+};
+
+inline constexpr const char* kJointStage = "the links and the joint run";
+
+struct LinkRecord {
+  int from;  // Ranks.
+  int to;
+  Link link;
+  int64_t wrong_sums;
+  std::string transport;
+};
+
+struct Acceptance {
+  std::string started;
+  std::string command;
+  std::vector<DeviceRecord> devices;  // By rank, with a failure for each that left no record.
+  std::vector<LinkRecord> links;
+  std::optional<RunRecord> joint_run;
+};
+
+class AcceptanceFolder {
+ public:
+  explicit AcceptanceFolder(std::filesystem::path path) : path_(std::move(path)) {}
+
+  const std::filesystem::path& path() const { return path_; }
+  bool is_begun() const { return std::filesystem::exists(path_ / kPlan); }
+  std::filesystem::path device_file(int rank) const;
+  std::filesystem::path joint_run_file() const { return path_ / "joint_run.json"; }
+
+  // `hosts` is by rank, with an empty name where it is not known.
+  void begin(const std::string& command, const std::vector<std::string>& hosts) const;
+  void write(const DeviceRecord& device) const;
+  void write(std::span<const LinkRecord> links) const;
+
+  DeviceRecord read_device(int rank) const;
+  Acceptance read() const;
+
+ private:
+  static constexpr const char* kPlan = "acceptance.json";
+  static constexpr const char* kLinks = "links.json";
+
+  std::filesystem::path path_;
+};
+
+}  // namespace cnnbench
