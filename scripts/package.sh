@@ -8,17 +8,28 @@ toolchain_libraries() {
   ldd "$@" | sed -n "s|.* => \(${toolchain:?}/.*\) (0x.*|\1|p" | sort -u
 }
 
-# Unpacked elsewhere and with an empty environment, it must train, and load nothing of the toolchain's.
+# Unpacked elsewhere and with an empty environment, it must train as two ranks, and load nothing of the toolchain's.
 try_archive() (
   elsewhere=$(mktemp -d)
   trap 'rm -r "$elsewhere"' EXIT
   tar --extract --file "$1" --strip-components=1 --directory "$elsewhere"
   cd "$elsewhere" || exit
-  env -i CNNBENCH_CACHE_DIR="$elsewhere" bin/cnnbench --device=cpu --model=lenet --num_batches=1 >/dev/null
+  env -i CNNBENCH_CACHE_DIR="$elsewhere" bin/cnnbench launch -np 2 --device=cpu --model=lenet --num_batches=1 >/dev/null
   [[ $(env -i bin/cnnbench info --device=gpu) == *"CUDA"*"runtime"* || ! -f lib/libcnnbench_cuda.so ]] ||
     fail "the archive cannot load its GPU back end."
-  [[ -z $(toolchain_libraries bin/cnnbench lib/*) ]] || fail "the archive loads libraries from $toolchain."
+  [[ -z $(toolchain_libraries bin/* lib/*.so*) ]] || fail "the archive loads libraries from $toolchain."
 )
+
+# What 'launch' needs of Open MPI beside its libraries. The plug-ins of UCX are what reaches InfiniBand.
+add_mpi() {
+  local from=$toolchain/main
+  cp -P "$from"/bin/{mpirun,prte,prted,prterun} "$1/bin"
+  cp -r "$from"/share/{openmpi,prte,pmix} "$1/share"
+  mkdir "$1"/{etc,lib/openmpi,lib/ucx}
+  cp "$from"/etc/*-mca-params.conf "$1/etc"
+  cp -r "$from/lib/pmix" "$1/lib"
+  cp -L "$from"/lib/ucx/libuct_{cma,ib,ib_mlx5,rdmacm}.so.0 "$1/lib/ucx"
+}
 
 package() {
   ensure_built release cnnbench
@@ -27,25 +38,22 @@ package() {
   folder=$root/dist/$name
   archive=$folder.tar.xz
   rm -rf "$folder"
-  mkdir -p "$folder"/{bin,lib,bench}
+  cmake --install "$tree" --prefix "$folder" >/dev/null
+  [[ -f $folder/lib/libcnnbench_cuda.so ]] ||
+    echo "cnnbench: the build found no nvcc or no cuDNN, so this archive has no NVIDIA back end." >&2
+  add_mpi "$folder"
 
-  cp "$tree/cnnbench" "$folder/bin"
-  if [[ -f $tree/libcnnbench_cuda.so ]]; then
-    cp "$tree/libcnnbench_cuda.so" "$folder/lib"
-  else
-    echo "cnnbench: the build found no nvcc or no cuDNN, so this archive is for CPUs only." >&2
-  fi
-  local own=("$folder"/{bin,lib}/*cnnbench*)
-  for file in "${own[@]}"; do
-    [[ -f $file ]] || continue
-    toolchain_libraries "$file" | xargs -d '\n' cp -L -t "$folder/lib"
-    cmake -D "file=$file" -P "$root/cmake/relocate.cmake"
+  LD_LIBRARY_PATH=$toolchain/main/lib toolchain_libraries "$folder"/{bin/*,lib/*.so,lib/*/*.so*} |
+    xargs -d '\n' cp -L -t "$folder/lib"
+  for file in "$folder"/{bin,lib}/*cnnbench*; do
+    [[ ! -f $file ]] || cmake -D "file=$file" -P "$root/cmake/relocate.cmake"
   done
-  strip --strip-unneeded "$folder"/{bin,lib}/*
+  strip --strip-unneeded "$folder"/{bin/*,lib/*.so*,lib/*/*.so*}
 
+  mkdir "$folder/bench"
   cp "$root"/bench/{qualify,runs,peer}.py "$folder/bench"
   ln -s bench/qualify.py "$folder/qualify"
-  cp -r "$root"/{README.md,LICENSE,docs} "$folder"
+  ln -s share/cnnbench/{README.md,LICENSE,docs,quickstart,deploy} "$folder"
   XZ_OPT=-T0 tar --create --xz --file "$archive" --owner=0 --group=0 --directory "$root/dist" "$name"
   rm -r "$folder"
 

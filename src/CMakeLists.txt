@@ -22,7 +22,8 @@ add_layer(backend
           check/cases.cpp check/evaluate.cpp check/trials.cpp
           cpu/cpu_backend.cpp cpu/streams.cpp
           cpu/conv/candidates.cpp cpu/conv/pass.cpp cpu/conv/tiling.cpp ${highway_sources}
-          onednn/convolution.cpp onednn/onednn.cpp onednn/primitive.cpp
+          onednn/convolution.cpp onednn/device.cpp onednn/onednn.cpp onednn/primitive.cpp
+          xpu/layers.cpp xpu/learning.cpp xpu/script.cpp xpu/xpu_backend.cpp
           reference/batch_norm.cpp reference/chained.cpp reference/channels.cpp reference/convolution.cpp
           reference/elementwise.cpp reference/pooling.cpp reference/reference.cpp reference/training.cpp
   USES cnnbench_graph hwy::hwy
@@ -107,7 +108,7 @@ if(NOT CNNBENCH_SANITIZE)
   add_executable(cnnbench cli/main.cpp)
   target_link_libraries(cnnbench PRIVATE cnnbench_cli)
   set_target_properties(cnnbench PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH ${PROJECT_BINARY_DIR} INSTALL_RPATH $ORIGIN/../lib)
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH ${PROJECT_BINARY_DIR})
   foreach(module cnnbench_cuda cnnbench_mpi)
     if(TARGET ${module})
       add_dependencies(cnnbench ${module})

@@ -51,6 +51,7 @@ if(NOT CNNBENCH_SANITIZE)
             cli/data_test.cpp cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp fuzz/parsers.cpp
             fuzz/parsers_test.cpp gpu/model_test.cpp gpu/run_test.cpp cli/suite_test.cpp cli/verdict_test.cpp
             results/inputs_test.cpp results/statistics_test.cpp results/accept_test.cpp cli/accept_test.cpp
+            gpu/xpu_test.cpp
     USES cnnbench_cli cluster_proto)
   find_program(OPENSSL openssl REQUIRED)
   target_compile_definitions(product_tests PRIVATE

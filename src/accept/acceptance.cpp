@@ -22,7 +22,7 @@ namespace fs = std::filesystem;
 
 enum Point { kSeated, kBatchAgreed, kTested, kTuned, kReady, kTimed, kSoaked, kMembersAgreed, kOver };
 
-constexpr int kSecondsToSpare = 1800;  // For a stage, beyond the time that it is meant to take.
+constexpr int kSecondsToSpare = 900;  // For a stage, beyond the time that it is meant to take.
 
 class Participant {
  public:

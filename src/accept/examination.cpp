@@ -12,7 +12,7 @@
 namespace cnnbench {
 
 std::vector<Check> checks_of(const DeviceRecord& record, const std::string& model) {
-  std::vector<Check> checks = checks_for(record.is_gpu(), model);
+  std::vector<Check> checks = checks_for(record.device.substr(0, record.device.find(':')), model);
   std::erase_if(checks, [&](const Check& check) { return check.precision.name != record.setup.at("precision"); });
   return checks;
 }

@@ -115,10 +115,13 @@ Experiment::Entrant Experiment::enter(Program program) {
   return entrant;
 }
 
-std::vector<Experiment::Digest> Experiment::results_of(Entrant& entrant) {
+void Experiment::run_afresh(Entrant& entrant) {
   // What a program fails to write must not pass as the right value that the one before it left there.
   for (const std::string& name : results_) fill_repeating(store_, name, [] { return NAN; });
   entrant.time();
+}
+
+std::vector<Experiment::Digest> Experiment::results() const {
   std::vector<Digest> digests;
   digests.reserve(results_.size());
   for (const std::string& name : results_) digests.push_back(digest_of(store_, name));

@@ -37,8 +37,9 @@ class Experiment {
     std::vector<float> sums;
     float largest = 0;  // Of the elements.
   };
-  // Runs it once more, and digests each result.
-  std::vector<Digest> results_of(Entrant& entrant);
+  // Times it once, so that results() has what it wrote and nothing else.
+  void run_afresh(Entrant& entrant);
+  std::vector<Digest> results() const;
   // Whether no sum is further off than a share of the largest element. Another order of additions stays well within it.
   bool agree(const std::vector<Digest>& expected, const std::vector<Digest>& actual) const;
 

@@ -17,6 +17,7 @@ struct GpuOptions {
 class GpuModule {
  public:
   virtual ~GpuModule() = default;
+  virtual bool is_nvidia() const { return true; }
   virtual std::map<std::string, std::string> versions() const = 0;
   // Of the GPUs that this process may see. Throws if the driver is missing or too old, or if a GPU is.
   virtual int count() const = 0;
@@ -38,6 +39,14 @@ struct Gpus {
 
 // Libraries are looked for in `folder`, if given, before the system's places. It may be where pip put NVIDIA's wheels.
 Gpus find_gpus(const std::filesystem::path& folder);
+
+// The tiles that oneDNN has an engine for. That back end is built in.
+Gpus find_intel_gpus();
+
+// As --device names it. Null means the CPU.
+inline const char* kind_of_device(const GpuModule* gpus) {
+  return gpus == nullptr ? "cpu" : gpus->is_nvidia() ? "gpu" : "xpu";
+}
 
 // Loads NCCL for the module to find. Nothing if there is none.
 std::optional<std::string> nccl_version(const std::filesystem::path& folder);

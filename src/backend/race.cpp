@@ -73,13 +73,22 @@ std::string Racetrack::fastest(const std::string& key, const std::vector<Option>
   }
 
   const Option* standard = runners[0].option;
-  const std::vector<Experiment::Digest> expected = experiment.results_of(runners[0].entrant);
-  for (Runner& runner : std::span(runners).subspan(1)) runner.entrant.time();
+  if (runners.size() == 1) return standard->name;
+  experiment.run_afresh(runners[0].entrant);
+  const std::vector<Experiment::Digest> expected = experiment.results();
+  for (Runner& runner : std::span(runners).subspan(1, runners.size() - 2)) runner.entrant.time();
+  // The last is the likeliest to win, and then needs no run of its own for the check.
+  Runner& last = runners.back();
+  experiment.run_afresh(last.entrant);
+  const bool leads = &*std::ranges::min_element(runners, {}, &Runner::seconds) == &last;
+  const Option* checked = leads && experiment.agree(expected, experiment.results()) ? last.option : standard;
   run_more_rounds(runners);
 
   std::ranges::stable_sort(runners, {}, &Runner::seconds);
   for (auto& [option, entrant] : runners) {
-    if (option == standard || experiment.agree(expected, experiment.results_of(entrant))) return option->name;
+    if (option == standard || option == checked) return option->name;
+    experiment.run_afresh(entrant);
+    if (experiment.agree(expected, experiment.results())) return option->name;
     print_notice(
         fmt::format("not using the kernel '{}', which disagrees with '{}' on {}.", option->name, standard->name, key));
   }

@@ -1,5 +1,8 @@
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+
 #include "base/host.h"
 #include "base/isolation.h"
 #include "base/parallel.h"
@@ -16,19 +19,22 @@ namespace {
 
 struct Device {
   std::string title;
-  std::optional<int> gpu;
+  std::string kind;
+  int index = 0;
 };
 
 std::vector<Device> devices_for(const Flags& flags) {
   const auto count_gpus = [&] {
     const GpuModule* gpus = choose_gpus(flags);
-    return std::to_string(gpus == nullptr ? 0 : gpus->count());
+    return fmt::format("{} {}", kind_of_device(gpus), gpus == nullptr ? 0 : gpus->count());
   };
   const JobResult gpus = run_isolated(kSecondsForACheck, count_gpus);
   if (!gpus.succeeded) throw UserError("{}", gpus.text);
   std::vector<Device> devices;
-  if (allows_device(flags, "cpu")) devices.push_back({"CPU"});
-  for (int index = 0; index < std::stoi(gpus.text); ++index) devices.push_back({fmt::format("GPU {}", index), index});
+  if (allows_device(flags, "cpu")) devices.push_back({"CPU", "cpu"});
+  const auto [kind, count] = std::pair<std::string, std::string>(absl::StrSplit(gpus.text, ' '));
+  for (int index = 0; index < std::stoi(count); ++index)
+    devices.push_back({fmt::format("{} {}", absl::AsciiStrToUpper(kind), index), kind, index});
   return devices;
 }
 
@@ -86,11 +92,11 @@ void check_command(Arguments arguments) {
   const std::vector<Device> devices = devices_for(flags);
   CheckTable table;
   for (const Device& device : devices) {
-    const std::vector<Check> checks = checks_for(device.gpu.has_value(), model);
+    const std::vector<Check> checks = checks_for(device.kind, model);
     const std::vector<JobResult> results = run_checks(checks, "Checking " + device.title, [&](bool tf32) {
       set_thread_count(usable_cores());
-      return device.gpu ? choose_gpus(flags)->open({.index = *device.gpu, .tf32 = tf32})
-                        : make_cpu_backend(KernelSet::kTuned);
+      return device.kind != "cpu" ? choose_gpus(flags)->open({.index = device.index, .tf32 = tf32})
+                                  : make_cpu_backend(KernelSet::kTuned);
     });
     for (size_t i = 0; i < checks.size(); ++i) table.add(device, checks[i], results[i].text);
   }

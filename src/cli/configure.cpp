@@ -32,7 +32,7 @@ void configure_device(const Flags& flags, Config& config) {
                                                       : KernelSet::kReference;
 
   config.gpus = choose_gpus(flags);
-  if (config.gpus && config.data) {
+  if (config.gpus && config.gpus->is_nvidia() && config.data) {
     const Normalization& normalization = config.preprocessing.normalization;
     config.network.from_bytes = ScalePixels{normalization.mean, normalization.deviation};
   }
@@ -40,7 +40,7 @@ void configure_device(const Flags& flags, Config& config) {
   config.asked_threads = {static_cast<int>(flags.find<int64_t>("num_intra_threads").value_or(0)),
                           static_cast<int>(flags.find<int64_t>("datasets_num_private_threads").value_or(0))};
   config.use_cores(usable_cores());
-  config.flags["device"] = std::string(config.gpus ? "gpu" : "cpu");
+  config.flags["device"] = std::string(kind_of_device(config.gpus));
 }
 
 void configure_length(const Flags& flags, Config& config) {
@@ -111,7 +111,7 @@ std::string device_list(const Flags& flags, const Config& config) {
                                           : "";
   std::vector<std::string> names(is_horovod ? job.replicas() : job.replicas_in_process);
   for (size_t i = 0; i < names.size(); ++i)
-    names[i] = fmt::format("'{}/{}:{}'", prefix, config.gpus ? "gpu" : "cpu", i);
+    names[i] = fmt::format("'{}/{}:{}'", prefix, kind_of_device(config.gpus), i);
   return fmt::format("[{}]", fmt::join(names, ", "));
 }
 

@@ -72,7 +72,9 @@ void choose_default_rate(const Flags& flags, Config& config) {
 
 void configure_precision(const Flags& flags, Config& config) {
   std::string& name = config.precision_name =
-      flags.find<std::string>("precision").value_or(config.gpus ? "tf32" : "fp32");
+      flags.find<std::string>("precision").value_or(config.gpus && config.gpus->is_nvidia() ? "tf32" : "fp32");
+  if (name == "tf32" && config.gpus && !config.gpus->is_nvidia())
+    throw UserError("--precision=tf32 is not offered on Intel GPUs. Take fp32 or bf16.");
   if (flags.get<bool>("use_fp16")) {
     if (flags.given.contains("precision") && name != "fp16")
       throw UserError("--use_fp16 contradicts --precision={}.", name);

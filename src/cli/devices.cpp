@@ -14,19 +14,27 @@ bool allows_device(const Flags& flags, std::string_view device) {
 
 const GpuModule* choose_gpus(const Flags& flags) {
   const bool insists = !allows_device(flags, "cpu");
-  const bool is_reference = flags.get<std::string>("kernels") == "reference";
-  if (insists && is_reference) throw UserError("--kernels=reference runs only on the CPU. Leave --device=gpu out.");
-  if (is_reference || !allows_device(flags, "gpu")) return nullptr;
-
-  const Gpus gpus = find_gpus(flags.find<std::string>("nvidia_libraries").value_or(""));
-  if (gpus.count > 0) {
-    if (flags.is_changed("num_gpus") || flags.is_changed("variable_update") || flags.is_changed("job_name"))
-      nccl_version(flags.find<std::string>("nvidia_libraries").value_or(""));
-    return gpus.module;
+  const char* wanted = allows_device(flags, "gpu") ? "gpu" : "xpu";
+  if (flags.get<std::string>("kernels") == "reference") {
+    if (insists) throw UserError("--kernels=reference runs only on the CPU. Leave --device={} out.", wanted);
+    return nullptr;
   }
-  if (insists) throw UserError("--device=gpu: no GPU can be used. {}", fmt::join(gpus.missing, " "));
-  if (gpus.is_mendable)
-    print_notice(fmt::format("using only the CPU, as no GPU can be used. {}", fmt::join(gpus.missing, " ")));
+
+  const std::string libraries = flags.find<std::string>("nvidia_libraries").value_or("");
+  const Gpus nvidia = allows_device(flags, "gpu") ? find_gpus(libraries) : Gpus();
+  if (nvidia.count > 0) {
+    if (flags.is_changed("num_gpus") || flags.is_changed("variable_update") || flags.is_changed("job_name"))
+      nccl_version(libraries);
+    return nvidia.module;
+  }
+  const Gpus intel = allows_device(flags, "xpu") ? find_intel_gpus() : Gpus();
+  if (intel.count > 0) return intel.module;
+  if (insists) {
+    throw UserError("--device={}: no GPU can be used. {}", wanted,
+                    fmt::join((nvidia.missing.empty() ? intel : nvidia).missing, " "));
+  }
+  if (nvidia.is_mendable)
+    print_notice(fmt::format("using only the CPU, as no GPU can be used. {}", fmt::join(nvidia.missing, " ")));
   return nullptr;
 }
 

@@ -32,9 +32,9 @@ const FlagGroup kGroups[] = {
     {"dry_run", kBool, "false", "Print the plan, with its memory and kernels, and stop."},
   }},
   {"Device and speed", kWorks, {
-    {"device", one_of("cpu|gpu|CPU|GPU"), kUnset, "NVIDIA GPUs if there are any, else the CPU."},
+    {"device", one_of("cpu|gpu|xpu|CPU|GPU|XPU"), kUnset, "gpu is NVIDIA's and xpu Intel's. If unset, the first of those that is there, else the CPU."},
     {"nvidia_libraries", kString, kUnset, "Look here first for cuDNN and NCCL: their folder, or the site-packages that has NVIDIA's wheels."},
-    {"precision", one_of("fp32|tf32|bf16|fp16"), kUnset, "Of activations: tf32 on a GPU and fp32 on the CPU if unset. Weights, statistics and the loss stay fp32."},
+    {"precision", one_of("fp32|tf32|bf16|fp16"), kUnset, "Of activations: tf32 on NVIDIA GPUs and else fp32 if unset. Weights, statistics and the loss stay fp32."},
     {"use_fp16", kBool, "false", "The same as --precision=fp16."},
     {"fp16_loss_scale", {Kind::kFloat, 0, 1e30}, kUnset, "The fixed or first loss scale. 128 if unset."},
     {"fp16_enable_auto_loss_scale", kBool, "false", "Skip a step that overflows, and halve the scale."},
@@ -54,6 +54,7 @@ const FlagGroup kGroups[] = {
     {"controller_host", kString, kUnset, "With distributed_all_reduce: the job has a controller, which prints worker 0's log."},
     {"cross_replica_sync", kBool, "true", "If false, workers of parameter_server do not wait for each other."},
     {"keep_serving", kBool, "false", "A ps waits for the next job rather than exit."},
+    {"serve_until_finished", kBool, "false", "The same, but only after a job that was interrupted. For schedulers that restart the workers alone."},
     {"peer_timeout_secs", {Kind::kFloat, 1, 1e7}, "300", "A peer that is frozen, cut off or never starts ends the job within this time."},
     {"tls_certificate", kString, kUnset, "With the next two, PEM files for mutual TLS. The certificate must name this process's host as the lists do."},
     {"tls_key", kString, kUnset, "Its private key."},
@@ -139,7 +140,7 @@ const FlagGroup kGroups[] = {
   }},
   {"For other commands", kOtherCommands, {
     {"out", kString, kUnset, "The folder of a suite, 'accept' or 'check'; the page of 'report', 'compare' or 'predict'; the model of 'export'; or for 'info', cuDNN's profile of the GPU."},
-    {"preset", one_of("quick|tensorflow"), kUnset, "A ready-made suite. Other flags win."},
+    {"preset", one_of("quick|tensorflow|paddle"), kUnset, "A ready-made suite. Other flags win."},
     {"repeats", integer(1, 1000), kUnset, "A suite's runs of each combination. 5 if unset."},
     {"np", integer(1, 1e6), kUnset, "A suite starts each run as so many ranks."},
     {"variant", kJoined, kUnset, "A suite also runs each combination as '[name:] [VARIABLE=value ...] [program] [flags]'. It may be given again."},

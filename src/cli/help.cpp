@@ -1,13 +1,15 @@
 #include "cli/help.h"
 
+#include <set>
 #include <utility>
 
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <absl/strings/strip.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "cli/flag_table.h"
+#include "models/model.h"
 
 namespace cnnbench {
 namespace {
@@ -31,7 +33,7 @@ Commands:
   cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
   cnnbench launch [-np N] [-H host:slots,...] FLAGS
                      The same as N ranks under mpirun. By default one for each GPU or NUMA node.
-  cnnbench suite --out=FOLDER [--preset=quick|tensorflow] [--repeats=5] FLAGS
+  cnnbench suite --out=FOLDER [--preset=quick|tensorflow|paddle] [--repeats=5] FLAGS
                      Repeat runs for every combination of comma-separated values, and write a report.
                      Also --batch_size=max, --np=1,2,4 and --variant='VARIABLE=value'.
   cnnbench compare A B [--fail_below=0.97] [--out=FILE.html]
@@ -50,11 +52,13 @@ Commands:
                      Write shuffled TFRecords.
   cnnbench models    List the models.
   cnnbench info      This machine's devices, with their versions and measured ceilings.
-  cnnbench check [--device=cpu|gpu] [--model=NAME] [--duration=2h]
+  cnnbench check [--device=cpu|gpu|xpu] [--model=NAME] [--duration=2h]
                      Test every kernel and a step of every model on them. Status 3 on a fault.
   cnnbench export --train_dir=FOLDER --out=FILE.onnx
                      Write the newest checkpoint as an ONNX model.
   cnnbench flags     Print the reference of all flags, as Markdown.
+  cnnbench completion
+                     Print the script for bash or zsh: source <(cnnbench completion)
   cnnbench --version
 )";
 
@@ -109,6 +113,38 @@ std::string help_text(bool full) {
     }
   }
   return text + (full ? "" : "\n--helpfull adds tf_cnn_benchmarks' other flags: idle or refused.\n");
+}
+
+std::string completion_script(std::span<const std::string_view> commands) {
+  std::string flags, values;
+  for (const FlagGroup& group : flag_groups()) {
+    if (group.support != Support::kWorks && group.support != Support::kOtherCommands) continue;
+    for (const Flag& flag : group.flags) {
+      flags += fmt::format(" --{}{}", flag.name, flag.type.kind == Kind::kBool ? "" : "=");
+      if (flag.type.kind != Kind::kChoice) continue;
+      values +=
+          fmt::format("    --{}=*) words='{}' ;;\n", flag.name, absl::StrReplaceAll(flag.type.choices, {{"|", " "}}));
+    }
+  }
+  std::set<std::string_view> models;
+  for (const Model& model : all_models()) models.insert(model.name);
+  return fmt::format(R"sh([[ -z ${{ZSH_VERSION-}} ]] || {{ autoload -U +X bashcompinit && bashcompinit; }}
+_cnnbench() {{
+  local line=${{COMP_LINE:0:COMP_POINT}} words=
+  local word=${{line##* }}
+  case $word in
+{}    --model=*) words='{}' ;;
+    -*=*) ;;
+    -*) words='--help --version{}' ;;
+    *) ((COMP_CWORD > 1)) || words='{}' ;;
+  esac
+  COMPREPLY=($(compgen -W "$words" -- "${{word#*=}}"))
+  [[ ${{COMPREPLY[*]}} != *= ]] || compopt -o nospace 2>/dev/null
+  return 0
+}}
+complete -o default -F _cnnbench cnnbench
+)sh",
+                     values, fmt::join(models, " "), flags, fmt::join(commands, " "));
 }
 
 std::string flag_reference() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string>
 
 namespace cnnbench {
@@ -9,5 +10,8 @@ std::string help_text(bool full);
 
 // docs/flags.md.
 std::string flag_reference();
+
+// For bash and zsh: commands, flags, their choices and models, and else files.
+std::string completion_script(std::span<const std::string_view> commands);
 
 }  // namespace cnnbench

@@ -67,6 +67,17 @@ void print_gpus(const std::filesystem::path& libraries) {
   }
 }
 
+void print_intel_gpus() {
+  const Gpus gpus = find_intel_gpus();
+  log_field("Intel", count_of(gpus.count, "usable GPU tile"));
+  for (const std::string& sentence : gpus.missing) log_field("", sentence);
+  for (int index = 0; index < gpus.count; ++index) {
+    log_field(fmt::format("XPU {}", index), gpus.module->open({index})->facts().at("gpu"));
+    print_ceilings(
+        [&](const Precision& precision) { return precision.name == "tf32" ? nullptr : gpus.module->open({index}); });
+  }
+}
+
 }  // namespace
 
 void info_command(Arguments arguments) {
@@ -83,6 +94,7 @@ void info_command(Arguments arguments) {
   log_field("Host", host_name());
   if (allows_device(flags, "cpu")) print_cpu();
   if (allows_device(flags, "gpu")) print_gpus(libraries);
+  if (allows_device(flags, "xpu")) print_intel_gpus();
 }
 
 }  // namespace cnnbench

@@ -16,6 +16,7 @@
 #include "cli/accept_command.h"
 #include "cli/commands.h"
 #include "cli/devices.h"
+#include "comm/launcher.h"
 
 namespace cnnbench {
 namespace {
@@ -78,7 +79,8 @@ std::vector<std::string> hosts_of_ranks(const LaunchLine& line, absl::FunctionRe
 
 // The ranks bind themselves, as only they know how many share a host and a mask.
 std::vector<std::string> mpirun_line(const LaunchLine& line, const std::vector<std::string>& hosts, bool accepts) {
-  std::vector<std::string> words{CNNBENCH_MPIRUN, "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"};
+  std::vector<std::string> words{use_mpi_beside_us().value_or(CNNBENCH_MPIRUN), "--allow-run-as-root",
+                                 "--oversubscribe", "--bind-to", "none"};
   const std::string list = absl::StrJoin(hosts, ",");
   if (!line.hosts.empty()) words.insert(words.end(), {"-H", list});
   words.insert(words.end(), {"-np", std::to_string(hosts.size())});

@@ -16,6 +16,8 @@ struct Command {
   void (*run)(Arguments);
 };
 
+void completion_command(Arguments arguments);
+
 constexpr Command kCommands[] = {
     {"launch", launch_command},
     {"suite", suite_command},
@@ -30,8 +32,17 @@ constexpr Command kCommands[] = {
     {"check", check_command},
     {"export", export_command},
     {"flags", [](Arguments) { fmt::print("{}", flag_reference()); }},
+    {"completion", completion_command},
     {"help", [](Arguments) { fmt::print("{}", help_text(false)); }},
 };
+
+std::vector<std::string_view> command_names() {
+  std::vector<std::string_view> names;
+  for (const Command& command : kCommands) names.push_back(command.name);
+  return names;
+}
+
+void completion_command(Arguments /*arguments*/) { fmt::print("{}", completion_script(command_names())); }
 
 void dispatch(Arguments arguments) {
   const auto has = [&](std::string_view flag) {
@@ -43,13 +54,11 @@ void dispatch(Arguments arguments) {
   if (has("--version")) return fmt::print("cnnbench {}\n", CNNBENCH_VERSION);
   if (arguments.empty() || arguments[0].starts_with('-')) return run_command(arguments);
 
-  std::vector<std::string_view> names;
   for (const Command& command : kCommands) {
     if (command.name == arguments[0]) return command.run(arguments.subspan(1));
-    names.push_back(command.name);
   }
   throw UserError("there is no command '{}'.{} 'cnnbench --help' lists them.", arguments[0],
-                  did_you_mean(arguments[0], names));
+                  did_you_mean(arguments[0], command_names()));
 }
 
 }  // namespace

@@ -10,7 +10,8 @@ void run_command(Arguments arguments) {
   const Flags flags = parse_job_flags(arguments);
   const auto role = flags.get<std::string>("job_name");
   if ((role == "ps" || role == "controller") && !flags.get<bool>("dry_run"))
-    return serve_or_follow(configure_job(flags), flags.get<bool>("keep_serving"));
+    return serve_or_follow(configure_job(flags), flags.get<bool>("keep_serving"),
+                           flags.get<bool>("serve_until_finished"));
 
   Config config = configure(flags);
   config.arguments.assign(arguments.begin(), arguments.end());

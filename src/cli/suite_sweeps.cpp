@@ -66,11 +66,27 @@ std::vector<Sweep> quick_sweeps() {
   return sweeps;
 }
 
+// The table of Paddle's cluster benchmark for one node and one thread.
+std::vector<Sweep> paddle_sweeps() {
+  return {{{"model", {"vgg16_paddle"}},
+           {"data_name", {"cifar10"}},
+           {"num_classes", {"10"}},
+           {"batch_size", {"32", "64", "128", "256"}},
+           {"optimizer", {"adam"}},
+           {"init_learning_rate", {"0.001"}},
+           {"weight_decay", {"0"}},
+           {"num_intra_threads", {"1"}},
+           {"num_warmup_batches", {"2"}},
+           {"num_batches", {"10"}}}};
+}
+
 }  // namespace
 
 std::vector<Sweep> preset_sweeps(std::string_view preset, const Sweep& given) {
   Sweep winners = given;
-  std::vector<Sweep> sweeps = preset == "quick" ? quick_sweeps() : tensorflow_sweeps(winners);
+  std::vector<Sweep> sweeps = preset == "quick"    ? quick_sweeps()
+                              : preset == "paddle" ? paddle_sweeps()
+                                                   : tensorflow_sweeps(winners);
   if (given.contains("model")) {  // Each keeps the preset's batch for it, or else takes the first model's.
     const std::vector<Sweep> known = std::exchange(sweeps, {});
     for (const std::string& model : given.at("model")) {

@@ -79,9 +79,12 @@ std::unique_ptr<Collective> make_collective(const Replica& replica, Backend& bac
     const auto share = [&](std::string text) { return team.gather(std::move(text))[0]; };
     const auto lacking = std::ranges::find(libraries, 0);
     if (lacking == libraries.end()) return backend.make_collective({team.rank(), team.size(), factor != 1, share});
-    print_notice(fmt::format(
-        "warning: rank {} has no NCCL (libnccl.so.2), so gradients go through the hosts' memory, which is far slower.",
-        lacking - libraries.begin()));
+    if (backend.facts().contains("cudnn")) {
+      print_notice(
+          fmt::format("warning: rank {} has no NCCL (libnccl.so.2), so gradients go through the hosts' memory, which "
+                      "is far slower.",
+                      lacking - libraries.begin()));
+    }
   }
   return std::make_unique<StagedCollective>(team, factor, name, backend);
 }

@@ -18,7 +18,10 @@ namespace cnnbench {
 namespace {
 
 // MPI's own plug-ins need its symbols.
-void* load_mpi() { return dlopen("libcnnbench_mpi.so", RTLD_NOW | RTLD_GLOBAL); }
+void* load_mpi() {
+  use_mpi_beside_us();
+  return dlopen("libcnnbench_mpi.so", RTLD_NOW | RTLD_GLOBAL);
+}
 
 std::unique_ptr<Interconnect> join_mpi(const Launcher& launcher, Patience patience) {
   void* module = load_mpi();

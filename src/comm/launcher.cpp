@@ -1,9 +1,13 @@
 #include "comm/launcher.h"
 
 #include <cstdlib>
+#include <filesystem>
+#include <utility>
 
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+
+#include "base/child.h"
 
 namespace cnnbench {
 namespace {
@@ -48,6 +52,13 @@ void expand_host(const std::string& pattern, std::vector<std::string>& hosts) {
 }
 
 }  // namespace
+
+std::optional<std::string> use_mpi_beside_us() {
+  const std::filesystem::path prefix = std::filesystem::path(own_executable()).parent_path().parent_path();
+  if (!exists(prefix / "bin/mpirun") || !exists(prefix / "share/openmpi")) return std::nullopt;
+  for (const char* name : {"OPAL_PREFIX", "PRTE_PREFIX", "PMIX_PREFIX"}) setenv(name, prefix.c_str(), 1);
+  return prefix / "bin/mpirun";
+}
 
 std::vector<std::string> expand_host_list(std::string_view list) {
   std::vector<std::string> hosts;

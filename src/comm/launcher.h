@@ -16,6 +16,10 @@ struct Launcher {
 
 std::optional<Launcher> find_launcher();
 
+// Where Open MPI is installed beside this program, as in its archive, tells that where it now lies, and returns its
+// mpirun.
+std::optional<std::string> use_mpi_beside_us();
+
 // The host of each rank of srun's step. Empty if its environment does not tell.
 std::vector<std::string> slurm_hosts();
 // Slurm's short form, as in "login,gpu[01-03,07]".

@@ -108,6 +108,10 @@ Value dropout(const Scope& layer, Value x, float keep) {
   return layer.apply(Dropout{keep, *random / layer.path()}, {x, layer.graph().load(kPosition, {DType::kI64, {}})});
 }
 
+Value dense_bias(const Scope& layer, Value x, int64_t channels, const StartOptions& start) {
+  return dense(layer, x, channels, 1, start);
+}
+
 Value dense_relu(const Scope& layer, Value x, int64_t channels, const StartOptions& start) {
   return relu(layer, dense(layer, x, channels, 2, start));
 }

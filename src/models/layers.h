@@ -87,6 +87,7 @@ Value global_average_pool(const Scope& layer, Value x);
 Value dropout(const Scope& layer, Value x, float keep = 0.5F);
 
 // Dense layers flatten their input in H, W, C order, and have a bias.
+Value dense_bias(const Scope& layer, Value x, int64_t channels, const StartOptions& start);
 Value dense_relu(const Scope& layer, Value x, int64_t channels, const StartOptions& start = {});
 Value logits(const Scope& layer, Value x, int64_t classes);
 

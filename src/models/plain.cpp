@@ -2,7 +2,7 @@
 
 #include "models/model.h"
 
-// Networks that are one chain of layers, with biases and no batch norm.
+// Networks that are one chain of layers, with biases.
 namespace cnnbench {
 namespace {
 
@@ -65,6 +65,22 @@ Model::Features vgg(std::array<int, 5> depths) {
   };
 }
 
+// That of Paddle's cluster benchmark, as its TensorFlow program has it.
+Value vgg16_paddle(const Scope& net, Value x) {
+  constexpr std::array kDepths{2, 2, 3, 3, 3}, kWidths{64, 128, 256, 512, 512};
+  constexpr StartOptions kStart{.deviation = 0.1F};
+  for (int stage = 0; stage < 5; ++stage) {
+    for (int number = 1; number <= kDepths[stage]; ++number) {
+      const Scope layer = net.numbered("conv", stage + 1).numbered("", number);
+      x = bn_relu(layer, conv_bias(layer, x, {.channels = kWidths[stage], .kernel = 3, .start = kStart}));
+      if (number < kDepths[stage]) x = dropout(layer, x, stage == 0 ? 0.7F : 0.6F);
+    }
+    x = max_pool(net.numbered("pool", stage + 1), x, {2, 2});
+  }
+  x = bn_relu(net / "fc6", dense_bias(net / "fc6", dropout(net / "pool5", x), 512, kStart));
+  return dense_bias(net / "fc7", dropout(net / "fc6", x), 512, kStart);
+}
+
 }  // namespace
 
 std::vector<Model> plain_models() {
@@ -77,6 +93,8 @@ std::vector<Model> plain_models() {
       {"vgg11", "imagenet", 224, 64, kConstant, vgg({1, 1, 2, 2, 2})},
       {"vgg16", "imagenet", 224, 64, kConstant, vgg({2, 2, 3, 3, 3})},
       {"vgg19", "imagenet", 224, 64, kConstant, vgg({2, 2, 4, 4, 4})},
+      {"vgg16_paddle", "imagenet", 224, 128, kConstant, vgg16_paddle},
+      {"vgg16_paddle", "cifar10", 32, 128, kConstant, vgg16_paddle},
       {"trivial", "cifar10", 32, 32, kConstant, trivial},
       {"alexnet", "cifar10", 32, 128, kCifarAlexNet, cifar_alexnet},
   };

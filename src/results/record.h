@@ -68,7 +68,7 @@ struct Latency {
   double p99_seconds;
 };
 
-// All that is known of one run. docs/output.md gives the meaning of each field, which no release may change.
+// All that is known of one run. docs/formats.md gives the meaning of each field, which no release may change.
 struct RunRecord {
   Settings config;
   Settings system;

@@ -6,7 +6,7 @@
 #include "train/safetensors.h"
 #include "train/trainer.h"
 
-// One checkpoint file. docs/checkpoints.md gives the format, which every later release must be able to open.
+// One checkpoint file. docs/formats.md gives the format, which every later release must be able to open.
 namespace cnnbench {
 
 // How far training has come. The data's order and all random draws follow from `examples`.

@@ -48,7 +48,7 @@ std::unique_ptr<Sensors> open_sensors(const Config& config, const Replica& repli
 }
 
 std::string device_label(const Config& config, const Replica& replica) {
-  return config.gpus ? fmt::format("gpu:{}", gpu_index(config, replica))
+  return config.gpus ? fmt::format("{}:{}", kind_of_device(config.gpus), gpu_index(config, replica))
                      : fmt::format("cpu:{}", replica.place.index_on_host);
 }
 
@@ -61,7 +61,7 @@ Terms resolved_terms(const Config& config, int64_t epoch_size) {
           {"the learning rate", rate.initial ? fmt::to_string(*rate.initial) : "the model's"},
           {"the rate's warm-up in epochs", fmt::to_string(rate.warmup_epochs)},
           {"the preprocessing", std::get<std::string>(config.flags.at("input_preprocessor"))},
-          {"the kind of device", config.gpus ? "gpu" : "cpu"}};
+          {"the kind of device", kind_of_device(config.gpus)}};
 }
 
 std::vector<RankRecord> gather_ranks(const Config& config, const Replica& replica) {
@@ -110,7 +110,7 @@ std::string describe_transport(const std::string& library, const Replica& replic
   return route.empty() ? library + " within the host" : fmt::format("{} over {}", library, route);
 }
 
-void serve_or_follow(const JobOptions& job, bool keeps_serving) {
+void serve_or_follow(const JobOptions& job, bool keeps_serving, bool serves_until_finished) {
   const Cluster cluster = job.cluster.value_or(Cluster());
   if (cluster.role == Cluster::Role::kController) {
     print_notice("a controller only prints. Checkpoints and other files are worker 0's to write, by its own flags.");
@@ -124,8 +124,10 @@ void serve_or_follow(const JobOptions& job, bool keeps_serving) {
   // Its launcher may know less of the job than the workers'.
   Terms terms = job.terms;
   std::erase_if(terms, [](const auto& term) { return term.second == kDefaultTerm; });
-  if (!keeps_serving) return serve_cluster(cluster, terms, job.patience, false);
-  while (true) serve_cluster(cluster, terms, job.patience, true);
+  for (bool goes_on = true; goes_on;) {
+    const bool is_finished = serve_cluster(cluster, terms, job.patience, keeps_serving || serves_until_finished);
+    goes_on = keeps_serving || (serves_until_finished && !is_finished);
+  }
 }
 
 }  // namespace cnnbench

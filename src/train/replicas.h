@@ -29,6 +29,6 @@ std::string describe_transport(const std::string& library, const Replica& replic
                                int64_t bytes);
 
 // For a process whose role is not to be a worker.
-void serve_or_follow(const JobOptions& job, bool keeps_serving);
+void serve_or_follow(const JobOptions& job, bool keeps_serving, bool serves_until_finished = false);
 
 }  // namespace cnnbench

@@ -27,12 +27,14 @@ std::optional<std::string> fault_in_step(Backend& backend, const KnownStep::Opti
 
 }  // namespace
 
-std::vector<Check> checks_for(bool gpu, const std::optional<std::string>& model_name) {
+std::vector<Check> checks_for(std::string_view device, const std::optional<std::string>& model_name) {
+  const bool gpu = device == "gpu", fuses = device != "xpu";
   std::vector<Check> checks;
   for (const Precision& precision : kPrecisions) {
     const bool tf32 = precision.name == "tf32";
     if (tf32 && !gpu) continue;
-    for (Trial& trial : kernel_trials({.dtype = precision.dtype, .on_gpu = gpu, .tf32 = tf32})) {
+    for (Trial& trial :
+         kernel_trials({.dtype = precision.dtype, .fused = fuses, .on_gpu = device != "cpu", .tf32 = tf32})) {
       checks.push_back({fmt::format("Kernels in {}", precision.name), trial.name, precision,
                         [trial = std::move(trial)](Backend& backend) { return fault_in(backend, trial); }});
     }
@@ -44,7 +46,7 @@ std::vector<Check> checks_for(bool gpu, const std::optional<std::string>& model_
       const std::string row =
           fmt::format("{}{} in {}", model.name, model.data_name == "cifar10" ? " (cifar10)" : "", precision.name);
       for (const bool rewrites : {false, true}) {
-        if (rewrites && gpu && precision.dtype != DType::kF16) continue;
+        if (rewrites && (!fuses || (gpu && precision.dtype != DType::kF16))) continue;
         checks.push_back(
             {row, rewrites ? "a step with fused chains" : "a step", precision, [=, &model](Backend& backend) {
                return fault_in_step(backend, {&model, precision.dtype, rewrites, rewrites && !gpu}, is_exact);

@@ -25,7 +25,8 @@ struct Check {
 };
 
 // Every kernel in every precision, and a step of every model, or only of those with this name.
-std::vector<Check> checks_for(bool gpu, const std::optional<std::string>& model_name);
+// `device` is as --device names it.
+std::vector<Check> checks_for(std::string_view device, const std::optional<std::string>& model_name);
 
 inline constexpr int kSecondsForACheck = 900;  // Enough under compute-sanitizer.
 

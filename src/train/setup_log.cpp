@@ -24,7 +24,8 @@ void log_precision_and_kernels(const Config& config, const Backend& backend) {
   std::map<std::string, std::string> facts = backend.facts();
   if (config.gpus != nullptr) {
     log_field("Precision", config.precision_name);
-    return log_field("Kernels", fmt::format("{}, {}, cuDNN {}", config.kernels_name, facts["gpu"], facts["cudnn"]));
+    const std::string library = config.gpus->is_nvidia() ? "cuDNN " + facts["cudnn"] : "oneDNN " + facts["onednn"];
+    return log_field("Kernels", fmt::format("{}, {}, {}", config.kernels_name, facts["gpu"], library));
   }
   const bool native = backend.has_arithmetic_for(config.network.dtype) && config.precision_name != "tf32";
   log_field("Precision",

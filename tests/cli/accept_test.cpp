@@ -116,8 +116,12 @@ TEST(Accept, GoesOnUnderLaunchWhenARankIsKilled) {
 
 TEST(Accept, ReadsEachGpuThroughNvmlOrSaysThatItCannot) {
   SKIP_WITHOUT_EMULATOR();
-  const TemporaryFolder with, without;
-  const std::string flags = fmt::format("--nvidia_libraries={} --precision=fp32 --duration=0", kEmulator);
+  const TemporaryFolder with, without, libraries;
+  // With no NCCL, whose stand-in does not reach other processes.
+  std::filesystem::copy(std::filesystem::path(kEmulator) / "libcnnbench_cuda.so", libraries.path());
+  write_file(libraries / "libnccl.so.2", "");
+  const std::string flags =
+      fmt::format("--nvidia_libraries={} --precision=fp32 --duration=0", libraries.path().string());
   const std::string nvml = fmt::format("EMULATED_GPUS=2 LD_LIBRARY_PATH={}/nvml", kEmulator);
   const Outcome outcome = Process(small_acceptance(with, flags), nvml).finish();
   EXPECT_THAT(outcome.out, HasSubstr("PASS: 2 devices")) << outcome.err;

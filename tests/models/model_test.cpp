@@ -21,7 +21,8 @@ Row row_of(const std::string& table, const Model& model) {
 }
 
 bool is_as_in_the_original(const Model& model) {
-  return !model.is_torchvision && model.name != "mobilenet" && !model.name.starts_with("densenet");
+  return !model.is_torchvision && model.name != "mobilenet" && model.name != "vgg16_paddle" &&
+         !model.name.starts_with("densenet");
 }
 
 Network network_of(std::string_view name, std::string_view data_name) {
@@ -124,6 +125,13 @@ TEST_P(Golden, TunedAndLibraryKernelsMatchEachOtherAndTheKnownValues) {
   const StepValues library = values_on(KernelSet::kLibrary);
   EXPECT_EQ(fault_in(values_on(KernelSet::kTuned), library), std::nullopt);
   EXPECT_EQ(fault_in(values_on(KernelSet::kTuned, true), library), std::nullopt) << "with our own convolutions";
+}
+
+TEST_P(Golden, SoDoPrimitivesAlone) {
+  setenv("CNNBENCH_XPU_ON_CPU", "1", 1);
+  const auto backend = find_intel_gpus().module->open({});
+  unsetenv("CNNBENCH_XPU_ON_CPU");
+  EXPECT_EQ(fault_in(KnownStep(*backend, {GetParam()}).train(), known_values(*GetParam())), std::nullopt);
 }
 
 INSTANTIATE_TEST_SUITE_P(All, Golden, EachModel::values(), EachModel::name);

@@ -116,8 +116,11 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
   list.add("inference", inference_graph(dtype, options.fused), 2);
 
   const TensorType x{dtype, {2, 3, 5, 24}}, vector{DType::kF32, {24}};
-  list.add_op("norm_with_given_statistics", BatchNormInference{1e-3F, Activation::kRelu, true},
-              {{"x", x}, {"gamma", vector}, {"beta", vector}, {"mean", vector}, {"variance", vector}, {"residual", x}});
+  if (options.fused) {
+    list.add_op(
+        "norm_with_given_statistics", BatchNormInference{1e-3F, Activation::kRelu, true},
+        {{"x", x}, {"gamma", vector}, {"beta", vector}, {"mean", vector}, {"variance", vector}, {"residual", x}});
+  }
   for (const bool divides : {false, true}) {
     list.add_op(divides ? "cast_and_divide" : "cast_and_multiply", Cast{dtype, divides},
                 {{"x", {DType::kF32, {1, 37}}}, {"scale", {DType::kF32, {}}}})
@@ -131,7 +134,7 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
     Trial& loss = list.add(fmt::format("loss_of_{}", classes), loss_graph(dtype, 5, classes, classes == 3 ? 0 : 0.1F));
     loss.inputs["labels"] = {0, 2, -1, 1, classes - 1.0};
   }
-  add_chains(list, dtype);
+  if (options.fused) add_chains(list, dtype);
   if (dtype == DType::kF32) add_updates(list);
   return std::move(list.trials);
 }

@@ -135,7 +135,11 @@ std::vector<Candidate> pooling(const Region& region, const Window& window, algor
     const dnnl::pooling_forward::primitive_desc forward(engine(), kTraining, kind, source, result, dims.strides,
                                                         dims.size, undilated, dims.before, dims.after,
                                                         planned_scratch(), kAllowEmpty);
-    if (!forward || std::cmp_greater(forward.workspace_desc().get_size(), y.elements())) return {};
+    if (!forward) return {};
+    // A GPU's has wider elements, which are then converted.
+    const bool fits = std::cmp_less_equal(forward.workspace_desc().get_size(), y.elements());
+    if (!fits && !device().is_gpu()) return {};
+    const Desc winners = fits ? forward.workspace_desc() : activation_desc(y.shape, Type::u8);
     Primitive primitive{forward, {{0, DNNL_ARG_SRC, activation_desc(x)}}, {{0, DNNL_ARG_DST, activation_desc(y)}}};
     if (backward) {
       primitive = {
@@ -145,7 +149,7 @@ std::vector<Candidate> pooling(const Region& region, const Window& window, algor
           {{0, DNNL_ARG_DIFF_SRC, activation_desc(x)}}};
     }
     if (kind == algorithm::pooling_max) {
-      (backward ? primitive.inputs : primitive.outputs).push_back({1, DNNL_ARG_WORKSPACE, forward.workspace_desc()});
+      (backward ? primitive.inputs : primitive.outputs).push_back({1, DNNL_ARG_WORKSPACE, winners});
     }
     return primitive;
   });
@@ -185,6 +189,7 @@ bool uses_avx512() { return has(dnnl_cpu_isa_avx512_core); }
 bool uses_amx() { return has(dnnl_cpu_isa_avx512_core_amx); }
 
 bool has_arithmetic_for(DType dtype) {
+  if (device().is_gpu()) return true;
   if (dtype == DType::kBF16) return has(dnnl_cpu_isa_avx512_core_bf16);
   if (dtype == DType::kF16) return has(dnnl_cpu_isa_avx512_core_amx_fp16) || has(dnnl_cpu_isa_avx10_2_amx_2);
   return true;

@@ -23,30 +23,6 @@ Desc with_type(const Desc& plain, Type type) { return {plain.get_dims(), type, p
 
 Desc wanted(const dnnl::primitive_desc_base& desc, int id) { return desc.query_md(dnnl::query::exec_arg_md, id); }
 
-Kernel kernel_of(const Primitive& primitive) {
-  const auto bind = [primitive](const Operands& operands) -> Task {
-    std::vector<dnnl::memory> memories;
-    std::vector<dnnl_exec_arg_t> arguments;
-    const auto pass = [&](int id, void* address) {
-      memories.emplace_back(wanted(primitive.desc, id), engine(), address);
-      arguments.push_back({id, memories.back().get()});
-    };
-    for (const Argument& input : primitive.inputs) pass(input.id, operands.inputs[input.operand]);
-    for (const Argument& output : primitive.outputs) pass(output.id, operands.outputs[output.operand]);
-    pass(DNNL_ARG_SCRATCHPAD, operands.scratch);
-
-    return [code = dnnl::primitive(primitive.desc.get()), stream = dnnl::stream(engine()), memories,
-            arguments](Stream&) mutable {
-      dnnl::error::wrap_c_api(dnnl_primitive_execute(code.get(), stream.get(), arguments.size(), arguments.data()),
-                              "could not run a oneDNN primitive");
-      stream.wait();
-    };
-  };
-  return {.name = fmt::format("oneDNN {}", primitive.desc.impl_info_str()),
-          .scratch_bytes = static_cast<int64_t>(primitive.desc.scratchpad_desc().get_size()),
-          .bind = bind};
-}
-
 Kernel reorder(const Desc& from, const Desc& to) {
   const dnnl::reorder::primitive_desc desc(engine(), from, engine(), to, planned_scratch());
   return kernel_of({desc, {{0, DNNL_ARG_FROM}}, {{0, DNNL_ARG_TO}}});
@@ -75,6 +51,7 @@ Kernel chain(const Kernel& first, const Desc& between, const Kernel& second) {
 
 // oneDNN converts 16-bit types quickly only where the CPU has arithmetic for them, so elsewhere our own cast does.
 Kernel conversion(const Desc& plain, const Desc& other, bool to_plain) {
+  if (device().is_foreign) return to_plain ? reorder(other, plain) : reorder(plain, other);
   const Desc retyped = with_type(plain, other.get_data_type());
   if (retyped == other) return to_plain ? cast(other, plain) : cast(plain, other);
   if (has_arithmetic_for(dtype_of(plain))) return to_plain ? reorder(other, plain) : reorder(plain, other);
@@ -98,12 +75,34 @@ std::map<int, Layout> layouts(const dnnl::primitive_desc_base& desc, const std::
 
 }  // namespace
 
-const dnnl::engine& engine() {
-  static const dnnl::engine kEngine(dnnl::engine::kind::cpu, 0);
-  return kEngine;
+Kernel kernel_of(const Primitive& primitive) {
+  const auto bind = [primitive](const Operands& operands) -> Task {
+    std::vector<dnnl::memory> memories;
+    std::vector<dnnl_exec_arg_t> arguments;
+    const auto pass = [&](int id, void* address) {
+      memories.push_back(device().memory_at(address, wanted(primitive.desc, id)));
+      arguments.push_back({id, memories.back().get()});
+    };
+    for (const Argument& input : primitive.inputs) pass(input.id, operands.inputs[input.operand]);
+    for (const Argument& output : primitive.outputs) pass(output.id, operands.outputs[output.operand]);
+    pass(DNNL_ARG_SCRATCHPAD, operands.scratch);
+
+    return [code = dnnl::primitive(primitive.desc.get()), stream = device().stream, is_queued = device().is_gpu(),
+            memories, arguments](Stream&) mutable {
+      dnnl::error::wrap_c_api(dnnl_primitive_execute(code.get(), stream.get(), arguments.size(), arguments.data()),
+                              "could not run a oneDNN primitive");
+      if (!is_queued) stream.wait();
+    };
+  };
+  return {.name = fmt::format("oneDNN {}", primitive.desc.impl_info_str()),
+          .scratch_bytes = static_cast<int64_t>(primitive.desc.scratchpad_desc().get_size()),
+          .bind = bind};
 }
 
-Type type_of(DType dtype) { return dtype == DType::kBF16 ? Type::bf16 : dtype == DType::kF16 ? Type::f16 : Type::f32; }
+Type type_of(DType dtype) {
+  if (dtype == DType::kU8 || dtype == DType::kI32) return dtype == DType::kU8 ? Type::u8 : Type::s32;
+  return dtype == DType::kBF16 ? Type::bf16 : dtype == DType::kF16 ? Type::f16 : Type::f32;
+}
 
 dnnl::primitive_attr planned_scratch() {
   dnnl::primitive_attr attributes;

@@ -4,9 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include <dnnl.hpp>
-
 #include "backend/kernel.h"
+#include "backend/onednn/device.h"
 
 // Turns a oneDNN primitive into a Kernel.
 namespace cnnbench::onednn {
@@ -16,7 +15,7 @@ using Dims = dnnl::memory::dims;
 using Tag = dnnl::memory::format_tag;
 using Type = dnnl::memory::data_type;
 
-const dnnl::engine& engine();
+inline const dnnl::engine& engine() { return device().engine; }
 Type type_of(DType dtype);
 
 // Attributes that leave scratch space to the memory plan.
@@ -47,6 +46,9 @@ struct Primitive {
   std::vector<Argument> inputs;
   std::vector<Argument> outputs;
 };
+
+// With no conversions: each operand must be as the primitive wants it.
+Kernel kernel_of(const Primitive& primitive);
 
 // Whether oneDNN would run its plain loops, which are about a hundred times slower than its real kernels.
 inline bool is_unoptimised(const dnnl::primitive_desc_base& desc) {

@@ -82,7 +82,7 @@ bool Attendance::beat(int server, grpc::ClientReaderWriter<wire::Beat, wire::Ans
     beat.Clear();
     beat.set_leaving(
         !sleep_unless_stopped(stop, answer.ticket() == 0 ? kRetrySeconds : fate_->patience.beat_seconds()));
-    beat.set_is_interrupted(cluster_->role == Cluster::Role::kController && pending_signal() != 0);
+    beat.set_is_interrupted((cluster_->role == Cluster::Role::kController || beat.leaving()) && pending_signal() != 0);
     beat.set_failure(fate_->news());
   }
   return false;

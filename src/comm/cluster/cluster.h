@@ -31,8 +31,8 @@ struct Cluster {
 
 // One for each role. A worker's returns once every server has admitted it, and the others' when the job is over.
 std::unique_ptr<Interconnect> join_cluster(const Cluster& cluster, const Terms& terms, Patience patience);
-// With `may_idle`, the timeout starts only when the first worker comes.
-void serve_cluster(const Cluster& cluster, const Terms& terms, Patience patience, bool may_idle);
+// With `may_idle`, the timeout starts only when the first worker comes. Returns false if the job was interrupted.
+bool serve_cluster(const Cluster& cluster, const Terms& terms, Patience patience, bool may_idle);
 void follow_cluster(const Cluster& cluster, const Terms& terms, Patience patience,
                     const std::function<void(std::string_view)>& print_line);
 

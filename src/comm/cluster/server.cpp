@@ -43,9 +43,10 @@ void Server::start_watching() {
   watchdog_ = std::make_unique<Watchdog>(fate_->patience, names, [this](const auto& fault) { fate_->fail(fault); });
 }
 
-void Server::wait_until_all_have_left() {
+bool Server::wait_until_all_have_left() {
   std::unique_lock lock(mutex_);
   changed_.wait(lock, [&] { return left_.size() == tickets_.size(); });
+  return !is_interrupted_;
 }
 
 void Server::relay(std::string_view line) {
@@ -169,11 +170,12 @@ Status Server::AddToTotal(grpc::ServerContext* context, const wire::Piece* piece
   return Status::OK;
 }
 
-void serve_cluster(const Cluster& cluster, const Terms& terms, Patience patience, bool may_idle) {
+bool serve_cluster(const Cluster& cluster, const Terms& terms, Patience patience, bool may_idle) {
   Fate fate(patience);
-  Server(cluster, terms, fate, may_idle).wait_until_all_have_left();
+  const bool is_finished = Server(cluster, terms, fate, may_idle).wait_until_all_have_left();
   stop_deferring_signals();
   throw_if_interrupted();
+  return is_finished;
 }
 
 }  // namespace cnnbench

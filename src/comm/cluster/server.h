@@ -13,7 +13,8 @@ class Server : public wire::Server::Service {
   Server(const Cluster& cluster, Terms terms, Fate& fate, bool may_idle);
   ~Server() override;
 
-  void wait_until_all_have_left();
+  // Returns false if the job was interrupted.
+  bool wait_until_all_have_left();
   void relay(std::string_view line);
 
  private:

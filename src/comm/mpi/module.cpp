@@ -103,6 +103,7 @@ class MpiRanks : public Interconnect {
     const std::vector<std::string> hosts = all_.gather(host_name());
     watchdog_ = std::make_unique<Watchdog>(
         patience, std::vector{fmt::format("rank {} ({})", before(), hosts[before()])}, abort_all);
+    MPI_Comm_dup(MPI_COMM_WORLD, &beats_);
     heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
   }
 
@@ -152,9 +153,9 @@ class MpiRanks : public Interconnect {
     const auto listen = [&] {
       for (int has_come = 1; has_come != 0;) {
         MPI_Status status;
-        MPI_Iprobe(before(), MPI_ANY_TAG, MPI_COMM_WORLD, &has_come, &status);
+        MPI_Iprobe(before(), MPI_ANY_TAG, beats_, &has_come, &status);
         if (has_come == 0) continue;
-        MPI_Recv(nullptr, 0, MPI_BYTE, before(), status.MPI_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(nullptr, 0, MPI_BYTE, before(), status.MPI_TAG, beats_, MPI_STATUS_IGNORE);
         watchdog_->heard(0);
         has_left = status.MPI_TAG == kLeaving;
       }
@@ -162,7 +163,7 @@ class MpiRanks : public Interconnect {
     };
     const auto send = [&](Tag tag) {
       MPI_Request request = MPI_REQUEST_NULL;
-      MPI_Isend(nullptr, 0, MPI_BYTE, (rank_ + 1) % size_, tag, MPI_COMM_WORLD, &request);
+      MPI_Isend(nullptr, 0, MPI_BYTE, (rank_ + 1) % size_, tag, beats_, &request);
       MPI_Request_free(&request);
     };
     do {
@@ -178,6 +179,7 @@ class MpiRanks : public Interconnect {
   MpiTeam all_{MPI_COMM_WORLD};
   int rank_ = all_.rank();
   int size_ = all_.size();
+  MPI_Comm beats_ = MPI_COMM_NULL;  // Of their own, as MPI sends messages of its own to make a pair.
   std::unique_ptr<Watchdog> watchdog_;
   std::jthread heart_;
 };

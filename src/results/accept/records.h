@@ -4,7 +4,7 @@
 
 #include "results/prediction.h"
 
-// The folder of 'cnnbench accept'. docs/acceptance.md gives the meaning of each field, which no release may change.
+// The folder of 'cnnbench accept'. docs/formats.md gives the meaning of each field, which no release may change.
 namespace cnnbench {
 
 struct DeviceRecord {
@@ -30,7 +30,7 @@ struct DeviceRecord {
   std::string recipe;  // A hash of all that decides the bits of the fixed step.
   std::optional<SoakRecord> soak;
 
-  bool is_gpu() const { return device.starts_with("gpu"); }
+  bool is_gpu() const { return !device.empty() && !device.starts_with("cpu"); }
   // Nothing unless it lasted to the end of the soak.
   std::optional<double> rate() const;
 };

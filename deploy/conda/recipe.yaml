@@ -1,0 +1,50 @@
+# rattler-build build --recipe deploy/conda/recipe.yaml --channel conda-forge
+# The package is for CPUs. Keep its versions as in environment.yml, and its own as in CMakeLists.txt.
+package:
+  name: cnnbench
+  version: 0.2.0
+
+source:
+  path: ../..
+
+build:
+  script:
+    - >-
+      cmake -B build/conda -G Ninja $CMAKE_ARGS -D CMAKE_INSTALL_PREFIX=$PREFIX -D CMAKE_PREFIX_PATH=$PREFIX
+      -D CMAKE_UNITY_BUILD=ON -D BUILD_TESTING=OFF -D CNNBENCH_CUDA=OFF
+    - cmake --build build/conda --parallel $CPU_COUNT --target install
+
+requirements:
+  build:
+    - gxx_linux-64 14.*
+    - sysroot_linux-64 2.28.*
+    - cmake 4.*
+    - ninja 1.*
+  host:
+    - onednn 3.13.* omp*
+    - libhwy 1.4.*
+    - libabseil 20260526.*
+    - libprotobuf 7.35.*
+    - libgrpc 1.83.*
+    - openmpi 5.*
+    - libjpeg-turbo 3.*
+    - libpng 1.6.*
+    - zlib 1.3.*
+    - libmatio 1.5.*
+    - libiconv 1.*
+    - fmt 12.*
+    - indicators 2.3.*
+    - nlohmann_json 3.12.*
+    - re2
+  run:
+    - onednn 3.13.* omp*
+
+tests:
+  - script:
+      - cnnbench check --model=lenet
+      - cnnbench launch -np 2 --model=lenet --num_batches=1
+
+about:
+  summary: Trains image classifiers and measures how fast. The native successor of tf_cnn_benchmarks.
+  license: Apache-2.0
+  license_file: LICENSE

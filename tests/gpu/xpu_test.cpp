@@ -1,0 +1,51 @@
+#include "backend/check/trials.h"
+#include "backend/gpus.h"
+#include "support/jobs.h"
+
+// The Intel back end on oneDNN's CPU engine. model_test.cpp holds it to the known values.
+namespace cnnbench {
+namespace {
+
+Outcome on_cpu_engine(const std::string& flags) { return Process(flags, "CNNBENCH_XPU_ON_CPU=1").finish(); }
+
+TEST(Xpu, HasOnlyPrimitivesAndOneForEachOpOfAnUnfusedStep) {
+  setenv("CNNBENCH_XPU_ON_CPU", "1", 1);
+  const auto backend = find_intel_gpus().module->open({});
+  unsetenv("CNNBENCH_XPU_ON_CPU");
+  for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
+    for (const Trial& trial : kernel_trials({.dtype = dtype, .fused = false})) {
+      StoreMap map;
+      for (const Launch& launch : compile(trial.graph, *backend, {}, map).launches)
+        EXPECT_THAT(launch.kernel.name, testing::StartsWith("oneDNN")) << trial.name;
+      EXPECT_EQ(fault_in(*backend, trial), std::nullopt) << trial.name << " in type " << static_cast<int>(dtype);
+    }
+  }
+}
+
+TEST(Xpu, TwoRanksTrainAndEvaluateAsTheCpuDoes) {
+  const TemporaryFolder cpu, xpu;
+  const std::string flags = fmt::format(
+      "launch -np 2 --model=alexnet --data_name=cifar10 --data_dir={} --batch_size=4 --optimizer=momentum "
+      "--init_learning_rate=0.01 --num_warmup_batches=0 --num_batches=3 --eval_during_training_every_n_steps=2 ",
+      fixture("folders/clean").string());
+  const Outcome expected = Process(flags + "--device=cpu --train_dir=" + cpu.path().string()).finish();
+  const Outcome outcome = on_cpu_engine(flags + "--device=xpu --train_dir=" + xpu.path().string());
+  EXPECT_THAT(outcome.out, HasSubstr("['horovod/xpu:0', 'horovod/xpu:1']")) << outcome.err;
+  EXPECT_THAT(outcome.out, HasSubstr(expected.out.substr(expected.out.rfind("Accuracy @ 1"), 44)));
+  EXPECT_LT(largest_difference(cpu / "model.ckpt-3.safetensors", xpu / "model.ckpt-3.safetensors"), 1e-4);
+}
+
+TEST(Xpu, PassesCheck) {
+  const Outcome outcome = on_cpu_engine("check --device=xpu --model=lenet");
+  EXPECT_THAT(outcome.out, HasSubstr("XPU 0"));
+  EXPECT_EQ(outcome.status, 0) << outcome.out;
+}
+
+TEST(Xpu, SaysHowToGetAGpuEngine) {
+  const Outcome outcome = run_program("--device=xpu");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, HasSubstr("-DONEDNN_GPU_RUNTIME=OCL"));
+}
+
+}  // namespace
+}  // namespace cnnbench

@@ -1,0 +1,13 @@
+name: cnnbench-usage
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - actionlint=1
+  - curl
+  - etcd=3
+  - kubernetes-client=1.34
+  - kubernetes-server=1.34
+  - openssl
+  - pytest
+  - pyyaml
