@@ -34,6 +34,14 @@ void run_more_rounds(std::vector<Runner>& runners) {
   }
 }
 
+// Long runs scatter little, and another round of them would be a good part of the time that tuning takes.
+bool is_clear_winner(const Runner& runner, const std::vector<Runner>& all) {
+  constexpr double kLongSeconds = 0.01, kClearly = 1.05;
+  return runner.seconds() > kLongSeconds && std::ranges::all_of(all, [&](const Runner& other) {
+           return &other == &runner || other.seconds() > kClearly * runner.seconds();
+         });
+}
+
 }  // namespace
 
 Buffer Racetrack::memory_for(int64_t bytes) {
@@ -82,7 +90,7 @@ std::string Racetrack::fastest(const std::string& key, const std::vector<Option>
   experiment.run_afresh(last.entrant);
   const bool leads = &*std::ranges::min_element(runners, {}, &Runner::seconds) == &last;
   const Option* checked = leads && experiment.agree(expected, experiment.results()) ? last.option : standard;
-  run_more_rounds(runners);
+  if (!is_clear_winner(last, runners)) run_more_rounds(runners);
 
   std::ranges::stable_sort(runners, {}, &Runner::seconds);
   for (auto& [option, entrant] : runners) {

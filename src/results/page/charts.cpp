@@ -40,6 +40,7 @@ class Scale {
     if (base_ != 0 || axis.is_whole) step_ = std::max(step_, 1.0);
     first_ = std::floor(low / step_ + 1e-9);
     steps_ = std::max(std::ceil(high / step_ - 1e-9) - first_, 1.0);
+    if (axis.is_whole) steps_ = std::max(high / step_ - first_, 1.0);
   }
 
   double percent(double value) const { return 100 * (flat(value) / step_ - first_) / steps_; }
