@@ -12,7 +12,8 @@ FROM docker.io/nvidia/cuda:13.0.2-devel-ubuntu24.04 AS build-cuda
 COPY --from=conda /opt/conda /opt/conda
 ENV PATH=$PATH:/opt/conda/bin CUDNN_ROOT=/opt/wheels/nvidia/cudnn
 RUN apt-get update && apt-get install -y --no-install-recommends xz-utils
-RUN pip install --no-deps --target /opt/wheels 'nvidia-cudnn-cu13==9.19.*'
+RUN pip install --no-deps --target /opt/wheels 'nvidia-cudnn-cu13==9.19.*' \
+    && echo $CUDNN_ROOT/lib >/etc/ld.so.conf.d/cudnn.conf && ldconfig
 COPY . /source
 RUN /source/dev package && tar xf /source/dist/*.tar.xz -C /opt && mv /opt/cnnbench-* /opt/cnnbench \
     && test -f /opt/cnnbench/lib/libcnnbench_cuda.so

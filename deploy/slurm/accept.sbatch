@@ -5,7 +5,11 @@
 #SBATCH --exclusive
 #SBATCH --no-kill
 set -euo pipefail
+program=${CNNBENCH:-cnnbench} folder=accept-$SLURM_JOB_ID
 
 # The others must go on when a task or a node dies, and however long after the first they end.
-exec srun --mpi=pmix --cpu-bind=none --kill-on-bad-exit=0 --no-kill --wait=0 \
-  "${CNNBENCH:-cnnbench}" accept "--out=accept-$SLURM_JOB_ID" "$@"
+srun --mpi=pmix --cpu-bind=none --kill-on-bad-exit=0 --no-kill --wait=0 "$program" accept "--out=$folder" "$@" && exit
+[[ ! -f $folder/report.html ]] || exit 3
+# A fault in MPI ends all tasks at once, and leaves the judging to us.
+"$program" report "$folder" "--out=$folder/report.html"
+exit 3

@@ -11,9 +11,9 @@
 #include "base/cores.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/isolation.h"
 #include "base/text.h"
 #include "comm/roll.h"
-#include "train/self_check.h"
 
 namespace cnnbench {
 namespace {
@@ -112,16 +112,7 @@ class Participant {
 
   void test_self() {
     log_line("Running the self-test");
-    const std::vector<Check> checks = checks_of(record_, options_.model);
-    const std::vector<JobResult> results = run_checks(checks, "Self-test", [this](bool) {
-      set_quiet(true);
-      return open_alone(lone_config(), place_);
-    });
-    record_.checks = checks.size();
-    for (size_t i = 0; i < checks.size(); ++i) {
-      if (!results[i].text.empty())
-        record_.check_faults.push_back(fmt::format("{}, {}: {}", checks[i].row, checks[i].name, results[i].text));
-    }
+    in_child([this] { examination().test_self(record_); });
   }
 
   // Like devices run the same kernels, on a later day too, so that both their rates and their bits compare.

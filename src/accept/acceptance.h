@@ -13,8 +13,7 @@ struct AcceptOptions {
   std::string command;
   std::vector<std::string> hosts;  // By rank, with an empty name where it is not known.
   JobOptions job;                  // How the ranks were started.
-  std::string model;
-  double seconds;  // Of the soak.
+  double seconds;                  // Of the soak.
   bool only_soaks = false;
   // The run of one device in such a job. It may start a GPU, so only child processes call it.
   std::function<Config(const JobOptions& job, int64_t batch_on_cpu)> configure;

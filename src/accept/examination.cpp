@@ -8,14 +8,9 @@
 #include "base/host.h"
 #include "train/kernel_choice.h"
 #include "train/replicas.h"
+#include "train/self_check.h"
 
 namespace cnnbench {
-
-std::vector<Check> checks_of(const DeviceRecord& record, const std::string& model) {
-  std::vector<Check> checks = checks_for(record.device.substr(0, record.device.find(':')), model);
-  std::erase_if(checks, [&](const Check& check) { return check.precision.name != record.setup.at("precision"); });
-  return checks;
-}
 
 std::unique_ptr<Backend> open_alone(Config config, const Place& place) {
   ThreadTeam alone(1, nullptr);
@@ -28,7 +23,10 @@ Examination::Examination(Config config, const Place& place)
       backend_(open_device(config_, replica_)) {}
 
 std::string Examination::workload() const {
-  return fmt::format("{} at batch {} in {}", config_.model->name, config_.network.batch, config_.precision_name);
+  const int64_t side = config_.network.image_size;
+  return fmt::format("{}{} at batch {} in {}", config_.model->name,
+                     side == config_.model->image_size ? "" : fmt::format(" on {} pixels", side), config_.network.batch,
+                     config_.precision_name);
 }
 
 int64_t Examination::available_bytes() const {
@@ -56,6 +54,15 @@ void Examination::identify(DeviceRecord& record) const {
   plan_within(config_, *backend_, available_bytes());  // Refuses a batch that is too large now, and not after an hour.
 }
 
+void Examination::test_self(DeviceRecord& record) {
+  for (const Check& check : checks_for(kind_of_device(config_.gpus), config_.model->name)) {
+    if (check.precision.name != config_.precision_name) continue;
+    ++record.checks;
+    if (const std::optional<std::string> fault = check.run(*backend_))
+      record.check_faults.push_back(fmt::format("{}, {}: {}", check.row, check.name, *fault));
+  }
+}
+
 // A burst of a few milliseconds says nothing of ranks that take turns on one core.
 void Examination::measure_ceilings(DeviceRecord& record) {
   if (!config_.gpus && replica_.place.cores.empty()) return;
@@ -64,8 +71,7 @@ void Examination::measure_ceilings(DeviceRecord& record) {
 }
 
 std::string Examination::kernels_file() const {
-  return fmt::format("kernels/{:016x}.tsv",
-                     stable_hash(fmt::format("{} {} {}", workload(), config_.kernels_name, backend_->facts())));
+  return fmt::format("kernels/{:016x}.tsv", stable_hash(fmt::format("{} {}", workload(), backend_->facts())));
 }
 
 std::string Examination::tune() {

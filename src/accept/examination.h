@@ -2,14 +2,10 @@
 
 #include "comm/thread_team.h"
 #include "results/accept/records.h"
-#include "train/self_check.h"
 #include "train/soak.h"
 
 // What one device does by itself.
 namespace cnnbench {
-
-// The kernels and the model, in the precision that it soaks in.
-std::vector<Check> checks_of(const DeviceRecord& record, const std::string& model);
 
 std::unique_ptr<Backend> open_alone(Config config, const Place& place);
 
@@ -18,6 +14,8 @@ class Examination {
   Examination(Config config, const Place& place);
 
   void identify(DeviceRecord& record) const;
+  // The kernels and the model, in the precision that it soaks in.
+  void test_self(DeviceRecord& record);
   void measure_ceilings(DeviceRecord& record);
 
   // Within the folder. It is the same for devices that can share their choices of kernels.

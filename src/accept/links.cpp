@@ -1,6 +1,7 @@
 #include "accept/links.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "comm/collectives.h"
 #include "comm/sum_trial.h"
@@ -28,7 +29,7 @@ struct PairResult {
   int64_t wrong = 0;
 };
 
-// Sums grow until they take long enough to tell the bandwidth. The best of three counts, as noise only slows.
+// Sums grow until they take long enough to tell the bandwidth. The better of two tries counts, as noise only slows.
 PairResult measure_pair(Team& pair, Backend& backend, Collective& collective) {
   constexpr int64_t kMostBytes = 64 << 20;
   constexpr double kLongEnough = 0.05;
@@ -40,9 +41,10 @@ PairResult measure_pair(Team& pair, Backend& backend, Collective& collective) {
   };
   result.link.learn_from_sum(sizeof(float), take(sizeof(float), 20), 2);
   int64_t bytes = 1 << 20;
-  double best = take(bytes, 1);
-  while (best < kLongEnough && bytes < kMostBytes) best = take(bytes *= 4, 1);
-  result.link.learn_from_sum(bytes, std::min({best, take(bytes, 1), take(bytes, 1)}), 2);
+  double seconds = take(bytes, 1);
+  while (seconds < kLongEnough && bytes < kMostBytes) seconds = take(bytes *= 4, 1);
+  const int repeats = std::ceil(2 * kLongEnough / seconds);
+  result.link.learn_from_sum(bytes, std::min(take(bytes, repeats), take(bytes, repeats)), 2);
   return result;
 }
 

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <cstring>
 
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -55,7 +56,13 @@ std::vector<JobResult> run_isolated(int64_t count, int seconds, absl::FunctionRe
 
     bool has_said_why = false;
     std::string line;
-    for (char letter = 0; read(ends[0], &letter, 1) == 1;) {
+    // A child that is stopped, or stuck in a driver, does not die of its alarm.
+    pollfd readable{.fd = ends[0], .events = POLLIN};
+    const timespec patience{.tv_sec = seconds + 1};
+    bool is_stuck = false;
+    for (char letter = 0;;) {
+      is_stuck = ppoll(&readable, 1, &patience, nullptr) == 0;
+      if (is_stuck || read(ends[0], &letter, 1) != 1) break;
       line += letter;
       if (letter != '\n') continue;
       has_said_why = line[0] == '-';
@@ -64,8 +71,8 @@ std::vector<JobResult> run_isolated(int64_t count, int seconds, absl::FunctionRe
       on_progress(results.size());
     }
     close(ends[0]);
-    int status = 0;
-    waitpid(child, &status, 0);
+    int status = SIGALRM;
+    is_stuck ? kill(child, SIGKILL) : waitpid(child, &status, 0);
     if (!has_said_why && std::ssize(results) < count) results.push_back({false, cause_of_death(status, seconds)});
   }
   return results;

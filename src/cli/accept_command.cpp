@@ -7,6 +7,7 @@
 #include "accept/acceptance.h"
 #include "base/file.h"
 #include "base/host.h"
+#include "base/isolation.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
@@ -51,26 +52,11 @@ Standards standards_of(const Flags& flags) {
 
 // A fault in the flags is the user's, and must not be laid at a device's door.
 void require_sound_flags(const Flags& flags) {
-  flags.allow_only("accept", {"out",
-                              "baseline",
-                              "fail_below",
-                              "duration",
-                              "model",
-                              "batch_size",
-                              "image_size",
-                              "precision",
-                              "kernels",
-                              "device",
-                              "nvidia_libraries",
-                              "num_gpus",
-                              "num_intra_threads",
-                              "peer_timeout_secs",
-                              "job_name",
-                              "task_index",
-                              "worker_hosts",
-                              "tls_certificate",
-                              "tls_key",
-                              "tls_authority"});
+  flags.allow_only("accept",
+                   {"out", "baseline", "fail_below", "duration", "model", "batch_size", "image_size", "precision",
+
+                    "device", "nvidia_libraries", "num_gpus", "num_intra_threads", "peer_timeout_secs", "job_name",
+                    "task_index", "worker_hosts", "tls_certificate", "tls_key", "tls_authority"});
   if (!flags.is_changed("out")) throw UserError("usage: cnnbench accept --out=FOLDER, which all hosts must see.");
   if (flags.is_changed("worker_hosts") != (flags.get<std::string>("job_name") == "worker"))
     throw UserError("with host lists, accept takes --job_name=worker, --worker_hosts and --task_index.");
@@ -98,12 +84,14 @@ AcceptOptions options_of(const Flags& given, std::string_view command, Arguments
   AcceptOptions options{.folder = AcceptanceFolder(flags.get<std::string>("out")),
                         .command = fmt::format("cnnbench {} {}", command, shell_line(arguments)),
                         .job = configure_job(flags),
-                        .model = flags.get<std::string>("model"),
                         .seconds = seconds_in(flags, "duration").value_or(0)};
   if (flags.is_changed("baseline")) options.baseline.emplace(flags.get<std::string>("baseline"));
   options.configure = [flags = run_flags(flags)](const JobOptions& job, int64_t batch_on_cpu) {
     Flags own = flags;
     if (job.launcher || job.cluster) own.values["variable_update"] = job.launcher ? "horovod" : "collective_all_reduce";
+    // A host whose GPUs lack only software must not pass on its CPUs.
+    if (!own.is_changed("device") && find_gpus(own.find<std::string>("nvidia_libraries").value_or("")).is_mendable)
+      own.values["device"] = "gpu";
     if (choose_gpus(own) == nullptr) own.set_unless_given("batch_size", batch_on_cpu);
     return configure(own, job);
   };

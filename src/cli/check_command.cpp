@@ -6,7 +6,7 @@
 #include "base/host.h"
 #include "base/isolation.h"
 #include "base/parallel.h"
-#include "base/stopwatch.h"
+#include "base/progress.h"
 #include "cli/accept_command.h"
 #include "cli/commands.h"
 #include "cli/devices.h"
@@ -36,6 +36,23 @@ std::vector<Device> devices_for(const Flags& flags) {
   for (int index = 0; index < std::stoi(count); ++index)
     devices.push_back({fmt::format("{} {}", absl::AsciiStrToUpper(kind), index), kind, index});
   return devices;
+}
+
+// The text of each is its fault, or empty.
+std::vector<JobResult> run_checks(const Device& device, const std::vector<Check>& checks, const Flags& flags) {
+  std::map<bool, std::unique_ptr<Backend>> backends;  // By whether they use tf32.
+  const auto run = [&](int64_t index) {
+    const bool tf32 = checks[index].precision.name == "tf32";
+    std::unique_ptr<Backend>& backend = backends[tf32];
+    if (!backend) {
+      set_thread_count(usable_cores());
+      backend = device.kind != "cpu" ? choose_gpus(flags)->open({.index = device.index, .tf32 = tf32})
+                                     : make_cpu_backend(KernelSet::kTuned);
+    }
+    return checks[index].run(*backend).value_or("");
+  };
+  Progress progress("Checking " + device.title, checks.size());
+  return run_isolated(checks.size(), kSecondsForACheck, run, [&](int64_t done) { progress.show(done); });
 }
 
 class CheckTable {
@@ -93,11 +110,7 @@ void check_command(Arguments arguments) {
   CheckTable table;
   for (const Device& device : devices) {
     const std::vector<Check> checks = checks_for(device.kind, model);
-    const std::vector<JobResult> results = run_checks(checks, "Checking " + device.title, [&](bool tf32) {
-      set_thread_count(usable_cores());
-      return device.kind != "cpu" ? choose_gpus(flags)->open({.index = device.index, .tf32 = tf32})
-                                  : make_cpu_backend(KernelSet::kTuned);
-    });
+    const std::vector<JobResult> results = run_checks(device, checks, flags);
     for (size_t i = 0; i < checks.size(); ++i) table.add(device, checks[i], results[i].text);
   }
   if (!table.print(devices, stopwatch.seconds())) throw FaultFound();

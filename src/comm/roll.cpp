@@ -51,7 +51,10 @@ void Roll::look() {
 }
 
 bool Roll::is_complete(int point) {
-  look();
+  if (!since_look_ || since_look_->seconds() >= roll_seconds(members_.size(), patience_)) {
+    look();
+    since_look_.emplace();
+  }
   return std::ranges::all_of(members_, [&](const Member& member) {
     return member.point >= point || (member.silence && member.silence->seconds() > patience_.timeout_seconds);
   });
@@ -59,6 +62,7 @@ bool Roll::is_complete(int point) {
 
 std::vector<int> Roll::meet(int point) {
   arrive(point);
+  since_look_.reset();
   while (!is_complete(point))
     std::this_thread::sleep_for(std::chrono::duration<double>(roll_seconds(members_.size(), patience_)));
   std::vector<int> present;

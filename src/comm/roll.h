@@ -39,6 +39,7 @@ class Roll {
   int rank_;
   Patience patience_;
   std::vector<Member> members_;
+  std::optional<Stopwatch> since_look_;
   std::jthread heart_;
 };
 

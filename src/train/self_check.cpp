@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "backend/check/trials.h"
-#include "base/progress.h"
 #include "train/known_values.h"
 
 namespace cnnbench {
@@ -55,18 +54,6 @@ std::vector<Check> checks_for(std::string_view device, const std::optional<std::
     }
   }
   return checks;
-}
-
-std::vector<JobResult> run_checks(const std::vector<Check>& checks, const std::string& title,
-                                  absl::FunctionRef<std::unique_ptr<Backend>(bool tf32)> open) {
-  std::map<bool, std::unique_ptr<Backend>> backends;  // By whether they use tf32.
-  const auto run = [&](int64_t index) {
-    const bool tf32 = checks[index].precision.name == "tf32";
-    if (!backends[tf32]) backends[tf32] = open(tf32);
-    return checks[index].run(*backends[tf32]).value_or("");
-  };
-  Progress progress(title, checks.size());
-  return run_isolated(checks.size(), kSecondsForACheck, run, [&](int64_t done) { progress.show(done); });
 }
 
 }  // namespace cnnbench

@@ -3,7 +3,6 @@
 #include <functional>
 
 #include "backend/gpus.h"
-#include "base/isolation.h"
 #include "models/model.h"
 
 // What 'cnnbench check' tries on a device.
@@ -29,9 +28,5 @@ struct Check {
 std::vector<Check> checks_for(std::string_view device, const std::optional<std::string>& model_name);
 
 inline constexpr int kSecondsForACheck = 900;  // Enough under compute-sanitizer.
-
-// In child processes, where `open` is called. The text of each result is its fault, or empty.
-std::vector<JobResult> run_checks(const std::vector<Check>& checks, const std::string& title,
-                                  absl::FunctionRef<std::unique_ptr<Backend>(bool tf32)> open);
 
 }  // namespace cnnbench

@@ -130,5 +130,10 @@ TEST(Isolation, EachJobRunsWhateverBecameOfTheOneBefore) {
                                          "4", "! it ended its process with status 0"));
 }
 
+TEST(Isolation, GivesUpOnAChildThatItsAlarmCannotEnd) {
+  const JobResult result = run_isolated(1, [] { return std::to_string(raise(SIGSTOP)); });
+  EXPECT_EQ(result.text, "it did not end within 1 s");
+}
+
 }  // namespace
 }  // namespace cnnbench

@@ -59,11 +59,11 @@ void flip_a_bit(pid_t process) {
 
 TEST(Accept, PassesThisMachineAndThenHoldsItToThat) {
   const TemporaryFolder folder, later;
-  const Outcome outcome = run_program(small_acceptance(folder, "--num_gpus=2 --duration=1s"));
+  const Outcome outcome = run_program(small_acceptance(folder, "--num_gpus=3 --duration=1s"));
   EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
-  EXPECT_THAT(outcome.out, HasSubstr("PASS: 2 devices on 1 host"));
-  EXPECT_THAT(outcome.out, HasSubstr("1 pair over gRPC"));
-  EXPECT_THAT(outcome.out, ContainsRegex("2 devices trained together at .* predicted"));
+  EXPECT_THAT(outcome.out, HasSubstr("PASS: 3 devices on 1 host"));
+  EXPECT_THAT(outcome.out, HasSubstr("3 pairs over gRPC"));
+  EXPECT_THAT(outcome.out, ContainsRegex("3 devices trained together at .* predicted"));
   EXPECT_THAT(read_file(folder / "out/report.html"), HasSubstr("A prediction, not a measurement"));
   const Acceptance first = AcceptanceFolder(folder / "out").read();
   EXPECT_GT(first.devices[1].checks, 20);
@@ -71,8 +71,8 @@ TEST(Accept, PassesThisMachineAndThenHoldsItToThat) {
 
   EXPECT_THAT(run_program(small_acceptance(folder, "")).err, HasSubstr("holds an earlier acceptance"));
   const std::string baseline = "--baseline=" + (folder / "out").string();
-  const Outcome again = run_ranks(2, small_acceptance(later, "--duration=1s " + baseline));
-  EXPECT_THAT(again.out, HasSubstr("1 pair over MPI"));
+  const Outcome again = run_ranks(3, small_acceptance(later, "--duration=1s " + baseline));
+  EXPECT_THAT(again.out, HasSubstr("3 pairs over MPI"));
   EXPECT_EQ(AcceptanceFolder(later / "out").read_device(0).soak.value().checksum,
             first.devices[1].soak.value().checksum);
   EXPECT_EQ(

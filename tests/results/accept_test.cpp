@@ -62,6 +62,13 @@ TEST(Acceptance, NamesASlowDeviceAmongAnyNumber) {
   }
 }
 
+TEST(Acceptance, NamesASlowHalfAndADeviceWhoseLinksWereLeftOut) {
+  Acceptance cluster = healthy_cluster(4, 1);
+  for (const int rank : {0, 1}) set_rate(cluster.devices[rank], 780);
+  std::erase_if(cluster.links, [](const LinkRecord& link) { return link.to == 3; });
+  EXPECT_THAT(findings_in(cluster, true), ElementsAre(finding("0,1: slow"), finding("3: its links were not tested")));
+}
+
 TEST(Acceptance, FindsASmallLossAmongManyWithoutFalseAlarms) {
   std::mt19937 generator(1);
   std::normal_distribution rate(1000.0, 10.0);
@@ -127,7 +134,8 @@ TEST(Acceptance, HoldsAClusterThatSlowedAsAWholeToItsBaseline) {
   Acceptance cluster = healthy_cluster(2, 1);
   for (DeviceRecord& device : cluster.devices) set_rate(device, 800), device.setup["driver"] = "590";
   cluster.links[0].link.bytes_per_second /= 2;
-  EXPECT_THAT(judge(cluster, {}), IsEmpty());
+  EXPECT_THAT(findings_in(cluster, true), IsEmpty());
+  EXPECT_THAT(findings_in(cluster, false), ElementsAre(HasSubstr("links between hosts is not judged")));
   const Standards standards{healthy_cluster(2, 1)};
   EXPECT_THAT(findings_in(cluster, true, standards),
               ElementsAre(finding("0,1: slow: under 85%"), finding("0: slow link")));

@@ -137,7 +137,7 @@ Status Server::join_round(const grpc::ServerContext& context, const wire::Piece&
     lock.unlock();
     // In the order of the workers rather than of their coming, so that the bits are the same in every run.
     for (const auto& [index, data] : round->pieces)
-      adds&& index > 0 ? add_floats(*data, *result.mutable_data(0)) : result.add_data(*data);
+      (adds && result.data_size() > 0) ? add_floats(*data, *result.mutable_data(0)) : result.add_data(*data);
     std::optional<wire::Result> copy = result;
     lock.lock();
     round->result = std::move(copy);

@@ -43,6 +43,7 @@ class Judge {
     }
     judge_hosts();
     judge_links();
+    judge_coverage_of_links();
     judge_joint_run();
     std::ranges::stable_partition(findings_, &Finding::is_fault);
     return std::move(findings_);
@@ -185,6 +186,25 @@ class Judge {
         fail(fmt::format("slow link: {} of the usual bandwidth to {}", percent_text(share_of_usual(link)), other),
              link.from);
       }
+    }
+  }
+
+  void judge_coverage_of_links() {
+    std::set<int> tested;
+    std::map<std::string, std::set<std::string>> likes;  // By kind: those that can be slow apart from each other.
+    for (const LinkRecord& link : acceptance_.links) {
+      tested.insert({link.from, link.to});
+      const std::string &from = acceptance_.devices[link.from].host, &to = acceptance_.devices[link.to].host;
+      likes[kind_of(link, acceptance_)].insert(from == to ? fmt::format("{} {}", link.from, link.to) : from + " " + to);
+    }
+    for (const DeviceRecord& device : acceptance_.devices) {
+      if (!tested.empty() && device.rate() && device.stage.empty() && !tested.contains(device.rank))
+        fail("its links were not tested, as it fell silent and was left behind", device.rank);
+    }
+    for (const auto& [kind, like] : likes) {
+      if (like.size() > 1 || before_.links.contains(kind)) continue;
+      warn(fmt::format("the speed of the links {} is not judged, as they have no like here and no --baseline",
+                       kind == kBetweenHosts ? kind : "within the host"));
     }
   }
 

@@ -16,13 +16,15 @@ std::string commonest(const std::map<std::string, int>& counts) {
   return std::ranges::count(counts, most->second, count_in) == 1 ? most->first : "";
 }
 
+// Of two in the middle, the higher, or a slow half would hide.
 template <class Value>
 std::optional<double> median_among(std::span<const DeviceRecord* const> devices, Value value_of) {
   std::vector<double> values;
   for (const DeviceRecord* device : devices) {
     if (const std::optional<double> value = std::invoke(value_of, *device)) values.push_back(*value);
   }
-  return values.empty() ? std::nullopt : std::optional(quantile(values, 0.5));
+  std::ranges::sort(values);
+  return values.empty() ? std::nullopt : std::optional(values[values.size() / 2]);
 }
 
 DeviceNorm norm_of(std::span<const DeviceRecord* const> devices) {
