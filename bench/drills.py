@@ -100,9 +100,7 @@ def drill_faults(options: argparse.Namespace, hosts: list[Host]) -> None:
     limit_links(FAST_LINK / 2.5, HOSTS[2:3])
     require_named(accept(options, hosts, slow_and_flip), {1: "slow:", 2: "slow link", 3: "silent corruption"})
     limit_links(FAST_LINK)
-    faults = accept(options, hosts, kill_a_rank)
-    # The three that are left share the cores unequally.
-    require_named([fault for fault in faults if "slow:" not in fault], {2: "stopped answering"})
+    require_named(accept(options, hosts, kill_a_rank), {2: "stopped answering"})
 
 
 def drill_health(options: argparse.Namespace, hosts: list[Host]) -> None:

@@ -69,13 +69,14 @@ void require_sound_flags(const Flags& flags) {
 }
 
 [[noreturn]] void refuse_used_folder(const AcceptanceFolder& folder) {
+  if (!folder.is_begun()) throw UserError("{} holds another report. Name a new folder.", folder.path().string());
   throw UserError("{0} holds an earlier acceptance. Name a new folder; --baseline={0} then compares the two.",
                   folder.path().string());
 }
 
 void require_new_folder(const Flags& flags) {
   const AcceptanceFolder folder(flags.get<std::string>("out"));
-  if (folder.is_begun()) refuse_used_folder(folder);
+  if (folder.is_begun() || fs::exists(folder.path() / "report.html")) refuse_used_folder(folder);
   AtomicFile::require_writable(folder.path() / "report.html");
 }
 

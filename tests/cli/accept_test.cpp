@@ -149,6 +149,8 @@ TEST(Accept, RefusesBadFlagsBeforeItWrites) {
     EXPECT_THAT(outcome.err, HasSubstr(cause));
   }
   EXPECT_FALSE(std::filesystem::exists(folder / "out"));
+  write_file(folder / "out/report.html", "of a suite");
+  EXPECT_THAT(run_program(small_acceptance(folder, "")).err, HasSubstr("holds another report"));
 }
 
 TEST(Duration, LeavesTrainingAsItWas) {
