@@ -1,4 +1,4 @@
-"""Four hosts that are network namespaces of this machine, and reach nothing but each other. It needs root, ip and tc."""
+"""Four hosts that are network namespaces, and reach nothing but each other. It needs root, ip and tc."""
 
 import os
 from collections.abc import Iterator, Sequence

@@ -53,7 +53,7 @@ if [[ -z $role && ${flags[local]} == False ]]; then
   case ${TRAINING_ROLE:-TRAINER} in
     TRAINER) role=worker ;;
     PSERVER)
-      role=ps
+      role="ps"
       task=$(tr , '\n' <<<"$servers" | grep -nxF "${POD_IP-}:$port" | cut -d: -f1) ||
         refuse "POD_IP:PADDLE_INIT_PORT is ${POD_IP-}:$port, which is not among the servers $servers."
       task=$((task - 1))

@@ -10,6 +10,7 @@
 #include "data/input.h"
 #include "gpu/gpus.h"
 #include "results/accept/records.h"
+#include "support/acceptance.h"
 #include "support/jobs.h"
 
 namespace cnnbench {
@@ -67,14 +68,13 @@ TEST(Accept, PassesThisMachineAndThenHoldsItToThat) {
   EXPECT_THAT(read_file(folder / "out/report.html"), HasSubstr("A prediction, not a measurement"));
   const Acceptance first = AcceptanceFolder(folder / "out").read();
   EXPECT_GT(first.devices[1].checks, 20);
-  EXPECT_GT(first.devices[1].soak.value().repeats, 0);
+  EXPECT_GT(soak_of(first.devices[1]).repeats, 0);
 
   EXPECT_THAT(run_program(small_acceptance(folder, "")).err, HasSubstr("holds an earlier acceptance"));
   const std::string baseline = "--baseline=" + (folder / "out").string();
   const Outcome again = run_ranks(3, small_acceptance(later, "--duration=1s " + baseline));
   EXPECT_THAT(again.out, HasSubstr("3 pairs over MPI"));
-  EXPECT_EQ(AcceptanceFolder(later / "out").read_device(0).soak.value().checksum,
-            first.devices[1].soak.value().checksum);
+  EXPECT_EQ(soak_of(AcceptanceFolder(later / "out").read_device(0)).checksum, soak_of(first.devices[1]).checksum);
   EXPECT_EQ(
       run_program(fmt::format("report {0}/out --out={0}/strict.html --fail_below=2", later.path().string())).status, 3);
 }
@@ -128,7 +128,7 @@ TEST(Accept, ReadsEachGpuThroughNvmlOrSaysThatItCannot) {
   EXPECT_THAT(outcome.out, HasSubstr("0000:02:00.0, serial 2: set-up: link_width is x8"));
   EXPECT_THAT(outcome.out, HasSubstr("serial 2: throttled by heat"));
   EXPECT_THAT(outcome.out, Not(HasSubstr("Not read")));
-  const SoakSample all = merged(AcceptanceFolder(with / "out").read_device(1).soak.value().samples);
+  const SoakSample all = merged(soak_of(AcceptanceFolder(with / "out").read_device(1)).samples);
   EXPECT_NEAR(all.watts.value_or(0), 300, 30);
   EXPECT_EQ(all.megahertz, 1400);
 

@@ -5,7 +5,9 @@
 
 #include "accept/links.h"
 #include "base/file.h"
+#include "base/random.h"
 #include "results/accept/page.h"
+#include "support/acceptance.h"
 #include "support/files.h"
 
 namespace cnnbench {
@@ -70,7 +72,7 @@ TEST(Acceptance, NamesASlowHalfAndADeviceWhoseLinksWereLeftOut) {
 }
 
 TEST(Acceptance, FindsASmallLossAmongManyWithoutFalseAlarms) {
-  std::mt19937 generator(1);
+  std::mt19937 generator(Random(1).below(1000));
   std::normal_distribution rate(1000.0, 10.0);
   for (int trial = 0; trial < 10; ++trial) {
     Acceptance cluster = healthy_cluster(128, 8);
@@ -100,9 +102,9 @@ TEST(Acceptance, AllowsUnequalWiringThatAllHostsShare) {
 
 TEST(Acceptance, NamesWrongBitsDeathsAndLostGpus) {
   Acceptance cluster = healthy_cluster(8, 1);
-  cluster.devices[0].soak.value().mismatches = 1;
-  cluster.devices[1].soak.value().checksum = "beef";
-  cluster.devices[2].soak.value().samples[0].uncorrected_errors = 1;
+  soak_of(cluster.devices[0]).mismatches = 1;
+  soak_of(cluster.devices[1]).checksum = "beef";
+  soak_of(cluster.devices[2]).samples[0].uncorrected_errors = 1;
   cluster.devices[3].stage = "the soak";
   cluster.devices[4].check_faults = {"Kernels in tf32, Conv2D: wrong"};
   cluster.devices[5].device = "cpu:0";
@@ -113,7 +115,7 @@ TEST(Acceptance, NamesWrongBitsDeathsAndLostGpus) {
                           finding("4: failed 1 of"), finding("5: no GPU could be used"), HasSubstr("wrong sums")));
 
   Acceptance two = healthy_cluster(2, 1);
-  two.devices[1].soak.value().checksum = "beef";
+  soak_of(two.devices[1]).checksum = "beef";
   EXPECT_THAT(findings_in(two, true), ElementsAre(finding("0,1: silent corruption")));
   EXPECT_THAT(findings_in(two, true, {healthy_cluster(2, 1)}), ElementsAre(finding("1: silent corruption")));
 }
@@ -122,8 +124,8 @@ TEST(Acceptance, WarnsOfDifferencesInSetUp) {
   Acceptance cluster = healthy_cluster(3, 2);
   cluster.devices[2].setup["driver"] = cluster.devices[3].setup["driver"] = "550";
   cluster.devices[5].setup["NCCL_IB_DISABLE"] = "1";
-  cluster.devices[0].soak.value().samples[0].throttles = {"heat", "power limit"};
-  cluster.devices[1].soak.value().samples[0].throttles = {"power limit"};
+  soak_of(cluster.devices[0]).samples[0].throttles = {"heat", "power limit"};
+  soak_of(cluster.devices[1]).samples[0].throttles = {"power limit"};
   EXPECT_THAT(findings_in(cluster, false),
               ElementsAre("0: throttled by heat", "2,3: set-up: driver is 550, where most of its like have 580",
                           "5: set-up: NCCL_IB_DISABLE is 1, where most of its like have unset"));
@@ -165,7 +167,7 @@ TEST(Acceptance, OpensAFolderOfSchema1) {
   const Acceptance stored = AcceptanceFolder(fixture("acceptance_schema_1")).read();
   EXPECT_EQ(stored.links.size(), 1);
   EXPECT_EQ(stored.devices.at(1).identity.at("pci_address"), "0000:02:00.0");
-  EXPECT_THAT(merged(stored.devices[1].soak.value().samples).celsius, testing::Optional(62));
+  EXPECT_THAT(merged(soak_of(stored.devices[1]).samples).celsius, testing::Optional(62));
   EXPECT_TRUE(forecast_joint_run(stored, Norms(stored)));
   EXPECT_TRUE(report_acceptance(stored, {stored}).passes);
 }

@@ -17,7 +17,8 @@ View view_of(View::Place place, int index, const TensorType& type) {
 }
 
 // Returns whether to go on.
-std::function<bool(Stream&)> host_step(Script::HostWork work, std::vector<View> views, std::vector<void*> addresses) {
+std::function<bool(Stream&)> host_step(Script::HostWork work, const std::vector<View>& views,
+                                       std::vector<void*> addresses) {
   auto copies = std::make_shared<std::vector<std::vector<std::byte>>>();
   std::vector<void*> on_host;
   on_host.reserve(views.size());
@@ -67,7 +68,7 @@ void Script::scope(absl::FunctionRef<void()> write) {
   used_bytes_ = before;
 }
 
-void Script::run(const dnnl::primitive_desc_base& primitive, std::vector<std::pair<int, View>> arguments) {
+void Script::run(const dnnl::primitive_desc_base& primitive, const std::vector<std::pair<int, View>>& arguments) {
   Step& step = steps_.emplace_back();
   onednn::Primitive described{primitive};
   for (const auto& [id, view] : arguments) {

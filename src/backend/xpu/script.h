@@ -56,7 +56,7 @@ class Script {
   View sum_all(const View& x, Target to = {});
 
   // Each pair is a DNNL_ARG_* and what it is given.
-  void run(const dnnl::primitive_desc_base& primitive, std::vector<std::pair<int, View>> arguments);
+  void run(const dnnl::primitive_desc_base& primitive, const std::vector<std::pair<int, View>>& arguments);
   // For what no primitive does: counters, factors and random draws. It waits for the device. `work` gets a copy of each
   // view, and all are written back. If it returns false, the kernel ends there.
   using HostWork = std::function<bool(const std::vector<void*>&)>;

@@ -195,7 +195,8 @@ class Judge {
     for (const LinkRecord& link : acceptance_.links) {
       tested.insert({link.from, link.to});
       const std::string &from = acceptance_.devices[link.from].host, &to = acceptance_.devices[link.to].host;
-      likes[kind_of(link, acceptance_)].insert(from == to ? fmt::format("{} {}", link.from, link.to) : from + " " + to);
+      likes[kind_of(link, acceptance_)].insert(from == to ? fmt::format("{} {}", link.from, link.to)
+                                                          : fmt::format("{} {}", from, to));
     }
     for (const DeviceRecord& device : acceptance_.devices) {
       if (!tested.empty() && device.rate() && device.stage.empty() && !tested.contains(device.rank))

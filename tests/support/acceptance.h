@@ -1,0 +1,15 @@
+#pragma once
+
+#include <stdexcept>
+
+#include "results/accept/records.h"
+
+namespace cnnbench {
+
+// Of a DeviceRecord that must have one.
+auto& soak_of(auto&& device) {
+  if (!device.soak) throw std::runtime_error("the device has no soak");
+  return *device.soak;
+}
+
+}  // namespace cnnbench
