@@ -5,7 +5,7 @@ most_archive_mib=55
 
 # The toolchain's libraries that these files load. The C library, the driver, cuDNN and NCCL are the host's.
 toolchain_libraries() {
-  ldd "$@" | sed -n "s|.* => \(${toolchain:?}/.*\) (0x.*|\1|p" | sort -u
+  ldd "$@" | sed -n "s|.* => \(${toolchain:?}/.*\) (0x.*|\1|p" | sed 's|/\(\./\)*|/|g' | sort -u
 }
 
 # Unpacked elsewhere and with an empty environment, it must train as two ranks, and load nothing of the toolchain's.
@@ -14,7 +14,7 @@ try_archive() (
   trap 'rm -r "$elsewhere"' EXIT
   tar --extract --file "$1" --strip-components=1 --directory "$elsewhere"
   cd "$elsewhere" || exit
-  env -i CNNBENCH_CACHE_DIR="$elsewhere" bin/cnnbench launch -np 2 --device=cpu --model=lenet --num_batches=1 >/dev/null
+  env -i HOME="$elsewhere" bin/cnnbench launch -np 2 --device=cpu --model=lenet --num_batches=1 >/dev/null
   [[ $(env -i bin/cnnbench info --device=gpu) == *"CUDA"*"runtime"* || ! -f lib/libcnnbench_cuda.so ]] ||
     fail "the archive cannot load its GPU back end."
   [[ -z $(toolchain_libraries bin/* lib/*.so*) ]] || fail "the archive loads libraries from $toolchain."
@@ -46,7 +46,7 @@ package() {
   LD_LIBRARY_PATH=$toolchain/main/lib toolchain_libraries "$folder"/{bin/*,lib/*.so,lib/*/*.so*} |
     xargs -d '\n' cp -L -t "$folder/lib"
   for file in "$folder"/{bin,lib}/*cnnbench*; do
-    [[ ! -f $file ]] || cmake -D "file=$file" -P "$root/cmake/relocate.cmake"
+    [[ ! -f $file ]] || cmake -D "file=$file" -P "$root/cmake/relocate.cmake" >/dev/null
   done
   strip --strip-unneeded "$folder"/{bin/*,lib/*.so*,lib/*/*.so*}
 
