@@ -38,6 +38,7 @@ requirements:
     - re2
   run:
     - onednn 3.13.* omp*
+    - libgomp
 
 tests:
   - script:
