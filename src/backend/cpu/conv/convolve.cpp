@@ -9,6 +9,10 @@ HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
 namespace {
 
+// Of the depth, so that a part of a panel stays in a cache for all the rows of a block. On Intel's cores that should be
+// the first, which makes layers that stream from memory up to 10% faster.
+constexpr int64_t kChunkWords = HWY_TARGET == HWY_AVX3 ? 128 : 256;
+
 // One thread's share of a forward pass or of an input's gradient.
 class Share {
  public:
@@ -25,7 +29,8 @@ class Share {
         columns_(plan.columns[thread % plan.columns.parts]),
         blocks_{rows_.size(), plan.block_rows % kTileRows == 0 ? kTileRows : 1,
                 divide_up(rows_.size(), plan.block_rows)},
-        stripes_{columns_.size(), kPanel, divide_up(columns_.size(), stripe_width())} {}
+        stripes_{columns_.size(), kPanel, divide_up(columns_.size(), stripe_width())},
+        chunks_{plan.depth_in_words(), 1, std::max<int64_t>(divide_up(plan.depth_in_words(), kChunkWords), 1)} {}
 
   void run() {
     for (int64_t i = 0; i < blocks_.parts; ++i) {
@@ -35,9 +40,9 @@ class Share {
       for (int64_t j = 0; j < stripes_.parts; ++j) {
         const Range columns = stripe(j);
         expect_what_follows(i, j);
-        next_.pace(divide_up(positions.size(), kTileRows) * divide_up(columns.size(), kPanel) * plan_.chunks.parts *
-                       plan_.points,
-                   kBurst);
+        next_.pace(
+            divide_up(positions.size(), kTileRows) * divide_up(columns.size(), kPanel) * chunks_.parts * plan_.points,
+            kBurst);
         for (int64_t column = columns.begin; column < columns.end; column += kPanel) {
           const Range panel{column, std::min(column + kPanel, columns.end)};
           multiply_panel(left, positions.size(), panel);
@@ -128,8 +133,8 @@ class Share {
     const float* start = filter_ + plan_.panel_start(panel.begin);
     for (int64_t point = 0; point < plan_.points; ++point) {
       const float* right = start + point * plan_.point_words(width);
-      for (int64_t i = 0; i < plan_.chunks.parts; ++i) {
-        const Range chunk = plan_.chunks.parts == 1 ? Range{0, depth} : plan_.chunks[i];
+      for (int64_t i = 0; i < chunks_.parts; ++i) {
+        const Range chunk = chunks_.parts == 1 ? Range{0, depth} : chunks_[i];
         const float* next = right + chunk.size() * width;
         multiply<1>(plan_.method == Method::kPairs, rows, width,
                     {left.words + point * block_words + chunk.begin, left.step, right, chunk.size(),
@@ -170,6 +175,7 @@ class Share {
   Range columns_;
   Cut blocks_;
   Cut stripes_;
+  Cut chunks_;
   std::array<int64_t, Convolving::kMostBlockPixels> places_;
   Prefetcher next_;
 };

@@ -35,8 +35,6 @@ Convolving::Convolving(const Products& products, int64_t panel, int threads) : P
     if (cost < least) least = cost, rows = down, columns = across;
   }
   block_rows = std::min(rows.largest(), rows_in_block(*this, filter_words() / columns.parts));
-  constexpr int64_t kChunkWords = 256;
-  chunks = {depth_in_words(), 1, std::max<int64_t>(divide_up(depth_in_words(), kChunkWords), 1)};
 }
 
 Correlating::Correlating(const Products& products, int64_t panel, int most_threads) : Products(products) {

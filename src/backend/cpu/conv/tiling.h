@@ -50,7 +50,6 @@ struct Convolving : Products {
   Cut rows;
   Cut columns;
   int64_t block_rows;
-  Cut chunks;  // Of the depth in words, so that a part of a panel stays in a cache for all the rows of a block.
 };
 
 // For a filter's gradient, which has a row for each term of the depth and sums over the positions. An item of work is a
