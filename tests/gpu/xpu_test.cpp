@@ -22,17 +22,20 @@ TEST(Xpu, HasOnlyPrimitivesAndOneForEachOpOfAnUnfusedStep) {
   }
 }
 
+// The pictures are small because among millions of activations, rounding tips some ReLU or some pool's maximum.
 TEST(Xpu, TwoRanksTrainAndEvaluateAsTheCpuDoes) {
   const TemporaryFolder cpu, xpu;
   const std::string flags = fmt::format(
-      "launch -np 2 --model=alexnet --data_name=cifar10 --data_dir={} --batch_size=4 --optimizer=momentum "
-      "--init_learning_rate=0.01 --num_warmup_batches=0 --num_batches=3 --eval_during_training_every_n_steps=2 ",
+      "launch -np 2 --model=alexnet --data_name=cifar10 --data_dir={} --image_size=8 --batch_size=4 "
+      "--optimizer=momentum --init_learning_rate=0.01 --num_warmup_batches=0 --num_batches=3 "
+      "--eval_during_training_every_n_steps=2 ",
       fixture("folders/clean").string());
-  const Outcome expected = Process(flags + "--device=cpu --train_dir=" + cpu.path().string()).finish();
+  const Outcome expected =
+      Process(flags + "--device=cpu --kernels=reference --train_dir=" + cpu.path().string()).finish();
   const Outcome outcome = on_cpu_engine(flags + "--device=xpu --train_dir=" + xpu.path().string());
   EXPECT_THAT(outcome.out, HasSubstr("['horovod/xpu:0', 'horovod/xpu:1']")) << outcome.err;
   EXPECT_THAT(outcome.out, HasSubstr(expected.out.substr(expected.out.rfind("Accuracy @ 1"), 44)));
-  EXPECT_LT(largest_difference(cpu / "model.ckpt-3.safetensors", xpu / "model.ckpt-3.safetensors"), 1e-4);
+  EXPECT_LT(largest_difference(cpu / "model.ckpt-3.safetensors", xpu / "model.ckpt-3.safetensors"), 1e-5);
 }
 
 TEST(Xpu, PassesCheck) {
