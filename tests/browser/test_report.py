@@ -72,7 +72,7 @@ def texts(browser, selector):
     return [element.text for element in browser.find_elements("css selector", selector)]
 
 
-@pytest.mark.parametrize("width", [1300, 360])
+@pytest.mark.parametrize("width", [1300, 1040, 780, 360])
 @pytest.mark.parametrize("page", ["suite", "comparison", "acceptance"])
 def test_every_chart_is_whole(browser, pages, page, width):
     # In a frame, as no window is as narrow as a phone.

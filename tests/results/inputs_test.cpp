@@ -118,6 +118,12 @@ TEST_F(Inputs, AGateFailsOnWhatBrokeOrTurnedErratic) {
   EXPECT_THAT(broken.failures_below(0.97), ElementsAre(HasSubstr("1.json")));
 }
 
+TEST_F(Inputs, AVastIntervalStaysShort) {
+  const Comparison wild(read_runs("steady", {made_up("vgg16", 100), made_up("vgg16", 101)}),
+                        read_runs("wild", {made_up("vgg16", 1), made_up("vgg16", 10000)}));
+  EXPECT_THAT(to_text(wild.summary()), AllOf(HasSubstr("0.00 to 2.57e+25 "), HasSubstr("0.00x to 2.57e+25x")));
+}
+
 TEST_F(Inputs, TheLargestBatchesPairThoughTheyDiffer) {
   const auto side = [&](const std::string& name, int64_t largest, double rate) {
     RunRecord run = made_up("vgg16", rate);

@@ -21,7 +21,9 @@ inline std::string figure_text(double value) {
                                                                        : 3);
 }
 inline std::string percent_text(double share) { return fmt::format("{:.0f}%", 100 * share); }
-inline std::string ratio_text(double ratio) { return fmt::format("{:.2f}x", ratio); }
+// The interval of two erratic runs can end at 1e28.
+inline std::string factor_text(double ratio) { return ratio < 1 ? fmt::format("{:.2f}", ratio) : figure_text(ratio); }
+inline std::string ratio_text(double ratio) { return factor_text(ratio) + "x"; }
 inline std::string milliseconds_text(double seconds) { return fmt::format("{:.3f}", 1e3 * seconds); }
 
 inline double mean_rate(const Setup& setup) { return mean_of(setup.rates()); }
