@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.29)
-project(cnnbench VERSION 0.2.0 LANGUAGES CXX)
+project(cnnbench VERSION 0.3.0 LANGUAGES CXX)
 
 option(CNNBENCH_SANITIZE "Build only the core and its tests, under ASan and UBSan" OFF)
 option(CNNBENCH_FUZZ "With Clang and CNNBENCH_SANITIZE, build the fuzzer in place of the tests" OFF)

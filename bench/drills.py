@@ -61,7 +61,7 @@ def some_weights(options: argparse.Namespace) -> bytes:
     """Those that every device starts its last layer with."""
     with tempfile.TemporaryDirectory() as folder:
         flags = ["--batch_size=1", "--num_warmup_batches=0", "--num_batches=1", "--init_learning_rate=0"]
-        output_of([options.cnnbench, f"--model={options.model}", "--device=cpu", *flags, f"--train_dir={folder}"], None)
+        output_of([options.cnnbench, f"--model={options.model}", "--device=cpu", *flags, f"--train_dir={folder}"])
         content = next(Path(folder).glob("*.safetensors")).read_bytes()
     start = 8 + struct.unpack_from("<Q", content)[0]
     start += json.loads(content[8:start])["logits/kernel"]["data_offsets"][0]
@@ -119,11 +119,11 @@ def drill_prediction(options: argparse.Namespace, hosts: list[Host]) -> None:
             flags = ["--device=cpu", f"--model={model}", f"--batch_size={batch}", "--optimizer=momentum"]
             flags += ["--init_learning_rate=1e-6", "--num_warmup_batches=2", "--num_batches=5"]
             first, twin = ([*host.prefix, options.cnnbench, *flags] for host in pair)
-            output_of([*first, "--num_batches=1"], None)  # Tunes.
+            output_of([*first, "--num_batches=1"])  # Tunes.
             run_to_end([[*first, f"--result_file={lone}"], twin])
             sums = ["allreduce", "--device=cpu", "--max_bytes=16777216", f"--result_file={link}"]
             run_to_end(cluster_commands(options.cnnbench, sums, pair, []))
-            table = output_of([options.cnnbench, "predict", str(lone), f"--link={link}"], None).splitlines()
+            table = output_of([options.cnnbench, "predict", str(lone), f"--link={link}"]).splitlines()
             _, predicted, efficiency = next(line.split() for line in table if line.split()[0] == "2")
             measured = record_of(cluster_commands(options.cnnbench, flags, pair, []))["images_per_sec"]
             claim = f"{model} at {bandwidth / 1e6:.0f} MB/s: {predicted} images/s ({efficiency}) predicted"

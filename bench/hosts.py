@@ -1,4 +1,4 @@
-"""Runs jobs on 4 hosts that are network namespaces of this machine: on a limited link, and through a partition.
+"""Runs jobs on 4 hosts that are network namespaces of this machine: gRPC and MPI on limited links, and a partition.
 
 It needs root, and iproute2's ip and tc. The hosts reach nothing but each other.
 """
@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from jobs import Host, cluster_commands, record_of, run_to_end, started
-from network import SWITCH, limit_links, network, require, run
+from network import SWITCH, limit_links, mpi_variables, network, require, run
 from runs import RunFailed
 
 SMALL_RUN = ["--device=cpu", "--model=lenet", "--batch_size=8", "--optimizer=momentum", "--init_learning_rate=1e-5"]
@@ -25,16 +25,35 @@ def losses(record: Any) -> list[float]:
     return [step["loss"] for step in record["steps"]]
 
 
+def gives_losses_of_one_process(program: str, flags: list[str], record: Any) -> bool:
+    expected = losses(record_of([[program, *flags, f"--batch_size={record['global_batch']}"]]))
+    return all(abs(a - b) < 1e-3 * b for a, b in zip(losses(record), expected, strict=True))
+
+
 def check_results(program: str, hosts: list[Host]) -> None:
     limit_links(50e6)
     flags = [*SMALL_RUN, "--num_warmup_batches=0", "--num_batches=3"]
     for name, workers, servers in (("4 workers", hosts, []), ("2 workers and 2 servers", hosts[:2], hosts[2:])):
         record = record_of(cluster_commands(program, flags, workers, servers))
-        expected = losses(record_of([[program, *flags, f"--batch_size={8 * len(workers)}"]]))
-        agree = all(abs(a - b) < 1e-3 * b for a, b in zip(losses(record), expected, strict=True))
-        require(agree, f"{name} give the losses of one process")
+        require(gives_losses_of_one_process(program, flags, record), f"{name} give the losses of one process")
         require(record["transport"] == "gRPC over eth0", f"the transport is {record['transport']}")
         require(record["efficiency"]["bottleneck"] == "communication", "the verdict blames the limited link")
+
+
+def check_mpi(program: str, hosts: list[Host]) -> None:
+    link, message = 50e6, 16 * 2**20
+    limit_links(link)
+    slots = ",".join(f"{host.address.split(':')[0]}:1" for host in hosts)
+    with mpi_variables() as variables:
+        launch = [*hosts[0].prefix, *variables, program, "launch", "-H", slots]
+        flags = [*SMALL_RUN, "--num_warmup_batches=0", "--num_batches=3"]
+        record = record_of([[*launch, *flags]])
+        (log,) = run_to_end([[*launch, "allreduce", "--device=cpu", f"--max_bytes={message}"]])
+    require(gives_losses_of_one_process(program, flags, record), "4 MPI ranks give the losses of one process")
+    require(record["transport"].endswith("over eth0"), f"the transport is {record['transport']}")
+    (seconds,) = (float(line.split()[1]) / 1e6 for line in log.splitlines() if line.split()[:1] == [str(message)])
+    share = 2 * (len(hosts) - 1) / len(hosts) * message / seconds / link
+    require(0.8 <= share <= 1.05, f"they sum 16 MiB at {share:.0%} of the link's bus bandwidth")
 
 
 def check_partition(program: str, hosts: list[Host]) -> None:
@@ -88,6 +107,7 @@ def main() -> None:
     os.environ.pop("CNNBENCH_TOKEN", None)
     with network() as hosts:
         check_results(options.cnnbench, hosts)
+        check_mpi(options.cnnbench, hosts)
         check_partition(options.cnnbench, hosts)
         if options.overlap:
             measure_overlap(options.cnnbench, hosts, 16)

@@ -39,5 +39,5 @@ def write_photos(cnnbench: str, folder: Path) -> Photos:
         path = class_folders / str(seed % CLASSES) / f"{seed}.jpg"
         path.parent.mkdir(parents=True, exist_ok=True)
         total += path.write_bytes(photo(seed))
-    output_of([cnnbench, "data", "convert", str(class_folders), str(records)], None)
+    output_of([cnnbench, "data", "convert", str(class_folders), str(records)])
     return Photos(class_folders, records, total / PICTURES)

@@ -24,26 +24,23 @@ class RunFailed(Exception):
     pass
 
 
-def output_of(command: list[str], seconds: float | None, environment: dict[str, str] | None = None) -> str:
-    try:
-        done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=seconds)
-    except subprocess.TimeoutExpired:
-        raise RunFailed("out of time") from None
+def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
+    done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode != 0:
         raise RunFailed(f"{' '.join(command)} ended with status {done.returncode}:\n{done.stderr[-2000:]}")
     sys.stderr.writelines(line for line in done.stderr.splitlines(keepends=True) if line.startswith("cnnbench:"))
     return done.stdout
 
 
-def cnnbench_record(program: str, flags: list[str], seconds: float | None = None) -> Any:
+def cnnbench_record(program: str, flags: list[str]) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder) / "record.json"
-        output_of([program, "--optimizer=momentum", f"--result_file={file}", *flags], seconds)
+        output_of([program, "--optimizer=momentum", f"--result_file={file}", *flags])
         return json.loads(file.read_text())
 
 
-def run_cnnbench(program: str, flags: list[str], seconds: float | None = None) -> Result:
-    record = cnnbench_record(program, flags, seconds)
+def run_cnnbench(program: str, flags: list[str]) -> Result:
+    record = cnnbench_record(program, flags)
     return Result(
         record["images_per_sec"],
         **record["memory"],
@@ -52,12 +49,23 @@ def run_cnnbench(program: str, flags: list[str], seconds: float | None = None) -
     )
 
 
-def run_peer(flags: list[str], seconds: float | None = None, script: str = "peer.py") -> Result:
-    environment = dict(os.environ)
-    if "--device=cpu" in flags:  # With the default allocator, PyTorch loses up to half of its time to fresh pages.
-        environment["LD_PRELOAD"] = str((Path(sys.prefix) / "lib/libtcmalloc.so").resolve(strict=True))
-    command = [sys.executable, str(Path(__file__).with_name(script)), *flags]
-    return Result(**json.loads(output_of(command, seconds, environment).splitlines()[-1]))
+def peer_command(flags: list[str], script: str = "peer.py") -> list[str]:
+    return [sys.executable, str(Path(__file__).with_name(script)), *flags]
+
+
+def peer_variables(flags: list[str]) -> dict[str, str]:
+    """On a CPU, PyTorch loses up to half of its time to fresh pages, unless its allocator keeps what is freed."""
+    if "--device=cpu" not in flags:
+        return {}
+    tcmalloc = Path(sys.prefix) / "lib/libtcmalloc.so"
+    if tcmalloc.exists():
+        return {"LD_PRELOAD": str(tcmalloc.resolve())}
+    return {"GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**40}"}
+
+
+def run_peer(flags: list[str], script: str = "peer.py") -> Result:
+    output = output_of(peer_command(flags, script), os.environ | peer_variables(flags))
+    return Result(**json.loads(output.splitlines()[-1]))
 
 
 def positive(text: str) -> int:

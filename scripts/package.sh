@@ -31,6 +31,21 @@ add_mpi() {
   cp -L "$from"/lib/ucx/libuct_{cma,ib,ib_mlx5,rdmacm}.so.0 "$1/lib/ucx"
 }
 
+# The drivers of libibverbs, one for each kind of network card. Some are links to a library that UCX also loads, and
+# they must stay links, or that library would be loaded twice.
+add_rdma_drivers() {
+  local driver library
+  for driver in "$toolchain"/main/lib/libibverbs/*-rdmav*.so; do
+    if [[ -L $driver ]]; then
+      library=$(objdump -p "$driver" | awk '$1 == "SONAME" { print $2 }')
+      cp -L "$driver" "$1/lib/$library"
+      ln -s "$library" "$1/lib/${driver##*/}"
+    else
+      cp "$driver" "$1/lib"
+    fi
+  done
+}
+
 package() {
   ensure_built release cnnbench
   local tree=${root:?}/build/release name folder archive file
@@ -42,6 +57,7 @@ package() {
   [[ -f $folder/lib/libcnnbench_cuda.so ]] ||
     echo "cnnbench: the build found no nvcc or no cuDNN, so this archive has no NVIDIA back end." >&2
   add_mpi "$folder"
+  add_rdma_drivers "$folder"
 
   LD_LIBRARY_PATH=$toolchain/main/lib toolchain_libraries "$folder"/{bin/*,lib/*.so,lib/*/*.so*} |
     xargs -d '\n' cp -L -t "$folder/lib"
@@ -51,7 +67,7 @@ package() {
   strip --strip-unneeded "$folder"/{bin/*,lib/*.so*,lib/*/*.so*}
 
   mkdir "$folder/bench"
-  cp "$root"/bench/{qualify,runs,peer}.py "$folder/bench"
+  cp "$root"/bench/{qualify,logbook,runs,peer}.py "$folder/bench"
   ln -s bench/qualify.py "$folder/qualify"
   ln -s share/cnnbench/{README.md,LICENSE,docs,quickstart,deploy} "$folder"
   XZ_OPT=-T0 tar --create --xz --file "$archive" --owner=0 --group=0 --directory "$root/dist" "$name"

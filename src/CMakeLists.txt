@@ -1,9 +1,10 @@
 include(${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
 
 add_layer(base
-  SOURCES child.cpp cores.cpp cpu_sensors.cpp error.cpp file.cpp gpu_sensors.cpp host.cpp isolation.cpp parallel.cpp
-          progress.cpp random.cpp record_framing.cpp signals.cpp tensor_type.cpp text.cpp
-  USES absl::function_ref absl::strings fmt::fmt OpenMP::OpenMP_CXX
+  SOURCES child.cpp cores.cpp cpu_sensors.cpp error.cpp file.cpp gpu_sensors.cpp host.cpp isolation.cpp json.cpp
+          parallel.cpp progress.cpp random.cpp record_framing.cpp signals.cpp sleep.cpp spin_governor.cpp
+          tensor_type.cpp text.cpp
+  USES absl::function_ref absl::strings fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
   PRIVATELY_USES absl::crc32c hwy::hwy Iconv::Iconv indicators::indicators ${CMAKE_DL_LIBS})
 target_compile_definitions(cnnbench_base PUBLIC CNNBENCH_VERSION="${PROJECT_VERSION}")
 
@@ -42,12 +43,13 @@ endif()
 add_proto(cluster comm/cluster/cluster.proto SERVICES)
 add_layer(comm
   SOURCES collectives.cpp job.cpp launcher.cpp placement.cpp roll.cpp sum_trial.cpp terms.cpp thread_team.cpp
-          traffic.cpp watchdog.cpp cluster/attendance.cpp cluster/server.cpp cluster/wire.cpp cluster/worker.cpp
+          traffic.cpp watchdog.cpp cluster/attendance.cpp cluster/listening.cpp cluster/server.cpp cluster/wire.cpp
+          cluster/worker.cpp
   USES cnnbench_backend
   PRIVATELY_USES absl::log_globals cluster_proto ${CMAKE_DL_LIBS})
 
 if(MPI_CXX_FOUND AND NOT CNNBENCH_SANITIZE)
-  add_library(cnnbench_mpi MODULE comm/mpi/module.cpp comm/watchdog.cpp)
+  add_library(cnnbench_mpi MODULE comm/mpi/module.cpp comm/mpi/mpi_team.cpp comm/watchdog.cpp)
   target_include_directories(cnnbench_mpi PRIVATE ${PROJECT_BINARY_DIR}/include/comm)
   target_link_libraries(cnnbench_mpi PRIVATE cnnbench_base MPI::MPI_CXX)
   set_target_properties(cnnbench_mpi PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} UNITY_BUILD OFF)
@@ -64,20 +66,20 @@ add_layer(data
           picture_files.cpp png.cpp preprocess.cpp read_ahead.cpp record_source.cpp resize.cpp shard.cpp
           shard_names.cpp source.cpp synthetic.cpp tf_example.cpp unfinished_set.cpp verify.cpp
   USES cnnbench_base
-  PRIVATELY_USES example_proto hwy::hwy JPEG::JPEG ${MATIO_LIBRARY} nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB)
+  PRIVATELY_USES example_proto hwy::hwy JPEG::JPEG ${MATIO_LIBRARY} PNG::PNG ZLIB::ZLIB)
 set_source_files_properties(data/blend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ${highway_targets})
 
 add_proto(event results/event.proto)
 add_layer(results
-  SOURCES benchmark_log.cpp log.cpp prediction.cpp ranks.cpp record.cpp soak.cpp statistics.cpp tensorboard.cpp
-          throughput.cpp trace.cpp verdict.cpp
+  SOURCES benchmark_log.cpp log.cpp prediction.cpp ranks.cpp record.cpp soak.cpp statistics.cpp step_history.cpp
+          tensorboard.cpp throughput.cpp trace.cpp verdict.cpp
           read/inputs.cpp read/op_names.cpp read/parse_log.cpp read/parse_record.cpp read/parse_trace.cpp read/setup.cpp
           read/suite_index.cpp compare/axes.cpp compare/pairs.cpp page/charts.cpp page/html_writer.cpp page/text_writers.cpp
           report/op_sections.cpp report/report.cpp report/run_sections.cpp report/speed_sections.cpp
           report/soak_section.cpp report/verdict_section.cpp
-          accept/judge.cpp accept/norms.cpp accept/page.cpp accept/records.cpp
+          accept/judge.cpp accept/norms.cpp accept/page.cpp accept/records.cpp accept/setups.cpp
   USES cnnbench_base
-  PRIVATELY_USES event_proto nlohmann_json::nlohmann_json PNG::PNG re2::re2 ZLIB::ZLIB)
+  PRIVATELY_USES event_proto PNG::PNG re2::re2 ZLIB::ZLIB)
 embed_text(results page/page.css)
 
 add_proto(onnx train/onnx.proto)
@@ -87,7 +89,7 @@ add_layer(train
           profile.cpp replicas.cpp run.cpp safetensors.cpp saver.cpp schedule.cpp self_check.cpp setup_log.cpp soak.cpp
           step_graph.cpp step_trace.cpp torch_order.cpp train_dir.cpp trainer.cpp
   USES cnnbench_comm cnnbench_data cnnbench_models cnnbench_results
-  PRIVATELY_USES absl::crc32c nlohmann_json::nlohmann_json onnx_proto)
+  PRIVATELY_USES absl::crc32c onnx_proto)
 embed_text(train known_values.tsv)
 
 add_layer(accept
@@ -99,7 +101,7 @@ add_layer(cli
           configure_evaluation.cpp configure_job.cpp configure_training.cpp configure_update.cpp data_command.cpp
           devices.cpp export_command.cpp flag_table.cpp flags.cpp help.cpp info_command.cpp launch_command.cpp
           models_command.cpp predict_command.cpp presets.cpp quantities.cpp report_command.cpp run_command.cpp
-          suite_command.cpp suite_plan.cpp suite_sweeps.cpp
+          suite_command.cpp suite_plan.cpp suite_sweeps.cpp checkpoint_flags.cpp arguments.cpp mpirun.cpp paths.cpp
   USES cnnbench_accept
   PRIVATELY_USES absl::time re2::re2)
 target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")

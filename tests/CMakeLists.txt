@@ -51,10 +51,13 @@ if(NOT CNNBENCH_SANITIZE)
             cli/data_test.cpp cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp fuzz/parsers.cpp
             fuzz/parsers_test.cpp gpu/model_test.cpp gpu/run_test.cpp cli/suite_test.cpp cli/verdict_test.cpp
             results/inputs_test.cpp results/statistics_test.cpp results/accept_test.cpp cli/accept_test.cpp
-            gpu/xpu_test.cpp
+            gpu/xpu_test.cpp cli/addresses_test.cpp cli/gate_test.cpp cli/released_test.cpp cli/stopping_test.cpp
     USES cnnbench_cli cluster_proto)
+  add_library(made_up_names MODULE support/made_up_names.cpp)
+  target_link_libraries(made_up_names PRIVATE ${CMAKE_DL_LIBS})
   find_program(OPENSSL openssl REQUIRED)
   target_compile_definitions(product_tests PRIVATE
-    OPENSSL="${OPENSSL}" PROGRAM="$<TARGET_FILE:cnnbench>" SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-  add_dependencies(product_tests cnnbench)
+    OPENSSL="${OPENSSL}" PROGRAM="$<TARGET_FILE:cnnbench>" RESOLVER="$<TARGET_FILE:made_up_names>"
+    SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+  add_dependencies(product_tests cnnbench made_up_names)
 endif()

@@ -2,7 +2,7 @@
 # The package is for CPUs. Keep its versions as in environment.yml, and its own as in CMakeLists.txt.
 package:
   name: cnnbench
-  version: 0.2.0
+  version: 0.3.0
 
 source:
   path: ../..

@@ -1,5 +1,6 @@
 # Two MPI ranks, for Kubeflow's MPI Operator. It needs volumes.yaml, on storage that user 1000 can write to.
-# After an eviction the launcher starts again, and the job resumes from its last checkpoint.
+# After a node is drained, the launcher starts again and the job resumes from its last checkpoint. After the kubelet
+# evicts a worker, as for lack of memory, the MPIJob stays Failed. Then delete it and apply it again, and it resumes.
 apiVersion: kubeflow.org/v2beta1
 kind: MPIJob
 metadata:

@@ -29,6 +29,10 @@ spec:
   completions: 2
   parallelism: 2
   backoffLimit: 20
+  podFailurePolicy: # Evictions do not count against that limit, nor do the workers that saved and stopped for one.
+    rules:
+      - {action: Ignore, onPodConditions: [{type: DisruptionTarget}]}
+      - {action: Ignore, onExitCodes: {operator: In, values: [143]}}
   podReplacementPolicy: Failed # Not before the old pod has saved and left.
   template:
     metadata:
@@ -69,6 +73,10 @@ spec:
   completions: 2
   parallelism: 2
   backoffLimit: 20
+  podFailurePolicy: # Evictions do not count against that limit, nor do the workers that saved and stopped for one.
+    rules:
+      - {action: Ignore, onPodConditions: [{type: DisruptionTarget}]}
+      - {action: Ignore, onExitCodes: {operator: In, values: [143]}}
   podReplacementPolicy: Failed # Not before the old pod has saved and left.
   template:
     metadata:

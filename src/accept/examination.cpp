@@ -45,7 +45,7 @@ void Examination::identify(DeviceRecord& record) const {
   record.setup["precision"] = config_.precision_name;
   record.setup.merge(sensors->setup());
   record.setup.merge(tuning_variables());
-  record.setup.erase("CUDA_VISIBLE_DEVICES");
+  for (const char* own : {"CUDA_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"}) record.setup.erase(own);
   if (config_.gpus) {
     for (const auto& [key, value] : cpu_sensors(allowed_cores())->setup()) record.setup["host_" + key] = value;
   }
@@ -56,7 +56,7 @@ void Examination::identify(DeviceRecord& record) const {
 
 void Examination::test_self(DeviceRecord& record) {
   for (const Check& check : checks_for(kind_of_device(config_.gpus), config_.model->name)) {
-    if (check.precision.name != config_.precision_name) continue;
+    if (check.precision.name != config_.precision_name || check.is_skipped(*backend_)) continue;
     ++record.checks;
     if (const std::optional<std::string> fault = check.run(*backend_))
       record.check_faults.push_back(fmt::format("{}, {}: {}", check.row, check.name, *fault));

@@ -42,7 +42,8 @@ JointJob::JointJob(const AcceptOptions& options, const std::string& list, int ra
       job_{.has_one_device = true, .terms = options.job.terms, .patience = options.job.patience} {
   const std::vector<std::string> lines = absl::StrSplit(list, '\n', absl::SkipEmpty());
   if (lines.size() < 3) return;
-  Cluster cluster{.index = -1, .token = lines[0], .tls = options.job.cluster ? options.job.cluster->tls : std::nullopt};
+  const Cluster given = options.job.cluster.value_or(Cluster());
+  Cluster cluster{.index = -1, .listen_address = given.listen_address, .token = lines[0], .tls = given.tls};
   for (const std::string& line : std::span(lines).subspan(1)) {
     const auto [member, address] = std::pair<std::string, std::string>(absl::StrSplit(line, ' '));
     if (std::stoi(member) == rank) cluster.index = cluster.workers.size();

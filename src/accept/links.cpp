@@ -90,7 +90,7 @@ std::vector<LinkRecord> test_links(const Replica& replica, Backend& backend, int
       if (one != all.rank() && other != all.rank()) continue;
       const std::unique_ptr<Team> pair = replica.interconnect->pair_with(one + other - all.rank());
       const Replica in_pair{.all = *pair, .in_step = *pair, .interconnect = replica.interconnect};
-      const std::unique_ptr<Collective> collective = make_collective(in_pair, backend, 1, true);
+      const std::unique_ptr<Collective> collective = make_collective(in_pair, backend, true);
       transport = collective->name();
       own = measure_pair(*pair, backend, *collective);
     }

@@ -46,9 +46,14 @@ class Backend {
   virtual int64_t peak_bytes() const = 0;
   // Zeroed, and ready for use at full speed.
   virtual Buffer allocate(int64_t bytes) = 0;
-  // Both are finished on return.
+  // These three are finished on return.
   virtual void upload(void* device, const void* host, int64_t bytes) = 0;
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
+  virtual void copy(void* device, const void* from_device, int64_t bytes) {
+    std::vector<std::byte> host(bytes);
+    download(host.data(), from_device, bytes);
+    upload(device, host.data(), bytes);
+  }
   // Null where the device is the host.
   virtual std::unique_ptr<Staging> make_staging(int64_t /*bytes*/) { return nullptr; }
 

@@ -26,7 +26,7 @@ std::optional<double> best_seconds(Backend& backend, const Op& op, const TensorT
   return entrant.seconds;
 }
 
-constexpr int64_t kArrayMebibytes = 256;
+constexpr int64_t kArrayMebibytes = kBytesForBandwidth / 3 >> 20;
 
 std::optional<double> bandwidth_of_sum(Backend& backend, int64_t array_mebibytes, const Buffer& memory) {
   const TensorType array{DType::kF32, {1, array_mebibytes, 1024, 256}};

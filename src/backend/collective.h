@@ -6,7 +6,7 @@
 
 namespace cnnbench {
 
-// Adds up device memory over the replicas of a job, and multiplies the sum by a factor.
+// Adds up device memory over the replicas of a job. It never averages: NCCL would divide each term first, in fp16 too.
 class Collective {
  public:
   virtual ~Collective() = default;
@@ -22,7 +22,6 @@ class Collective {
 struct Membership {
   int rank;
   int size;
-  bool averages;  // Rather than sums.
   // Gives every replica the text of the first.
   absl::FunctionRef<std::string(std::string)> share;
 };

@@ -8,6 +8,8 @@ Executor::Executor(Backend& backend, Program program, const Store& store, Buffer
     return (address.space == Address::Space::kStore ? store.data() : workspace_.get()) + address.offset;
   };
   for (const Launch& launch : program_.launches) {
+    if (launch.scratch.bytes < launch.kernel.scratch_bytes)
+      throw std::logic_error(fmt::format("{} in {} lacks its scratch space", launch.op_type, launch.layer));
     Operands operands{.scratch = resolve(launch.scratch)};
     for (const Address& input : launch.inputs) operands.inputs.push_back(resolve(input));
     for (const Address& output : launch.outputs) operands.outputs.push_back(resolve(output));
@@ -43,6 +45,13 @@ void Executor::record_once() {
 
 void Executor::prepare() {
   queue(0, program_.prologue);
+  synchronize();
+}
+
+void Executor::load_kernels() {
+  for (size_t index = 0; index < tasks_.size(); ++index) {
+    if (program_.launches[index].lane != Lane::kTransfer) tasks_[index](backend_->stream(Lane::kMain));
+  }
   synchronize();
 }
 

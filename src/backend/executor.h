@@ -18,6 +18,9 @@ class Executor {
   // Runs the prologue. Call it again when the constants have changed or another Program has used the workspace.
   void prepare();
 
+  // Runs each kernel once, except those that wait for other replicas. The results mean nothing.
+  void load_kernels();
+
   // Both run the launches after the prologue, and return once the results are in the store. Where the back end
   // can, the first call of either also records them, and run() replays the recording from then on.
   void run();

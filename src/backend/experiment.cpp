@@ -18,9 +18,7 @@ void fill_repeating(Store& store, const std::string& name, const std::function<d
   const int64_t size = size_of(type.dtype);
   std::vector<std::byte> period(std::min(kPeriod, type.elements()) * size);
   for (int64_t i = 0; i * size < std::ssize(period); ++i) store_element(type.dtype, period.data(), i, next_value());
-  for (int64_t first = 0; first < type.elements(); first += kPeriod) {
-    store.write(name, std::span(period).first(std::min(kPeriod, type.elements() - first) * size), first);
-  }
+  store.fill(name, period);
 }
 
 // Small, so that no sum overflows fp16. On a coarse grid, so that every type holds them and few lie at the edge of a

@@ -57,8 +57,9 @@ Gpus find_gpus(const std::filesystem::path& folder) {
   }
   try {
     gpus.count = gpus.module->count();
-    gpus.is_mendable = false;
-    if (gpus.count == 0)
+    gpus.missing = gpus.module->unusable();
+    gpus.is_mendable = gpus.is_mendable && gpus.count == 0 && !gpus.missing.empty();
+    if (gpus.count == 0 && gpus.missing.empty())
       gpus.missing.emplace_back("The driver shows no GPU. Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
   } catch (const UserError& error) {
     gpus.missing.emplace_back(error.what());

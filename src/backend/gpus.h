@@ -19,8 +19,11 @@ class GpuModule {
   virtual ~GpuModule() = default;
   virtual bool is_nvidia() const { return true; }
   virtual std::map<std::string, std::string> versions() const = 0;
-  // Of the GPUs that this process may see. Throws if the driver is missing or too old, or if a GPU is.
+  // Of the GPUs that this process may see and can use, which an index counts. Throws if the driver is missing or too
+  // old.
   virtual int count() const = 0;
+  // A sentence for each GPU that it sees and cannot use.
+  virtual std::vector<std::string> unusable() const { return {}; }
   virtual std::unique_ptr<Backend> open(const GpuOptions& options) const = 0;
   virtual std::string pci_address(int index) const = 0;
   // The GPU as cuDNN describes it, in JSON. With that, cuDNN can plan for it on a host that has none.
@@ -33,7 +36,7 @@ extern "C" const GpuModule* cnnbench_gpu_module(const char* version);
 struct Gpus {
   const GpuModule* module = nullptr;  // Null if it cannot be loaded.
   int count = 0;
-  std::vector<std::string> missing;  // A sentence for each thing that stands in the way. Empty if count is not 0.
+  std::vector<std::string> missing;  // A sentence for each thing that stands in the way of a GPU.
   bool is_mendable = false;          // The host has NVIDIA's driver, so software is what it lacks.
 };
 

@@ -102,6 +102,7 @@ struct Candidate {
   std::string name;  // Stored with the tuner's choices, so keep it stable.
   std::function<std::optional<Kernel>()> make;
   bool is_long_shot = false;  // Worth the tuner's time only where none of the others beats the default.
+  bool is_rank = false;       // Its name is only its place in a library's list, and means nothing for another region.
 };
 
 // A kernel that does its work on the host before it returns.

@@ -1,5 +1,6 @@
 #include "backend/store.h"
 
+#include <algorithm>
 #include <stdexcept>
 
 #include "graph/memory_plan.h"
@@ -29,6 +30,14 @@ const StoreMap::Entry& StoreMap::at(const std::string& name) const {
 
 Store::Store(Backend& backend, StoreMap map)
     : backend_(&backend), map_(std::move(map)), buffer_(backend.allocate(map_.bytes())) {}
+
+void Store::fill(const std::string& name, std::span<const std::byte> period) {
+  write(name, period);
+  const int64_t bytes = map_.at(name).type.bytes();
+  std::byte* start = locate(name, 0, bytes);
+  for (int64_t done = std::ssize(period); done < bytes; done *= 2)
+    backend_->copy(start + done, start, std::min(done, bytes - done));
+}
 
 void Store::for_each_chunk(const std::string& name, absl::FunctionRef<void(std::span<const float>)> visit) const {
   const int64_t size = map_.at(name).type.elements();

@@ -55,6 +55,9 @@ class Store {
     backend_->download(values.data(), locate(name, first, values.size_bytes()), values.size_bytes());
   }
 
+  // Fills a tensor with these bytes again and again. The device makes the copies, each as long as all before it.
+  void fill(const std::string& name, std::span<const std::byte> period);
+
   void write(const std::string& name, const Staging& staged) { staged.deliver(locate(name, 0, 0)); }
 
   template <class T>

@@ -76,8 +76,9 @@ class Tuner {
     const auto known = choices_->find(key_of(region_of(*graph_, from)));
     const Region region = region_of(*graph_, to);
     if (type_of(from.op) != type_of(to.op) || known == choices_->end() || choices_->contains(key_of(region))) return;
-    if (std::ranges::count(backend_->candidates(region), known->second, &Candidate::name) > 0)
-      choose(key_of(region), known->second);
+    for (const Candidate& candidate : backend_->candidates(region)) {
+      if (candidate.name == known->second && !candidate.is_rank) choose(key_of(region), candidate.name);
+    }
   }
 
   const Graph* graph_;

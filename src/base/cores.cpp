@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <array>
+#include <cstring>
 #include <fstream>
 #include <map>
 #include <set>
+#include <thread>
 
 #include <fmt/format.h>
 #include <omp.h>
@@ -54,6 +56,29 @@ std::vector<int> allowed_cores() {
   }
   sort_by_topology(cores);
   return cores;
+}
+
+int count_permitted_cores() {
+  CoreMask mask{};
+  std::memset(mask.data(), 0xFF, sizeof(mask));
+  std::thread([&] {  // The kernel narrows the mask to what is permitted.
+    sched_setaffinity(0, sizeof(mask), mask.data());
+    sched_getaffinity(0, sizeof(mask), mask.data());
+  })
+      .join();
+  return CPU_COUNT_S(sizeof(mask), mask.data());
+}
+
+int count_cores_of_pool() {
+  CoreMask all{};
+#pragma omp parallel
+  {
+    CoreMask own{};
+    sched_getaffinity(0, sizeof(own), own.data());
+#pragma omp critical
+    CPU_OR_S(sizeof(all), all.data(), all.data(), own.data());
+  }
+  return CPU_COUNT_S(sizeof(all), all.data());
 }
 
 int count_numa_nodes(std::span<const int> cores, const std::filesystem::path& root) {

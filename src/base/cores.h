@@ -12,6 +12,10 @@ namespace cnnbench {
 void sort_by_topology(std::vector<int>& cores, const std::filesystem::path& root = "/");
 // Those that the calling thread may use, in that order.
 std::vector<int> allowed_cores();
+// How many the process could use if it were not bound. A container or a scheduler may permit only some.
+int count_permitted_cores();
+// How many the calling thread's pool may use, all its threads together.
+int count_cores_of_pool();
 int count_numa_nodes(std::span<const int> cores, const std::filesystem::path& root = "/");
 
 // Whether the environment makes OpenMP bind each pool's threads to the same places, whatever the caller's mask.

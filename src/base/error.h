@@ -17,6 +17,11 @@ class UserError : public std::runtime_error {
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
 };
 
+// Writes to stdout at once. If the reader has gone, that is a request to stop. Any other failure is reported once and
+// stops nothing, so that a full disk costs a run only its log. The program must then end with status 1.
+void print_out(std::string_view text);
+bool has_output_failed();
+
 // For the user, from within a catch block.
 std::string describe_current_exception();
 void print_error(std::string_view message);

@@ -14,7 +14,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/error.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -23,14 +22,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void fail(std::string_view action, const fs::path& path, int error = errno) {
-  throw UserError("cannot {} {}: {}.", action, path.string(), std::strerror(error));
+[[noreturn]] void fail(FileError::Action action, const fs::path& path, int error = errno) {
+  throw FileError(action, path, error);
 }
 
 void write_all(int descriptor, std::string_view bytes, const fs::path& path) {
   while (!bytes.empty()) {
     const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail("write", path);
+    if (count < 0 && errno != EINTR) fail(FileError::kWrite, path);
     if (count > 0) bytes.remove_prefix(count);
   }
 }
@@ -48,15 +47,20 @@ fs::path cache_folder() {
 
 }  // namespace
 
+FileError::FileError(Action attempt, const fs::path& path, int error_number)
+    : UserError("cannot {} {}: {}.", attempt == kRead ? "read" : "write", path.string(), std::strerror(error_number)),
+      action(attempt),
+      number(error_number) {}
+
 InputFile::InputFile(fs::path path) : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail("read", path_);
+  if (descriptor_ < 0) fail(FileError::kRead, path_);
 }
 
 InputFile::~InputFile() { close(descriptor_); }
 
 int64_t InputFile::size() const {
   struct stat status{};
-  if (fstat(descriptor_, &status) != 0) fail("read", path_);
+  if (fstat(descriptor_, &status) != 0) fail(FileError::kRead, path_);
   return status.st_size;
 }
 
@@ -65,7 +69,7 @@ int64_t InputFile::read_at(int64_t offset, std::span<char> bytes) const {
   while (done < bytes.size()) {
     const ssize_t count = pread(descriptor_, &bytes[done], bytes.size() - done, offset + done);
     if (count == 0) break;
-    if (count < 0 && errno != EINTR) fail("read", path_);
+    if (count < 0 && errno != EINTR) fail(FileError::kRead, path_);
     if (count > 0) done += count;
   }
   return done;
@@ -80,23 +84,26 @@ void InputFile::prefetch(int64_t offset, int64_t count) const {
 // With the time of the last change of status, which no copying tool can set back.
 std::string InputFile::version() const {
   struct stat status{};
-  if (fstat(descriptor_, &status) != 0) fail("read", path_);
+  if (fstat(descriptor_, &status) != 0) fail(FileError::kRead, path_);
   return fmt::format("{} {}.{} {}.{}", status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
                      status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
 }
 
-std::string read_file(const fs::path& path) {
-  const InputFile file(path);
-  if (file.size() > kMaxReadBytes)
-    throw UserError("{} is larger than the limit of {}.", path.string(), format_bytes(kMaxReadBytes));
-  std::string bytes(file.size(), '\0');
-  bytes.resize(file.read_at(0, bytes));
-  return bytes;
+std::string InputFile::read_all(int64_t most_bytes) const {
+  std::string bytes, piece(1 << 16, '\0');
+  const int64_t expected = size();
+  bytes.reserve(std::min(expected, most_bytes));
+  while (std::max(expected, std::ssize(bytes)) <= most_bytes) {
+    const ssize_t count = read(descriptor_, piece.data(), piece.size());
+    if (count == 0) return bytes;
+    if (count < 0 && errno != EINTR) fail(FileError::kRead, path_);
+    if (count > 0) bytes.append(piece, 0, count);
+  }
+  throw UserError("{} is larger than the limit of {}.", path_.string(), format_bytes(most_bytes));
 }
 
-std::string read_text_file(const fs::path& path) {
-  std::string bytes = read_file(path);
-  const bool is_wide = bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF");
+std::string to_utf8(std::string bytes, const fs::path& path) {
+  const bool is_wide = is_utf16(bytes);
   std::string text(is_wide ? bytes.size() * 3 / 2 : bytes.size(), '\0');
   char *from = bytes.data(), *to = text.data();
   size_t unread = bytes.size(), room = text.size();
@@ -120,13 +127,13 @@ AtomicFile::AtomicFile(const fs::path& path) {
   std::error_code error;
   path_ = fs::weakly_canonical(fs::absolute(path), error);  // Through a link, so that the rename leaves it in place.
   if (!error) fs::create_directories(path_.parent_path(), error);
-  if (error) fail("write", path, error.value());
+  if (error) fail(FileError::kWrite, path, error.value());
   if (fs::exists(path_, error) && !fs::is_regular_file(path_, error)) {
     throw UserError("cannot write {}: it is not a regular file.", path.string());
   }
   temporary_ = path_.parent_path() / fmt::format(".{}.{:08x}.tmp", path_.filename().string(), std::random_device()());
   descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail("write", path);
+  if (descriptor_ < 0) fail(FileError::kWrite, path);
 }
 
 AtomicFile::~AtomicFile() {
@@ -144,7 +151,7 @@ void AtomicFile::remove_unfinished(const fs::path& folder, std::string_view pref
 }
 
 void AtomicFile::commit() {
-  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail("write", path_);
+  if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail(FileError::kWrite, path_);
   // Makes the new name last through a power cut. Some file systems cannot sync a folder, and the file is whole anyway.
   if (const int folder = open(path_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
     fsync(folder);
@@ -155,9 +162,9 @@ void AtomicFile::commit() {
 AppendFile::AppendFile(fs::path path) : path_(std::move(path)) {
   std::error_code error;
   fs::create_directories(fs::absolute(path_).parent_path(), error);
-  if (error) fail("write", path_, error.value());
+  if (error) fail(FileError::kWrite, path_, error.value());
   descriptor_ = open(path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
-  if (descriptor_ < 0) fail("write", path_);
+  if (descriptor_ < 0) fail(FileError::kWrite, path_);
 }
 
 AppendFile::~AppendFile() { close(descriptor_); }

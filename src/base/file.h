@@ -7,8 +7,21 @@
 #include <string>
 #include <string_view>
 
+#include "base/error.h"
+
 // Files. Every failure is a UserError with the path and the system's reason.
 namespace cnnbench {
+
+// A call that the system refused.
+class FileError : public UserError {
+ public:
+  enum Action { kRead, kWrite };
+
+  FileError(Action attempt, const std::filesystem::path& path, int error_number);
+
+  Action action;
+  int number;  // As errno.
+};
 
 class InputFile {
  public:
@@ -21,6 +34,8 @@ class InputFile {
   int64_t size() const;
   // Returns how many bytes were read, which is fewer than asked for only at the end of the file.
   int64_t read_at(int64_t offset, std::span<char> bytes) const;
+  // To its end, which a pipe or a device need not have.
+  std::string read_all(int64_t most_bytes) const;
   // Has the system start reading these bytes into its cache.
   void prefetch(int64_t offset, int64_t count) const;
   // Changes when the file is written to, or another takes its place.
@@ -35,9 +50,14 @@ class InputFile {
 inline constexpr int64_t kMaxReadBytes = int64_t{256} << 20;
 inline constexpr int kMaxNesting = 64;  // In any file.
 
-std::string read_file(const std::filesystem::path& path);
-// UTF-8 or, with a byte-order mark, UTF-16. Returns UTF-8 without the mark.
-std::string read_text_file(const std::filesystem::path& path);
+inline std::string read_file(const std::filesystem::path& path, int64_t most_bytes = kMaxReadBytes) {
+  return InputFile(path).read_all(most_bytes);
+}
+
+inline bool is_utf16(std::string_view bytes) { return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"); }
+// From UTF-8 or, with a byte-order mark, UTF-16. Returns UTF-8 without the mark. `path` is for the error.
+std::string to_utf8(std::string bytes, const std::filesystem::path& path);
+inline std::string read_text_file(const std::filesystem::path& path) { return to_utf8(read_file(path), path); }
 
 // Raises the process's limit on open files as far as it may, and returns it.
 int64_t most_open_files();

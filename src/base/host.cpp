@@ -126,8 +126,9 @@ CoreUsage core_usage(std::span<const int> cores, const fs::path& root) {
 }
 
 std::map<std::string, std::string> tuning_variables() {
-  constexpr std::string_view kPrefixes[] = {"CUBLAS_", "CUDA_", "CUDNN_",  "DNNL_", "GOMP_",      "KMP_",
-                                            "NCCL_",   "OMP_",  "ONEDNN_", "UCX_",  "LD_PRELOAD", "NVIDIA_TF32_"};
+  constexpr std::string_view kPrefixes[] = {"CUBLAS_", "CUDA_", "CUDNN_",     "DNNL_",       "FI_",   "GOMP_",
+                                            "KMP_",    "NCCL_", "OMP_",       "ONEDNN_",     "PSM2_", "PSM3_",
+                                            "UCX_",    "ZE_",   "LD_PRELOAD", "NVIDIA_TF32_"};
   std::map<std::string, std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view text = *entry;

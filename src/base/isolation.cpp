@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <vector>
 
 #include <poll.h>
 #include <sys/prctl.h>
@@ -43,15 +44,14 @@ std::string cause_of_death(int status, int seconds) {
 
 }  // namespace
 
-std::vector<JobResult> run_isolated(int64_t count, int seconds, absl::FunctionRef<std::string(int64_t)> job,
-                                    absl::FunctionRef<void(int64_t done)> on_progress) {
-  std::vector<JobResult> results;
-  while (std::ssize(results) < count) {
+void run_isolated(int64_t count, int seconds, absl::FunctionRef<std::string(int64_t)> job,
+                  absl::FunctionRef<void(int64_t, const JobResult&)> on_result) {
+  for (int64_t done = 0; done < count;) {
     std::fflush(nullptr);
     std::array<int, 2> ends{};
     const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
     if (child < 0) throw UserError("cannot start a process: {}.", std::strerror(errno));
-    if (child == 0) serve_jobs(ends[1], results.size(), count, seconds, job);
+    if (child == 0) serve_jobs(ends[1], done, count, seconds, job);
     close(ends[1]);
 
     bool has_said_why = false;
@@ -66,20 +66,20 @@ std::vector<JobResult> run_isolated(int64_t count, int seconds, absl::FunctionRe
       line += letter;
       if (letter != '\n') continue;
       has_said_why = line[0] == '-';
-      results.push_back({!has_said_why, line.substr(1, line.size() - 2)});
+      on_result(done++, {!has_said_why, line.substr(1, line.size() - 2)});
       line.clear();
-      on_progress(results.size());
     }
     close(ends[0]);
     int status = SIGALRM;
     is_stuck ? kill(child, SIGKILL) : waitpid(child, &status, 0);
-    if (!has_said_why && std::ssize(results) < count) results.push_back({false, cause_of_death(status, seconds)});
+    if (!has_said_why && done < count) on_result(done++, {false, cause_of_death(status, seconds)});
   }
-  return results;
 }
 
 JobResult run_isolated(int seconds, absl::FunctionRef<std::string()> job) {
-  return run_isolated(1, seconds, [&](int64_t) { return job(); }, [](int64_t) {})[0];
+  JobResult only{};
+  run_isolated(1, seconds, [&](int64_t) { return job(); }, [&](int64_t, const JobResult& result) { only = result; });
+  return only;
 }
 
 void run_side_by_side(int count, absl::FunctionRef<void(int)> job) {

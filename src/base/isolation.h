@@ -2,7 +2,6 @@
 
 #include <cstdint>
 #include <string>
-#include <vector>
 
 #include <absl/functional/function_ref.h>
 
@@ -16,8 +15,8 @@ struct JobResult {
 // Runs jobs 0 to count - 1 in a child process, and goes on in a new one after each that throws, crashes or takes more
 // than `seconds`. So a fault that spoils a process, as any on a GPU does, costs only its own job.
 // The caller must not have used the thread pool or a GPU, as neither survives a fork.
-std::vector<JobResult> run_isolated(int64_t count, int seconds, absl::FunctionRef<std::string(int64_t)> job,
-                                    absl::FunctionRef<void(int64_t done)> on_progress);
+void run_isolated(int64_t count, int seconds, absl::FunctionRef<std::string(int64_t)> job,
+                  absl::FunctionRef<void(int64_t index, const JobResult&)> on_result);
 JobResult run_isolated(int seconds, absl::FunctionRef<std::string()> job);
 
 // Runs each job in a child process of its own, all at once, and waits for them. An exception is printed.

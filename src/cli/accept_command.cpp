@@ -53,10 +53,12 @@ Standards standards_of(const Flags& flags) {
 // A fault in the flags is the user's, and must not be laid at a device's door.
 void require_sound_flags(const Flags& flags) {
   flags.allow_only("accept",
-                   {"out", "baseline", "fail_below", "duration", "model", "batch_size", "image_size", "precision",
+                   {"out",        "baseline",         "fail_below",   "duration",          "model",
+                    "batch_size", "image_size",       "precision",
 
-                    "device", "nvidia_libraries", "num_gpus", "num_intra_threads", "peer_timeout_secs", "job_name",
-                    "task_index", "worker_hosts", "tls_certificate", "tls_key", "tls_authority"});
+                    "device",     "nvidia_libraries", "num_gpus",     "num_intra_threads", "peer_timeout_secs",
+                    "job_name",   "task_index",       "worker_hosts", "listen_address",    "tls_certificate",
+                    "tls_key",    "tls_authority"});
   if (!flags.is_changed("out")) throw UserError("usage: cnnbench accept --out=FOLDER, which all hosts must see.");
   if (flags.is_changed("worker_hosts") != (flags.get<std::string>("job_name") == "worker"))
     throw UserError("with host lists, accept takes --job_name=worker, --worker_hosts and --task_index.");
@@ -127,10 +129,10 @@ void run_local_ranks(AcceptOptions options, const Flags& flags) {
 
 void judge_acceptance(const fs::path& folder, const Flags& flags, const fs::path& page) {
   const AcceptanceReport report = report_acceptance(AcceptanceFolder(folder).read(), standards_of(flags));
-  fmt::print("\n{}", to_text(report.summary));
+  print_out("\n" + to_text(report.summary));
   if (!page.empty()) {
     write_page(page, report.page);
-    fmt::print("\nWrote {}\n", page.string());
+    print_out(fmt::format("\nWrote {}\n", page.string()));
   }
   if (!report.passes) throw FaultFound();
 }

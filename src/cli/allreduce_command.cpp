@@ -18,7 +18,7 @@ bool time_sums(Config config, const Replica& replica, int64_t most_bytes) {
   Team& team = replica.all;
   const std::unique_ptr<Backend> backend = open_device(config, replica);
   const std::unique_ptr<Collective> collective =
-      make_collective(replica, *backend, 1, !config.job.has_parameter_servers());
+      make_collective(replica, *backend, !config.job.has_parameter_servers());
   log_placement(gather_ranks(config, replica));
   log_line(
       fmt::format("{:>12} {:>12} {:>12} {:>12} {:>8}", "bytes", "time (us)", "algbw (GB/s)", "busbw (GB/s)", "wrong"));
@@ -48,7 +48,7 @@ void allreduce_command(Arguments arguments) {
   const Flags flags = parse_job_flags(arguments);
   flags.allow_only("allreduce", {"device", "nvidia_libraries", "max_bytes", "num_gpus", "variable_update", "job_name",
                                  "task_index", "ps_hosts", "worker_hosts", "hosts", "keep_serving", "peer_timeout_secs",
-                                 "tls_certificate", "tls_key", "tls_authority", "result_file"});
+                                 "listen_address", "tls_certificate", "tls_key", "tls_authority", "result_file"});
   Config config{.job = configure_job(flags), .result_file = flags.find<std::string>("result_file").value_or("")};
   config.job.terms["the command"] = "allreduce";
   if (flags.get<std::string>("job_name") == "ps") return serve_or_follow(config.job, flags.get<bool>("keep_serving"));

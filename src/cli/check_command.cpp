@@ -38,53 +38,40 @@ std::vector<Device> devices_for(const Flags& flags) {
   return devices;
 }
 
-// The text of each is its fault, or empty.
-std::vector<JobResult> run_checks(const Device& device, const std::vector<Check>& checks, const Flags& flags) {
-  std::map<bool, std::unique_ptr<Backend>> backends;  // By whether they use tf32.
-  const auto run = [&](int64_t index) {
-    const bool tf32 = checks[index].precision.name == "tf32";
-    std::unique_ptr<Backend>& backend = backends[tf32];
-    if (!backend) {
-      set_thread_count(usable_cores());
-      backend = device.kind != "cpu" ? choose_gpus(flags)->open({.index = device.index, .tf32 = tf32})
-                                     : make_cpu_backend(KernelSet::kTuned);
-    }
-    return checks[index].run(*backend).value_or("");
-  };
-  Progress progress("Checking " + device.title, checks.size());
-  return run_isolated(checks.size(), kSecondsForACheck, run, [&](int64_t done) { progress.show(done); });
-}
+constexpr const char* kSkipped = "skipped";
 
 class CheckTable {
  public:
-  void add(const Device& device, const Check& check, const std::string& fault) {
+  // `result` is the fault, kSkipped, or empty.
+  void add(const Device& device, const Check& check, const std::string& result) {
     if (std::ranges::count(rows_, check.row) == 0) rows_.push_back(check.row);
-    ++count_;
     int& failures = failures_[{check.row, device.title}];
-    if (fault.empty()) return;
+    ++(result == kSkipped ? skipped_ : count_);
+    if (result.empty() || result == kSkipped) return;
     ++failures;
-    faults_.push_back(fmt::format("{}, {}, {}: {}", device.title, check.row, check.name, fault));
+    print_notice(faults_.emplace_back(fmt::format("{}, {}, {}: {}", device.title, check.row, check.name, result)));
+  }
+
+  std::string cell(const std::string& row, const Device& device) const {
+    const auto failures = failures_.find({row, device.title});
+    if (failures == failures_.end()) return "-";
+    return failures->second == 0 ? "ok" : fmt::format("{} FAILED", failures->second);
   }
 
   // Returns whether all passed.
   bool print(const std::vector<Device>& devices, double seconds) const {
-    const auto print_row = [&](const std::string& title, const auto& cell) {
+    const auto print_row = [&](const std::string& title, const auto& text_for) {
       std::string line = fmt::format("{:<34}", title);
-      for (const Device& device : devices) line += fmt::format(" {:>9}", cell(device));
-      fmt::print("{}\n", line);
+      for (const Device& device : devices) line += fmt::format(" {:>9}", text_for(device));
+      log_line(line);
     };
     print_row("Check", [](const Device& device) { return device.title; });
-    for (const std::string& row : rows_) {
-      print_row(row, [&](const Device& device) -> std::string {
-        const auto failures = failures_.find({row, device.title});
-        return failures == failures_.end() ? "-"
-               : failures->second == 0     ? "ok"
-                                           : fmt::format("{} FAILED", failures->second);
-      });
-    }
-    fmt::print("\n");
-    for (const std::string& fault : faults_) fmt::print("{}\n", fault);
-    fmt::print("{} of {} checks passed, in {:.0f} s.\n", count_ - faults_.size(), count_, seconds);
+    for (const std::string& row : rows_) print_row(row, [&](const Device& device) { return cell(row, device); });
+    log_line("");
+    for (const std::string& fault : faults_) log_line(fault);
+    log_line(fmt::format("{} of {} checks passed, in {:.0f} s.", count_ - faults_.size(), count_, seconds));
+    if (skipped_ > 0)
+      log_line(fmt::format("{} more were skipped, as the device has no kernel for that fusion.", skipped_));
     return faults_.empty();
   }
 
@@ -93,14 +80,39 @@ class CheckTable {
   std::map<std::pair<std::string, std::string>, int> failures_;  // By row and device.
   std::vector<std::string> faults_;
   size_t count_ = 0;
+  size_t skipped_ = 0;
 };
+
+// Each fault and each row goes to stderr at once, so that a check that is cut short has told what it found.
+void run_checks(const Device& device, const std::vector<Check>& checks, const Flags& flags, CheckTable& table) {
+  std::map<bool, std::unique_ptr<Backend>> backends;  // By whether they use tf32.
+  const auto run = [&](int64_t index) -> std::string {
+    const bool tf32 = checks[index].precision.name == "tf32";
+    std::unique_ptr<Backend>& backend = backends[tf32];
+    if (!backend) {
+      set_thread_count(usable_cores());
+      backend = device.kind != "cpu" ? choose_gpus(flags)->open({.index = device.index, .tf32 = tf32})
+                                     : make_cpu_backend(KernelSet::kTuned);
+    }
+    return checks[index].is_skipped(*backend) ? kSkipped : checks[index].run(*backend).value_or("");
+  };
+  Progress progress("Checking " + device.title, checks.size());
+  const auto tell = [&](int64_t index, const JobResult& result) {
+    const std::string& row = checks[index].row;
+    table.add(device, checks[index], result.text);
+    if (index + 1 == std::ssize(checks) || checks[index + 1].row != row)
+      print_notice(fmt::format("{}, {}: {}", device.title, row, table.cell(row, device)));
+    progress.show(index + 1);
+  };
+  run_isolated(checks.size(), flags.find<int64_t>("seconds_per_check").value_or(kSecondsForACheck), run, tell);
+}
 
 }  // namespace
 
 void check_command(Arguments arguments) {
   const Stopwatch stopwatch;
-  const Flags flags = parse_flags(arguments);
-  flags.allow_only("check", {"device", "model", "nvidia_libraries", "duration", "out"});
+  Flags flags = parse_flags(arguments);
+  flags.allow_only("check", {"device", "model", "nvidia_libraries", "seconds_per_check", "duration", "out"});
   const bool soaks = seconds_in(flags, "duration").has_value();
   if (flags.is_changed("out") && !soaks) throw UserError("--out keeps the records of a soak, so give --duration too.");
   const auto model = flags.given.contains("model") ? flags.find<std::string>("model") : std::nullopt;
@@ -108,12 +120,9 @@ void check_command(Arguments arguments) {
 
   const std::vector<Device> devices = devices_for(flags);
   CheckTable table;
-  for (const Device& device : devices) {
-    const std::vector<Check> checks = checks_for(device.kind, model);
-    const std::vector<JobResult> results = run_checks(device, checks, flags);
-    for (size_t i = 0; i < checks.size(); ++i) table.add(device, checks[i], results[i].text);
-  }
+  for (const Device& device : devices) run_checks(device, checks_for(device.kind, model), flags, table);
   if (!table.print(devices, stopwatch.seconds())) throw FaultFound();
+  flags.values["seconds_per_check"] = {};
   if (soaks) soak_devices(flags, arguments);
 }
 

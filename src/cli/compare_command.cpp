@@ -1,5 +1,8 @@
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "results/accept/setups.h"
 #include "results/read/inputs.h"
 #include "results/report/report.h"
 
@@ -12,8 +15,12 @@ void compare_command(Arguments arguments) {
   if (sides.size() != 2)
     throw UserError(
         "usage: cnnbench compare A B. Each is a record, a log, a trace, or a folder, which may hold repeats.");
-  std::vector<Setup> a = read_inputs(std::span(sides).first(1));
-  const Comparison comparison(std::move(a), read_inputs(std::span(sides).last(1)));
+  const auto is_acceptance = [](const std::string& side) { return AcceptanceFolder(side).is_begun(); };
+  const auto read_side = [&, by_device = std::ranges::all_of(sides, is_acceptance)](const std::string& side) {
+    return by_device ? setups_of(AcceptanceFolder(side)) : read_inputs({&side, 1});
+  };
+  std::vector<Setup> a = read_side(sides[0]);
+  const Comparison comparison(std::move(a), read_side(sides[1]));
   const std::optional<double> limit = flags.find<double>("fail_below");
   const std::vector<std::string> failures = limit ? comparison.failures_below(*limit) : std::vector<std::string>();
 
@@ -26,7 +33,7 @@ void compare_command(Arguments arguments) {
       gate.blocks.emplace_back(
           Paragraph{fmt::format("Passed: no speed-up is below {} by more than noise explains.", *limit)});
   }
-  fmt::print("{}", to_text(summary));
+  print_out(to_text(summary));
   if (!failures.empty()) throw FaultFound();
 }
 

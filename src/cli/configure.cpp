@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "base/host.h"
+#include "cli/checkpoint_flags.h"
 #include "cli/configure_job.h"
 #include "cli/configure_parts.h"
 #include "cli/devices.h"
@@ -168,8 +169,9 @@ void exclude_each_other(const Flags& flags, std::string_view first, std::string_
 
 Config configure(const Flags& flags) { return configure(flags, configure_job(flags)); }
 
-Config configure(const Flags& flags, JobOptions job) {
+Config configure(Flags flags, JobOptions job) {
   check_support(flags);
+  take_flags_from_checkpoint(flags);
   Config config{.job = std::move(job), .flags = flags.values};
   config.flags["num_gpus"] = int64_t{config.job.replicas_in_process};
   // Each may read what the ones before it set.

@@ -11,7 +11,7 @@ namespace cnnbench {
 // Checks flags against each other and fills in what they leave open. Throws a UserError for the first fault.
 Config configure(const Flags& flags);
 // For a job that the flags do not describe.
-Config configure(const Flags& flags, JobOptions job);
+Config configure(Flags flags, JobOptions job);
 
 // Names the flags that were given and have no effect.
 std::optional<std::string> idle_flags_notice(const Flags& flags);

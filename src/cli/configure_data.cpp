@@ -1,8 +1,8 @@
 #include <algorithm>
 
+#include "cli/checkpoint_flags.h"
 #include "cli/configure_parts.h"
 #include "data/flowers.h"
-#include "train/train_dir.h"
 
 namespace cnnbench {
 namespace {
@@ -20,24 +20,10 @@ std::string data_name(const Flags& flags, const std::optional<DataSet>& data) {
   return name;
 }
 
-// Those of the checkpoint that will be evaluated. What is wrong with one is reported when it is loaded.
-std::vector<std::string> trained_class_names(const Config& config) {
-  std::vector<std::filesystem::path> files = list_checkpoints(config.saving.train_dir);
-  if (!config.init_weights.empty()) files.push_back(config.init_weights);
-  for (const std::filesystem::path& file : files) {
-    try {
-      return Checkpoint(file).class_names;
-    } catch (const UserError&) {
-      continue;
-    }
-  }
-  return {};
-}
-
 // A folder to evaluate need not have every class that the model knows. Returns whether `data` took them over.
-bool take_trained_classes(const Config& config, DataSet& data) {
-  if (config.mode != Mode::kEvaluate || data.format != DataFormat::kClassFolders) return false;
-  std::vector<std::string> trained = trained_class_names(config);
+bool take_trained_classes(const Flags& flags, const Config& config, DataSet& data) {
+  if (config.mode == Mode::kTrain || data.format != DataFormat::kClassFolders) return false;
+  std::vector<std::string> trained = trained_class_names(flags);
   const auto is_trained = [&](const std::string& name) { return std::ranges::count(trained, name) > 0; };
   if (!std::ranges::all_of(data.class_names, is_trained)) return false;
   data.class_names = std::move(trained);
@@ -52,7 +38,7 @@ void configure_classes(const Flags& flags, Config& config) {
   }
   DataSet& data = *config.data;
   Flags label_flags = flags;
-  if (take_trained_classes(config, data)) label_flags.given.erase("label_offset");
+  if (take_trained_classes(flags, config, data)) label_flags.given.erase("label_offset");
   data.labels = configure_labels(label_flags, data, usual);
   config.network.classes = data.labels.classes;
   if (config.mode == Mode::kTrain) data.require_two_classes();

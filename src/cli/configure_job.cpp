@@ -102,6 +102,7 @@ Cluster cluster_of(const Flags& flags, const std::string& mode) {
                                                  : Cluster::Role::kWorker,
                   .index = static_cast<int>(flags.get<int64_t>("task_index")),
                   .workers = addresses_in(flags, "worker_hosts"),
+                  .listen_address = flags.find<std::string>("listen_address").value_or(""),
                   .token = token == nullptr ? "" : token,
                   .tls = tls_of(flags)};
   if (has_servers) cluster.parameter_servers = addresses_in(flags, "ps_hosts");

@@ -19,6 +19,20 @@ OriginalStep original_step(const std::string& mode, const JobOptions& job) {
   return {workers, workers};
 }
 
+// The replicas' gradients are only added up, and the update divides the sum. An automatic loss scale is shared out
+// among the replicas, so that each example's gradient overflows where it would on one device. A fixed one is not, as
+// the gradients would then vanish in fp16 as the job grows.
+void configure_scales(Config& config) {
+  if (!config.exchanges_gradients()) return;
+  const JobOptions& job = config.job;
+  const float replicas = job.is_asynchronous ? job.replicas_in_process : job.replicas();
+  // An asynchronous worker's factor applies to what it sends to the servers.
+  const float factor = job.is_asynchronous ? 1 : config.update.gradient_factor;
+  StepOptions& step = config.step;
+  step.backward_share = step.scale_interval ? 1 / replicas : 1;
+  step.gradient_divisor = (step.scale_interval ? 1 : replicas) / factor;
+}
+
 }  // namespace
 
 void configure_update(const Flags& flags, Config& config) {
@@ -39,8 +53,8 @@ void configure_update(const Flags& flags, Config& config) {
     update.decay_factor = config.job.is_asynchronous ? 1 : original.gradient_factor;
     config.step.optimizer.weight_decay *= update.decay_factor;
     config.rate.resnet_base /= original.resnet_rate_divisor;
-    return;
   }
+  configure_scales(config);
   const bool follows_batch = config.model->schedule == DefaultSchedule::kResNet && !config.rate.initial;
   const int factor =
       original.gradient_factor / (follows_batch ? original.resnet_rate_divisor * original.schedule_divisor : 1);

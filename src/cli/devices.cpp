@@ -23,6 +23,7 @@ const GpuModule* choose_gpus(const Flags& flags) {
   const std::string libraries = flags.find<std::string>("nvidia_libraries").value_or("");
   const Gpus nvidia = allows_device(flags, "gpu") ? find_gpus(libraries) : Gpus();
   if (nvidia.count > 0) {
+    for (const std::string& sentence : nvidia.missing) print_notice(sentence);
     if (flags.is_changed("num_gpus") || flags.is_changed("variable_update") || flags.is_changed("job_name"))
       nccl_version(libraries);
     return nvidia.module;

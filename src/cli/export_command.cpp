@@ -18,8 +18,8 @@ void export_command(Arguments arguments) {
   if (std::filesystem::path(out).extension() == ".safetensors")
     throw UserError("--out={} would look like a checkpoint. End it in .onnx.", out);
   write_file(out, export_onnx(*checkpoint));
-  fmt::print("Wrote {}: {} at step {}, with {} classes.\n", out, checkpoint->model, checkpoint->position.step,
-             checkpoint->classes);
+  log_line(fmt::format("Wrote {}: {} at step {}, with {} classes.", out, checkpoint->model, checkpoint->position.step,
+                       checkpoint->classes));
 }
 
 }  // namespace cnnbench

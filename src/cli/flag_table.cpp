@@ -10,6 +10,10 @@ constexpr FlagType kBool{Kind::kBool};
 constexpr FlagType kInt{Kind::kInt};
 constexpr FlagType kFloat{Kind::kFloat};
 constexpr FlagType kString{Kind::kString};
+constexpr FlagType kInput{.kind = Kind::kString, .path = FlagType::Path::kInput};
+constexpr FlagType kNeededInput{.kind = Kind::kString, .path = FlagType::Path::kNeededInput};
+constexpr FlagType kOutput{.kind = Kind::kString, .path = FlagType::Path::kOutput};
+constexpr FlagType kOutputFolder{.kind = Kind::kString, .path = FlagType::Path::kOutputFolder};
 constexpr FlagType kJoined{.kind = Kind::kString, .has_commas = true};
 constexpr FlagType kList{.kind = Kind::kList, .has_commas = true};
 constexpr FlagType kFraction{Kind::kFloat, 0, 1};
@@ -33,7 +37,7 @@ const FlagGroup kGroups[] = {
   }},
   {"Device and speed", kWorks, {
     {"device", one_of("cpu|gpu|xpu|CPU|GPU|XPU"), kUnset, "gpu is NVIDIA's and xpu Intel's. If unset, the first of those that is there, else the CPU."},
-    {"nvidia_libraries", kString, kUnset, "Look here first for cuDNN and NCCL: their folder, or the site-packages that has NVIDIA's wheels."},
+    {"nvidia_libraries", kInput, kUnset, "Look here first for cuDNN and NCCL: their folder, or the site-packages that has NVIDIA's wheels."},
     {"precision", one_of("fp32|tf32|bf16|fp16"), kUnset, "Of activations: tf32 on NVIDIA GPUs and else fp32 if unset. Weights, statistics and the loss stay fp32."},
     {"use_fp16", kBool, "false", "The same as --precision=fp16."},
     {"fp16_loss_scale", {Kind::kFloat, 0, 1e30}, kUnset, "The fixed or first loss scale. 128 if unset."},
@@ -52,22 +56,23 @@ const FlagGroup kGroups[] = {
     {"ps_hosts", kJoined, "", "host:port,... of the parameter servers."},
     {"worker_hosts", kJoined, "", "host:port,... of the workers."},
     {"controller_host", kString, kUnset, "With distributed_all_reduce: the job has a controller, which prints worker 0's log."},
+    {"listen_address", kString, kUnset, "host or host:port that a server listens on, in place of its address in the list. 0.0.0.0 means all addresses."},
     {"cross_replica_sync", kBool, "true", "If false, workers of parameter_server do not wait for each other."},
     {"keep_serving", kBool, "false", "A ps waits for the next job rather than exit."},
     {"serve_until_finished", kBool, "false", "The same, but only after a job that was interrupted. For schedulers that restart the workers alone."},
     {"peer_timeout_secs", {Kind::kFloat, 1, 1e7}, "300", "A peer that is frozen, cut off or never starts ends the job within this time."},
-    {"tls_certificate", kString, kUnset, "With the next two, PEM files for mutual TLS. The certificate must name this process's host as the lists do."},
-    {"tls_key", kString, kUnset, "Its private key."},
-    {"tls_authority", kString, kUnset, "The certificate that signed those of all processes."},
+    {"tls_certificate", kInput, kUnset, "With the next two, PEM files for mutual TLS. The certificate must name this process's host as the lists do."},
+    {"tls_key", kInput, kUnset, "Its private key."},
+    {"tls_authority", kInput, kUnset, "The certificate that signed those of all processes."},
     {"system", one_of("gce|aws|dgx1"), kUnset, "The batch size and mode that TensorFlow's benchmark page used for the model there. Other flags win."},
     {"hosts", kJoined, kUnset, "host,...: each has a ps on port 50000 and a worker on 50001, under distributed_replicated. For a suite, host:slots,... as launch's -H."},
     {"max_bytes", integer(4, 1 << 30), "67108864", "The largest message that 'cnnbench allreduce' times."},
   }},
   {"Data", kWorks, {
-    {"data_dir", kString, kUnset, "TFRecords, class folders, CIFAR-10 files or Flowers-102. Synthetic data if unset."},
+    {"data_dir", kInput, kUnset, "TFRecords, class folders, CIFAR-10 files or Flowers-102. Synthetic data if unset."},
     {"data_name", kString, kUnset, "imagenet, cifar10 or flowers: the table of models and the preprocessing. If unset, the last two for their own files and else imagenet."},
     {"validation_split", kFraction, "0", "Hold out this share of each class folder for evaluation."},
-    {"validation_labels", kString, kUnset, "The classes of a flat validation folder: one on each line, or a table such as LOC_val_solution.csv."},
+    {"validation_labels", kInput, kUnset, "The classes of a flat validation folder: one on each line, or a table such as LOC_val_solution.csv."},
     {"num_classes", integer(1, 1 << 24), kUnset, "Outputs of the model. If unset, one for each class folder; else 1001 for imagenet, 11 for cifar10 and 1000 for the _torch models."},
     {"label_offset", integer(-1e7, 1e7), "0", "Added to each label. -1 fits ImageNet's TFRecords to a _torch model."},
     {"image_size", integer(1, 8192), kUnset, "The side of the model's input, if not its own."},
@@ -105,20 +110,20 @@ const FlagGroup kGroups[] = {
     {"resnet_base_lr", kAmount, "0.128", "The peak of the ResNet schedule, for each 256 images."},
   }},
   {"Checkpoints", kWorks, {
-    {"train_dir", kString, kUnset, "Resume from this folder's newest checkpoint, and save to it. --eval and export also take one checkpoint's name."},
-    {"init_weights", kString, kUnset, "Start from this safetensors file: a checkpoint, or torchvision's or timm's weights for a _torch model."},
+    {"train_dir", kInput, kUnset, "Resume from this folder's newest checkpoint, and save to it. --eval and export also take one checkpoint's name."},
+    {"init_weights", kNeededInput, kUnset, "Start from this safetensors file: a checkpoint, or torchvision's or timm's weights for a _torch model."},
     {"save_model_secs", integer(0), "0", "Also save this often. With real data, 1800 unless this or the next flag is given."},
     {"save_model_steps", integer(0), kUnset, "Also save after every n-th timed step."},
     {"max_ckpts_to_keep", integer(0), "5", "Older ones are deleted. 0 keeps all."},
   }},
   {"Evaluation", kWorks, {
-    {"eval", kBool, "false", "Score the newest checkpoint, or --init_weights, on each validation example once."},
+    {"eval", kBool, "false", "Score the newest checkpoint, or --init_weights, on each validation example once. The checkpoint supplies the model's settings."},
     {"eval_batch_size", integer(0, 1e9), "0", "0 means --batch_size."},
     {"num_eval_batches", integer(0), kUnset, "Score at most this many batches. With --eval, --num_batches does the same."},
     {"num_eval_epochs", kAmount, kUnset, "Score at most this share of the examples."},
-    {"logits_file", kString, kUnset, "With --eval, write each example's logits and label here, as safetensors."},
+    {"logits_file", kOutput, kUnset, "With --eval, write each example's logits and label here, as safetensors."},
     {"eval_interval_secs", integer(0, 1e9), "0", "With --eval, wait this long and evaluate again, without end."},
-    {"eval_dir", kString, kUnset, "For the TensorBoard events of --eval. tf_cnn_benchmarks/eval in the temporary folder if unset."},
+    {"eval_dir", kOutputFolder, kUnset, "For the TensorBoard events of --eval. tf_cnn_benchmarks/eval in the temporary folder if unset."},
     {"eval_during_training_every_n_steps", integer(1), kUnset, "Evaluate after every n-th timed step, and at the end."},
     {"eval_during_training_every_n_epochs", kAmount, kUnset, "The same in epochs."},
     {"eval_during_training_at_specified_steps", kList, "", "Evaluate after each of these timed steps, and at the end."},
@@ -127,28 +132,29 @@ const FlagGroup kGroups[] = {
   }},
   {"Output", kWorks, {
     {"profile", kBool, "false", "Print where the time of a step goes: by layer, with each kernel's rate and share of the ceiling."},
-    {"result_file", kString, kUnset, "Write the run's record here, as JSON."},
-    {"trace_file", kString, "", "Write a Chrome trace of the last but one warm-up step here, which Perfetto opens."},
+    {"result_file", kOutput, kUnset, "Write the run's record here, as JSON."},
+    {"trace_file", kOutput, "", "Write a Chrome trace of the last but one warm-up step here, which Perfetto opens."},
     {"display_every", integer(1), "10", "Print the first timed step and every n-th."},
     {"display_perf_ewma", kFraction, kUnset, "The weight of the newest step in the printed rate. A plain mean if unset."},
     {"print_training_accuracy", kBool, "false", "Add the batch's top-1 and top-5 accuracy to step lines."},
     {"loss_type_to_report", one_of("total_loss|base_loss"), "total_loss", "With or without the L2 term."},
     {"summary_verbosity", integer(0), "0", "TensorBoard summaries in --train_dir. 1: scalars. 2: and a histogram of all gradients. 3: and one for each tensor, and pictures."},
     {"save_summaries_steps", integer(0), "0", "Write them after every n-th timed step."},
-    {"benchmark_log_dir", kString, kUnset, "Write the original's metric.log and benchmark_run.log here."},
+    {"benchmark_log_dir", kOutputFolder, kUnset, "Write the original's metric.log and benchmark_run.log here."},
     {"benchmark_test_id", kString, kUnset, "A label for benchmark_run.log."},
   }},
   {"For other commands", kOtherCommands, {
-    {"out", kString, kUnset, "The folder of a suite, 'accept' or 'check'; the page of 'report', 'compare' or 'predict'; the model of 'export'; or for 'info', cuDNN's profile of the GPU."},
+    {"out", kOutput, kUnset, "The folder of a suite, 'accept' or 'check'; the page of 'report', 'compare' or 'predict'; the model of 'export'; or for 'info', cuDNN's profile of the GPU."},
     {"preset", one_of("quick|tensorflow|paddle"), kUnset, "A ready-made suite. Other flags win."},
     {"repeats", integer(1, 1000), kUnset, "A suite's runs of each combination. 5 if unset."},
     {"np", integer(1, 1e6), kUnset, "A suite starts each run as so many ranks."},
     {"variant", kJoined, kUnset, "A suite also runs each combination as '[name:] [VARIABLE=value ...] [program] [flags]'. It may be given again."},
     {"fail_below", {Kind::kFloat, 0, 1e3}, kUnset, "'cnnbench compare' ends with status 3 if the speed-up is below this, and 'accept' if a device's share of the usual rate is."},
-    {"baseline", kString, kUnset, "The folder of an earlier 'cnnbench accept', to judge this one against."},
+    {"baseline", kNeededInput, kUnset, "The folder of an earlier 'cnnbench accept', to judge this one against."},
     {"bandwidth", kString, kUnset, "For 'cnnbench predict': of a host's link in each direction, as in 25Gbit or 3GB/s."},
     {"latency", kString, kUnset, "The same link's, one way. 20us if unset."},
-    {"link", kString, kUnset, "Both from the --result_file of 'cnnbench allreduce'."},
+    {"link", kInput, kUnset, "Both from the --result_file of 'cnnbench allreduce'."},
+    {"seconds_per_check", integer(1, 1e6), kUnset, "'cnnbench check' fails a check that takes longer. 900 if unset."},
     {"max_side", integer(1, 65500), kUnset, "'cnnbench data convert' shrinks pictures whose longer side is above this."},
   }},
   {"For old command lines", kWorks, {
@@ -200,6 +206,7 @@ const FlagGroup kGroups[] = {
   }},
   {"Of no effect: the input pipeline", kIdle, {
     {"use_datasets", kBool, "true"},
+    {"use_data_sets", kBool, "false"},
     {"datasets_use_prefetch", kBool, "true"},
     {"datasets_prefetch_buffer_size", kInt, "1"},
     {"datasets_sloppy_parallel_interleave", kBool, "false"},
@@ -212,6 +219,7 @@ const FlagGroup kGroups[] = {
   }},
   {"Of no effect: moving gradients and weights, which are always current and fp32", kIdle, {
     {"local_parameter_device", one_of("cpu|gpu|CPU|GPU"), "gpu"},
+    {"use_nccl", kBool, "true"},
     {"gradient_repacking", integer(0), "0"},
     {"hierarchical_copy", kBool, "false"},
     {"network_topology", one_of("dgx1|gcp_v100"), "dgx1"},
@@ -226,6 +234,7 @@ const FlagGroup kGroups[] = {
     {"fp16_vars", kBool, "false"},
   }},
   {"Of no effect: logging", kIdle, {
+    {"flush_stdout", kBool, "false"},
     {"logtostderr", kBool, "false"},
     {"alsologtostderr", kBool, "false"},
     {"log_dir", kString, ""},
@@ -242,6 +251,7 @@ const FlagGroup kGroups[] = {
   }},
   {"Refused", kRefused, {
     {"trt_mode", one_of("FP32|FP16|INT8|"), "", "cnnbench does not convert models to TensorRT."},
+    {"pretrain_dir", kString, kUnset, "It names TensorFlow's checkpoints. Give one of cnnbench's as --init_weights."},
     {"backbone_model_path", kString, kUnset, "It serves only SSD, which is not an image classifier."},
     {"collect_eval_results_async", kBool, "false", "It serves only SSD, which is not an image classifier."},
     {"ml_perf_compliance_logging", kBool, "false", "It would claim compliance with MLPerf's rules."},

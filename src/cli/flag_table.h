@@ -10,6 +10,8 @@ namespace cnnbench {
 
 struct FlagType {
   enum class Kind { kBool, kInt, kFloat, kString, kChoice, kList };
+  // What a path is for. An input is a file or a folder. To leave a needed one empty would silently change the result.
+  enum class Path { kNone, kInput, kNeededInput, kOutput, kOutputFolder };
 
   Kind kind;
   // Of a number.
@@ -17,6 +19,7 @@ struct FlagType {
   double most = std::numeric_limits<double>::infinity();
   std::string_view choices;  // "a|b|c"
   bool has_commas = false;   // In one value, so a suite must not split it.
+  Path path = Path::kNone;
 };
 
 struct Flag {

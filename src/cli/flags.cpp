@@ -2,8 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <filesystem>
-#include <fstream>
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
@@ -12,13 +10,12 @@
 #include <absl/strings/strip.h>
 #include <fmt/ranges.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "cli/paths.h"
 
 namespace cnnbench {
 namespace {
 
-namespace fs = std::filesystem;
 using Kind = FlagType::Kind;
 
 const Flag* find_flag(std::string_view name) {
@@ -68,68 +65,12 @@ Setting parse_value(const Flag& flag, std::string_view text) {
     case Kind::kString:
       break;
   }
-  return std::string(text);
+  if (type.path == FlagType::Path::kNeededInput && text.empty()) throw bad("is empty. Give a path, or leave it out");
+  return type.path == FlagType::Path::kNone ? std::string(text) : expand_home(std::string(text));
 }
 
 Setting default_of(const Flag& flag) {
   return flag.default_text == nullptr ? Setting() : parse_value(flag, flag.default_text);
-}
-
-// "--name=value", "-name=value", "--name" or "-name".
-struct Argument {
-  explicit Argument(std::string_view text) {
-    is_flag = absl::ConsumePrefix(&text, "--") || absl::ConsumePrefix(&text, "-");
-    const size_t equals = text.find('=');
-    name = text.substr(0, equals);
-    if (equals != std::string_view::npos) value = text.substr(equals + 1);
-    is_flag = is_flag && !name.empty();
-  }
-
-  bool is_flag;
-  std::string name;
-  std::optional<std::string> value;
-};
-
-// The value of a flag that needs one: after its "=", or else the next word, which is then consumed.
-std::string take_value(const Argument& argument, std::span<const std::string> words, size_t& index) {
-  if (argument.value) return *argument.value;
-  if (++index == words.size()) throw FlagSyntaxError("Missing value for flag --{}.", argument.name);
-  return words[index];
-}
-
-std::vector<std::string> lines_of_flag_file(const fs::path& path) {
-  std::ifstream file(path);
-  if (!file || fs::is_directory(path)) throw FlagSyntaxError("cannot read the flag file {}.", path.string());
-  std::vector<std::string> lines;
-  for (std::string raw; std::getline(file, raw);) {
-    if (raw.find('\0') != std::string::npos)
-      throw FlagSyntaxError("the flag file {} is not UTF-8 text.", path.string());
-    const std::string_view line = absl::StripAsciiWhitespace(absl::StripPrefix(raw, "\xEF\xBB\xBF"));
-    if (!line.empty() && !line.starts_with('#') && !line.starts_with("//")) lines.emplace_back(line);
-  }
-  return lines;
-}
-
-// `open` holds the files that are being expanded.
-void expand_flag_files(std::span<const std::string> words, std::vector<fs::path>& open,
-                       std::vector<std::string>& expanded) {
-  for (size_t index = 0; index < words.size(); ++index) {
-    const Argument argument(words[index]);
-    if (!argument.is_flag || argument.name != "flagfile") {
-      expanded.push_back(words[index]);
-      continue;
-    }
-    const fs::path path = take_value(argument, words, index);
-    const std::vector<std::string> lines = lines_of_flag_file(path);
-    const fs::path identity = fs::absolute(path).lexically_normal();
-    if (std::ranges::find(open, identity) != open.end())
-      throw FlagSyntaxError("the flag file {} includes itself.", path.string());
-    if (open.size() == kMaxNesting)
-      throw FlagSyntaxError("flag files nest more than {} deep at {}.", kMaxNesting, path.string());
-    open.push_back(identity);
-    expand_flag_files(lines, open, expanded);
-    open.pop_back();
-  }
 }
 
 [[noreturn]] void refuse_unknown(const std::string& name) {
@@ -160,10 +101,7 @@ void Flags::allow_only(std::string_view command, std::initializer_list<std::stri
 }
 
 std::vector<GivenFlag> split_flags(std::span<const std::string> arguments, std::vector<std::string>* operands) {
-  std::vector<std::string> words;
-  std::vector<fs::path> open_files;
-  expand_flag_files(arguments, open_files, words);
-
+  const std::vector<std::string> words = expand_flag_files(arguments).words;
   std::vector<GivenFlag> given;
   std::vector<std::string> allowed;
   std::vector<std::string> unknown;
@@ -180,7 +118,7 @@ std::vector<GivenFlag> split_flags(std::span<const std::string> arguments, std::
       positional.push_back(words[index]);
     } else if (flag != nullptr) {
       const bool is_bare_bool = flag->type.kind == Kind::kBool && !argument.value;
-      given.push_back({flag, is_bare_bool ? "true" : take_value(argument, words, index)});
+      given.push_back({flag, is_bare_bool ? "true" : argument.take_value(words, index)});
       if (flag->name == "undefok") allowed = std::get<std::vector<std::string>>(parse_value(*flag, given.back().text));
     } else if (negated != nullptr && negated->type.kind == Kind::kBool) {
       if (argument.value) throw FlagSyntaxError("--{} takes no value.", argument.name);
@@ -210,10 +148,13 @@ Flags parse_flags(std::span<const std::string> arguments, std::vector<std::strin
     if (group.support == Support::kAlias) continue;
     for (const Flag& flag : group.flags) flags.values.emplace(flag.name, default_of(flag));
   }
-  for (const auto& [flag, text] : split_flags(arguments, operands)) {
+  auto [words, inputs] = expand_flag_files(arguments);
+  for (const auto& [flag, text] : split_flags(words, operands)) {
     flags.values[std::string(flag->name)] = parse_value(*flag, text);
     flags.given.emplace(flag->name);
   }
+  if (operands != nullptr) inputs.insert(inputs.end(), operands->begin(), operands->end());
+  require_inputs_kept(flags, std::move(inputs));
   return flags;
 }
 

@@ -5,17 +5,11 @@
 #include <span>
 #include <string>
 
-#include "base/error.h"
+#include "cli/arguments.h"
 #include "cli/flag_table.h"
 #include "results/record.h"
 
 namespace cnnbench {
-
-// A command line that cannot be parsed. It is reported in Abseil's words, as the original does.
-class FlagSyntaxError : public UserError {
- public:
-  using UserError::UserError;
-};
 
 // The value of every flag in the table.
 struct Flags {
@@ -54,6 +48,7 @@ struct GivenFlag {
 // there is a place for such `operands`.
 std::vector<GivenFlag> split_flags(std::span<const std::string> arguments,
                                    std::vector<std::string>* operands = nullptr);
+// It also refuses an output that would replace an input.
 Flags parse_flags(std::span<const std::string> arguments, std::vector<std::string>* operands = nullptr);
 
 }  // namespace cnnbench

@@ -31,7 +31,7 @@ Examples:
 
 Commands:
   cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
-  cnnbench launch [-np N] [-H host:slots,...] FLAGS
+  cnnbench launch [-np N] [-H host:slots,...] [-x VARIABLE[=value]] FLAGS
                      The same as N ranks under mpirun. By default one for each GPU or NUMA node.
   cnnbench suite --out=FOLDER [--preset=quick|tensorflow|paddle] [--repeats=5] FLAGS
                      Repeat runs for every combination of comma-separated values, and write a report.
@@ -156,6 +156,8 @@ something else here.
 - A value follows `=` or is the next word. One dash does as well as two. The last of a repeated flag wins.
 - A boolean is `--name`, `--noname` or `--name=` with `true`, `t`, `1`, `false`, `f` or `0` in any case.
 - `--flagfile=FILE` reads one `--name=value` a line, skips lines that start with `#` or `//`, and may nest 64 deep.
+  All flag files together may have 4 MiB.
+- A path that starts with `~` is in the home folder. An output that would replace an input is refused.
 - A flag of no effect is checked, and named in one notice on stderr.
 - A flag that is refused ends the run with status 1, unless it has its default value.
 )";

@@ -1,21 +1,18 @@
-#include <csignal>
-#include <cstring>
+#include <algorithm>
+#include <set>
 
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
-#include <fcntl.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/child.h"
 #include "base/cores.h"
 #include "base/host.h"
-#include "base/signals.h"
 #include "cli/accept_command.h"
 #include "cli/commands.h"
 #include "cli/devices.h"
+#include "cli/mpirun.h"
 #include "comm/launcher.h"
 
 namespace cnnbench {
@@ -24,6 +21,7 @@ namespace {
 struct LaunchLine {
   std::optional<int> ranks;
   std::vector<std::string> hosts;  // Each with or without ":slots".
+  std::set<std::string> exported;  // The names of -x.
   std::vector<std::string> rest;
 };
 
@@ -33,12 +31,20 @@ int rank_count(std::string_view text) {
   return count;
 }
 
+// NAME or NAME=value, as mpirun takes it. Returns the name.
+std::string set_variable(const std::string& text) {
+  const auto [name, value] = std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1)));
+  if (is_assignment(text)) setenv(name.c_str(), value.c_str(), 1);
+  if (std::getenv(name.c_str()) == nullptr) throw UserError("launch: -x {} names no variable that is set.", text);
+  return name;
+}
+
 // With horovodrun's spellings.
 LaunchLine parse_launch_line(Arguments arguments) {
   LaunchLine line;
   for (auto word = arguments.begin(); word != arguments.end(); ++word) {
     auto [name, value] = std::pair<std::string, std::string>(absl::StrSplit(*word, absl::MaxSplits('=', 1)));
-    if (name != "-np" && name != "--np" && name != "-n" && name != "--num-proc" && name != "-H") {
+    if (std::ranges::count(std::array{"-np", "--np", "-n", "--num-proc", "-H", "-x"}, name) == 0) {
       line.rest.push_back(*word);
       continue;
     }
@@ -46,6 +52,8 @@ LaunchLine parse_launch_line(Arguments arguments) {
     if (name == *word) value = *++word;
     if (name == "-H") {
       line.hosts = absl::StrSplit(value, ',', absl::SkipWhitespace());
+    } else if (name == "-x") {
+      line.exported.insert(set_variable(value));
     } else {
       line.ranks = rank_count(value);
     }
@@ -54,12 +62,10 @@ LaunchLine parse_launch_line(Arguments arguments) {
 }
 
 // Those that bear on a run. mpirun hands only the ones that it is told of to other hosts.
-std::vector<std::string> exported_variables() {
-  std::vector<std::string> names;
-  for (const auto& [name, value] : tuning_variables()) names.push_back(name);
-  for (const char* name : {"CNNBENCH_CACHE_DIR", "LD_LIBRARY_PATH"}) {
-    if (std::getenv(name) != nullptr) names.emplace_back(name);
-  }
+std::set<std::string> exported_variables(std::set<std::string> names) {
+  for (const auto& [name, value] : tuning_variables()) names.insert(name);
+  names.insert({"CNNBENCH_CACHE_DIR", "LD_LIBRARY_PATH"});
+  std::erase_if(names, [](const std::string& name) { return std::getenv(name.c_str()) == nullptr; });
   return names;
 }
 
@@ -84,7 +90,7 @@ std::vector<std::string> mpirun_line(const LaunchLine& line, const std::vector<s
   const std::string list = absl::StrJoin(hosts, ",");
   if (!line.hosts.empty()) words.insert(words.end(), {"-H", list});
   words.insert(words.end(), {"-np", std::to_string(hosts.size())});
-  for (const std::string& name : exported_variables()) words.insert(words.end(), {"-x", name});
+  for (const std::string& name : exported_variables(line.exported)) words.insert(words.end(), {"-x", name});
   if (accepts) {  // The others go on when one dies.
     words.insert(words.end(), {"--runtime-options", "recoverable", "-x", fmt::format("{}={}", kLaunchedHosts, list)});
   }
@@ -93,44 +99,10 @@ std::vector<std::string> mpirun_line(const LaunchLine& line, const std::vector<s
   return words;
 }
 
-// In a process group of its own, so that Ctrl-C reaches only us: it would kill its ranks before they have saved.
-[[noreturn]] void become_mpirun(std::vector<std::string> words, const sigset_t& blocked) {
-  setpgid(0, 0);
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-  sigprocmask(SIG_UNBLOCK, &blocked, nullptr);
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  execv(argv[0], argv.data());
-  exit_with_error(
-      fmt::format("launch needs Open MPI's mpirun, and cannot run {}: {}.", words[0], std::strerror(errno)));
-}
-
-// Returns its status from waitpid. The signals in `awaited` are blocked.
-int run_mpirun(const std::vector<std::string>& words, const sigset_t& awaited) {
-  const pid_t mpirun = fork();
-  if (mpirun < 0) throw UserError("launch cannot start a process: {}.", std::strerror(errno));
-  if (mpirun == 0) become_mpirun(words, awaited);
-  int interruption = 0, status = 0;
-  while (waitpid(mpirun, &status, WNOHANG) == 0) {
-    const int signal = sigwaitinfo(&awaited, nullptr);
-    // A second one is for a job that does not stop by itself.
-    if (signal == SIGINT || signal == SIGTERM)
-      kill(mpirun, std::exchange(interruption, signal) == 0 ? SIGUSR1 : SIGTERM);
-  }
-  if (status != 0 && interruption != 0) throw Interrupted(interruption);
-  return status;
-}
-
 }  // namespace
 
 void launch_command(Arguments arguments) {
   const LaunchLine line = parse_launch_line(arguments);
-  // Before any thread starts, or it would take the signals.
-  sigset_t awaited;
-  sigemptyset(&awaited);
-  for (const int signal : {SIGINT, SIGTERM, SIGCHLD}) sigaddset(&awaited, signal);
-  sigprocmask(SIG_BLOCK, &awaited, nullptr);
 
   const bool accepts = !line.rest.empty() && line.rest[0] == "accept";
   const bool has_command = accepts || (!line.rest.empty() && line.rest[0] == "allreduce");
@@ -141,9 +113,9 @@ void launch_command(Arguments arguments) {
   // This host may be a login node, whose devices matter only where a count is missing.
   const std::vector<std::string> hosts = hosts_of_ranks(line, [&] { return count_local_devices(flags); });
   const std::vector<std::string> words = mpirun_line(line, hosts, accepts);
-  if (accepts) return accept_around(flags, [&] { run_mpirun(words, awaited); });
+  if (accepts) return accept_around(flags, [&] { run_mpirun(words); });
 
-  const int status = run_mpirun(words, awaited);
+  const int status = run_mpirun(words);
   if (WIFEXITED(status) && WEXITSTATUS(status) == 3) throw FaultFound();
   if (status != 0) throw UserError("the job failed. The lines above name the rank and the cause.");
 }

@@ -31,9 +31,9 @@ constexpr Command kCommands[] = {
     {"info", info_command},
     {"check", check_command},
     {"export", export_command},
-    {"flags", [](Arguments) { fmt::print("{}", flag_reference()); }},
+    {"flags", [](Arguments) { print_out(flag_reference()); }},
     {"completion", completion_command},
-    {"help", [](Arguments) { fmt::print("{}", help_text(false)); }},
+    {"help", [](Arguments) { print_out(help_text(false)); }},
 };
 
 std::vector<std::string_view> command_names() {
@@ -42,16 +42,16 @@ std::vector<std::string_view> command_names() {
   return names;
 }
 
-void completion_command(Arguments /*arguments*/) { fmt::print("{}", completion_script(command_names())); }
+void completion_command(Arguments /*arguments*/) { print_out(completion_script(command_names())); }
 
 void dispatch(Arguments arguments) {
   const auto has = [&](std::string_view flag) {
     return std::ranges::any_of(arguments,
                                [&](std::string_view word) { return word == flag || word == flag.substr(1); });
   };
-  if (has("--helpfull")) return fmt::print("{}", help_text(true));
-  if (has("--help") || has("--helpshort") || has("--h")) return fmt::print("{}", help_text(false));
-  if (has("--version")) return fmt::print("cnnbench {}\n", CNNBENCH_VERSION);
+  if (has("--helpfull")) return print_out(help_text(true));
+  if (has("--help") || has("--helpshort") || has("--h")) return print_out(help_text(false));
+  if (has("--version")) return print_out("cnnbench " CNNBENCH_VERSION "\n");
   if (arguments.empty() || arguments[0].starts_with('-')) return run_command(arguments);
 
   for (const Command& command : kCommands) {
@@ -66,9 +66,10 @@ void dispatch(Arguments arguments) {
 
 int main(int argc, char** argv) {
   using namespace cnnbench;
+  set_up_signals();
   try {
     dispatch(std::vector<std::string>(argv + 1, argv + argc));
-    return 0;
+    return has_output_failed() ? 1 : 0;
   } catch (const Interrupted& interrupted) {
     return 128 + interrupted.signal;
   } catch (const FaultFound&) {

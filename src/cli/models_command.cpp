@@ -7,13 +7,13 @@ namespace cnnbench {
 void models_command(Arguments arguments) {
   if (!arguments.empty()) throw UserError("'cnnbench models' takes no arguments.");
   static constexpr std::string_view kRow = "{:<17} {:<11} {:>5} {:>6} {:>11} {:>22}\n";
-  fmt::print(kRow, "--model", "--data_name", "image", "batch", "parameters", "forward multiply-adds");
+  print_out(fmt::format(kRow, "--model", "--data_name", "image", "batch", "parameters", "forward multiply-adds"));
   for (const std::string_view data_name : {"imagenet", "cifar10"}) {
     for (const Model& model : all_models()) {
       if (model.data_name != data_name) continue;
       const NetworkSize size = measure(build_network(model, {1, model.image_size, model.default_classes()}));
-      fmt::print(kRow, model.name, data_name, model.image_size, model.default_batch, size.trained_parameters,
-                 size.multiply_adds);
+      print_out(fmt::format(kRow, model.name, data_name, model.image_size, model.default_batch, size.trained_parameters,
+                            size.multiply_adds));
     }
   }
 }

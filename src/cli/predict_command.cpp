@@ -26,7 +26,7 @@ void predict_command(Arguments arguments) {
   const Document page{"cnnbench prediction",
                       {prediction_section(lone_step_of(typical_run(setup), setup.devices()), link)}};
   if (flags.is_changed("out")) write_page(flags.get<std::string>("out"), page);
-  fmt::print("{}", to_text(page));
+  print_out(to_text(page));
 }
 
 }  // namespace cnnbench

@@ -18,7 +18,7 @@ void report_command(Arguments arguments) {
   }
   flags.allow_only("report", {"out"});
   write_page(path, make_report(read_inputs(inputs)).page);
-  fmt::print("Wrote {}\n", path);
+  print_out(fmt::format("Wrote {}\n", path));
 }
 
 }  // namespace cnnbench

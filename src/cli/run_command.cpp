@@ -1,6 +1,8 @@
+#include "cli/checkpoint_flags.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/configure_job.h"
+#include "cli/paths.h"
 #include "train/replicas.h"
 #include "train/run.h"
 
@@ -13,7 +15,11 @@ void run_command(Arguments arguments) {
     return serve_or_follow(configure_job(flags), flags.get<bool>("keep_serving"),
                            flags.get<bool>("serve_until_finished"));
 
+  notice_empty_paths(flags);
   Config config = configure(flags);
+  // Of several processes, only the first need see the checkpoints.
+  const bool polls = config.evaluation.repeat_seconds > 0 && !config.saving.train_dir.empty() && !config.dry_run;
+  if (polls && config.job.processes() == 1 && wait_for_first_checkpoint(config)) config = configure(flags);
   config.arguments.assign(arguments.begin(), arguments.end());
   if (const auto notice = idle_flags_notice(flags)) print_notice(*notice);
   if (config.job.cluster && config.header.is_single_session())

@@ -49,7 +49,7 @@ Variant parse_variant(const std::string& text) {
   auto word = words.begin();
   for (; word != words.end() && is_assignment(*word); ++word) variant.variables.push_back(*word);
   if (word != words.end() && !word->starts_with('-')) variant.program = *word++;
-  variant.flags.assign(word, words.end());
+  variant.flags = expand_flag_files({word, words.end()}).words;  // So that a changed file makes another cell.
   if (variant.program.empty()) parse_flags(variant.flags);
   return variant;
 }

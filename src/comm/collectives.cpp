@@ -9,7 +9,7 @@ namespace {
 
 class HostCollective : public Collective {
  public:
-  HostCollective(Team& team, float factor, std::string name) : team_(&team), factor_(factor), name_(std::move(name)) {}
+  HostCollective(Team& team, std::string name) : team_(&team), name_(std::move(name)) {}
 
   std::string name() const override { return name_; }
 
@@ -21,25 +21,18 @@ class HostCollective : public Collective {
  protected:
   Work on_host(void* data, const TensorType& type) {
     const size_t count = type.elements();
-    if (type.dtype == DType::kF32) return [=, this] { reduce({static_cast<float*>(data), count}); };
+    if (type.dtype == DType::kF32) return [=, this] { team_->sum({static_cast<float*>(data), count}); };
     widened_.resize(std::max(widened_.size(), count));
     return [=, this] {
       const std::span values(widened_.data(), count);
       load_elements(type.dtype, data, values);
-      reduce(values);
+      team_->sum(values);
       store_elements(type.dtype, values, data);
     };
   }
 
  private:
-  void reduce(std::span<float> values) {
-    team_->sum(values);
-    const float factor = factor_;
-    for (float& value : values.first(factor == 1 ? 0 : values.size())) value *= factor;
-  }
-
   Team* team_;
-  float factor_;
   std::string name_;
   std::vector<float> widened_;
 };
@@ -47,8 +40,8 @@ class HostCollective : public Collective {
 // For a device that is not the host.
 class StagedCollective : public HostCollective {
  public:
-  StagedCollective(Team& team, float factor, const std::string& name, Backend& backend)
-      : HostCollective(team, factor, name + " through the host's memory"), backend_(&backend) {}
+  StagedCollective(Team& team, const std::string& name, Backend& backend)
+      : HostCollective(team, name + " through the host's memory"), backend_(&backend) {}
 
   bool is_queued() const override { return false; }
 
@@ -68,17 +61,16 @@ class StagedCollective : public HostCollective {
 
 }  // namespace
 
-std::unique_ptr<Collective> make_collective(const Replica& replica, Backend& backend, float factor,
-                                            bool allows_library) {
+std::unique_ptr<Collective> make_collective(const Replica& replica, Backend& backend, bool allows_library) {
   Team& team = replica.in_step;
   const bool is_local = replica.interconnect == nullptr || replica.totals != nullptr;
   const std::string name = is_local ? "shared memory" : replica.interconnect->name();
-  if (backend.is_host()) return std::make_unique<HostCollective>(team, factor, name);
+  if (backend.is_host()) return std::make_unique<HostCollective>(team, name);
   if (allows_library) {
     const std::vector<int> libraries = team.gather_values<int>(backend.has_collective());
     const auto share = [&](std::string text) { return team.gather(std::move(text))[0]; };
     const auto lacking = std::ranges::find(libraries, 0);
-    if (lacking == libraries.end()) return backend.make_collective({team.rank(), team.size(), factor != 1, share});
+    if (lacking == libraries.end()) return backend.make_collective({team.rank(), team.size(), share});
     if (backend.facts().contains("cudnn")) {
       print_notice(
           fmt::format("warning: rank {} has no NCCL (libnccl.so.2), so gradients go through the hosts' memory, which "
@@ -86,7 +78,7 @@ std::unique_ptr<Collective> make_collective(const Replica& replica, Backend& bac
                       lacking - libraries.begin()));
     }
   }
-  return std::make_unique<StagedCollective>(team, factor, name, backend);
+  return std::make_unique<StagedCollective>(team, name, backend);
 }
 
 }  // namespace cnnbench

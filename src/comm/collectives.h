@@ -7,7 +7,6 @@ namespace cnnbench {
 
 // Over the replicas that are in step, all of which must call it. It is the device's own library if `allows_library`
 // and all have one, and else goes through the hosts' memory.
-std::unique_ptr<Collective> make_collective(const Replica& replica, Backend& backend, float factor,
-                                            bool allows_library);
+std::unique_ptr<Collective> make_collective(const Replica& replica, Backend& backend, bool allows_library);
 
 }  // namespace cnnbench

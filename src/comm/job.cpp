@@ -58,10 +58,11 @@ void notice_idle_cores(const std::vector<Seat>& seats) {
   for (const Seat& seat : seats) {
     if (seat.host == seats[0].host) used.insert(seat.cores.begin(), seat.cores.end());
   }
-  if (2 * used.size() >= std::thread::hardware_concurrency()) return;
+  const int permitted = count_permitted_cores();
+  if (2 * std::ssize(used) > permitted) return;
   print_notice(fmt::format(
       "the ranks on {} may use only {} of its {} cores. 'cnnbench launch', or --bind-to none, shares out all of them.",
-      seats[0].host, used.size(), std::thread::hardware_concurrency()));
+      seats[0].host, used.size(), permitted));
 }
 
 // The other replicas may be waiting for this one, so nothing can be unwound.
@@ -74,7 +75,8 @@ void notice_idle_cores(const std::vector<Seat>& seats) {
 int run_replicas(const JobOptions& options, Interconnect* interconnect, absl::FunctionRef<void(const Replica&)> work) {
   if (options.launcher) require_same_terms(*interconnect, options.terms);
   const std::vector<Seat> seats = gather_seats(interconnect);
-  if (options.launcher) notice_idle_cores(seats);
+  if (options.launcher || (!options.cluster && std::getenv("OMPI_COMM_WORLD_SIZE") != nullptr))
+    notice_idle_cores(seats);
   const int count = options.replicas_in_process;
   ThreadTeam all(count, interconnect), local(count, nullptr),
       totals(count, interconnect ? interconnect->running_totals() : nullptr);

@@ -4,10 +4,14 @@
 #include <filesystem>
 #include <utility>
 
+#include <absl/strings/match.h>
+#include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include "base/child.h"
+#include "base/host.h"
 
 namespace cnnbench {
 namespace {
@@ -39,6 +43,29 @@ std::string text_in_variable(const char* name) {
   return text == nullptr ? "" : text;
 }
 
+// A batch script and an interactive shell have their job's count of tasks too, but run once. What they start inherits
+// their variables, so only the process that Slurm started tells them from a task of a real step.
+bool is_in_slurm_shell() {
+  if (std::getenv("SLURM_JOB_ID") != nullptr && std::getenv("SLURM_STEP_ID") == nullptr) return true;
+  const int task = number_in_variable("SLURM_TASK_PID");
+  const std::filesystem::path folder = fmt::format("/proc/{}", task);
+  const std::string parent = line_after(fmt::format("/proc/{}/cmdline", line_after(folder / "status", "PPid")));
+  if (parent.starts_with("slurmstepd") && absl::StrContains(parent, ".batch]")) return true;
+  std::error_code absent;
+  const bool has_terminal = std::filesystem::read_symlink(folder / "fd/0", absent).native().starts_with("/dev/pts/");
+  return std::getenv("SLURM_PTY_PORT") != nullptr && has_terminal && task != getpid();
+}
+
+// libibverbs looks for its list of drivers where it was built. Told their names, it also finds them beside itself.
+void name_rdma_drivers(const std::filesystem::path& folder) {
+  std::vector<std::string> drivers;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();  // As libmlx5-rdmav65.so.
+    if (const size_t end = name.find("-rdmav"); end != std::string::npos) drivers.push_back(name.substr(3, end - 3));
+  }
+  if (!drivers.empty()) setenv("RDMAV_DRIVERS", absl::StrJoin(drivers, ":").c_str(), 0);
+}
+
 void expand_host(const std::string& pattern, std::vector<std::string>& hosts) {
   const size_t open = pattern.find('['), close = pattern.find(']', open);
   if (close == std::string::npos) return hosts.push_back(pattern);
@@ -57,6 +84,7 @@ std::optional<std::string> use_mpi_beside_us() {
   const std::filesystem::path prefix = std::filesystem::path(own_executable()).parent_path().parent_path();
   if (!exists(prefix / "bin/mpirun") || !exists(prefix / "share/openmpi")) return std::nullopt;
   for (const char* name : {"OPAL_PREFIX", "PRTE_PREFIX", "PMIX_PREFIX"}) setenv(name, prefix.c_str(), 1);
+  name_rdma_drivers(prefix / "lib");
   return prefix / "bin/mpirun";
 }
 
@@ -90,12 +118,9 @@ std::vector<std::string> slurm_hosts() {
 }
 
 std::optional<Launcher> find_launcher() {
-  // A batch script and an interactive shell have their job's count of tasks too, but run once.
-  const auto has = [](const char* name) { return std::getenv(name) != nullptr; };
-  const bool runs_once = (has("SLURM_JOB_ID") && !has("SLURM_STEP_ID")) || has("SLURM_PTY_PORT");
   for (const auto& [name, rank, size, local_size] : kLaunchers) {
-    if (number_in_variable(size) <= 0 || (runs_once && std::string_view(name) == "srun")) continue;
-    if (number_in_variable(size) == 1) break;
+    if (number_in_variable(size) <= 0) continue;
+    if (number_in_variable(size) == 1 || (std::string_view(name) == "srun" && is_in_slurm_shell())) break;
     return Launcher{name, number_in_variable(rank), number_in_variable(size), number_in_variable(local_size)};
   }
   return std::nullopt;

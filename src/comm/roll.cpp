@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/file.h"
+#include "base/sleep.h"
 
 // All is told by the names of empty files, RANK.at.POINT and RANK.beat.COUNT, so that one listing shows the whole job.
 namespace cnnbench {

@@ -5,12 +5,26 @@
 #include <sstream>
 #include <vector>
 
+#include "base/host.h"
+
 namespace cnnbench {
 namespace {
 
-constexpr std::string_view kInfiniBand = "InfiniBand ";
-
+// Linux lists every kind of RDMA device as InfiniBand.
 struct Port {
+  std::string link_layer() const { return line_after(folder / "link_layer"); }
+  std::string route() const {
+    const std::string layer = link_layer();
+    return (layer == "InfiniBand" ? "InfiniBand " : layer == "Ethernet" ? "RoCE " : "RDMA ") + device;
+  }
+  // Amazon's EFA has only the second counter.
+  int64_t sent_bytes() const {
+    int64_t words = 0, bytes = 0;
+    std::ifstream(folder / "counters/port_xmit_data") >> words;
+    std::ifstream(folder / "hw_counters/tx_bytes") >> bytes;
+    return std::max(4 * words, bytes);
+  }
+
   std::string device;
   std::filesystem::path folder;
 };
@@ -44,11 +58,7 @@ std::map<std::string, int64_t> Traffic::sent_bytes() const {
     for (int column = 0; column < 9; ++column) words >> bytes;  // Eight are of what was received.
     if (words) sent[name] = bytes;
   }
-  for (const Port& port : active_ports(root_)) {
-    int64_t words = 0;
-    std::ifstream(port.folder / "counters/port_xmit_data") >> words;
-    sent[std::string(kInfiniBand) + port.device] += 4 * words;
-  }
+  for (const Port& port : active_ports(root_)) sent[port.route()] += port.sent_bytes();
   return sent;
 }
 
@@ -65,7 +75,8 @@ std::string Traffic::route_of(int64_t bytes) const {
 
 std::string Traffic::idle_infiniband(std::string_view route) const {
   const std::vector<Port> ports = active_ports(root_);
-  return ports.empty() || route.starts_with(kInfiniBand) ? "" : ports[0].device;
+  const auto infiniband = std::ranges::find(ports, "InfiniBand", &Port::link_layer);
+  return infiniband == ports.end() || std::ranges::count(ports, route, &Port::route) > 0 ? "" : infiniband->device;
 }
 
 }  // namespace cnnbench

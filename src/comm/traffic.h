@@ -12,10 +12,10 @@ class Traffic {
  public:
   explicit Traffic(std::filesystem::path root = "/");
 
-  // The interface that has sent most since construction, as "eth0" or "InfiniBand mlx5_0". Empty if none has sent even
-  // a good part of `bytes`, which then stayed within the host.
+  // The interface that has sent most since construction, as "eth0", "InfiniBand mlx5_0", "RoCE mlx5_1" or "RDMA
+  // efa_0". Empty if none has sent even a good part of `bytes`, which then stayed within the host.
   std::string route_of(int64_t bytes) const;
-  // The name of an active InfiniBand device, if there is one and `route` is none. Else empty.
+  // The name of an active InfiniBand device, if there is one and `route` is no kind of RDMA. Else empty.
   std::string idle_infiniband(std::string_view route) const;
 
  private:

@@ -1,17 +1,10 @@
 #include "comm/watchdog.h"
 
-#include <condition_variable>
-
 #include <fmt/format.h>
 
-namespace cnnbench {
+#include "base/sleep.h"
 
-bool sleep_unless_stopped(const std::stop_token& stop, double seconds) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, std::chrono::duration<double>(seconds), [] { return false; });
-  return !stop.stop_requested();
-}
+namespace cnnbench {
 
 Watchdog::Watchdog(Patience patience, const std::vector<std::string>& names,
                    std::function<void(const std::string&)> on_fault)

@@ -17,9 +17,6 @@ struct Patience {
   double silence_seconds() const { return timeout_seconds - 8 * beat_seconds(); }
 };
 
-// False if it was cut short by a request to stop.
-bool sleep_unless_stopped(const std::stop_token& stop, double seconds);
-
 // Calls `on_fault` with a sentence that names the first peer to be silent for too long.
 class Watchdog {
  public:

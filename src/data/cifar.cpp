@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/random.h"
 #include "data/pickle.h"
 
 namespace cnnbench {
@@ -97,6 +98,12 @@ class CifarSource : public Source {
   int64_t size() const override { return places_.size(); }
   int64_t stored_bytes() const override { return size() * kPictureBytes; }
   int64_t resident_bytes() const override { return stored_bytes(); }
+
+  uint64_t fingerprint() const override {
+    Random hash(0);
+    for (const auto& [file, picture] : places_) hash = hash / (files_[file].labels[picture] - files_[0].labels[0]);
+    return hash.bits();
+  }
 
   void read(int64_t index, Example& example) const override {
     const auto [file, picture] = places_[index];

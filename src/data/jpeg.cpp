@@ -19,6 +19,7 @@ namespace {
 constexpr int kMaxScans = 500;
 
 [[noreturn]] void throw_error(j_common_ptr info) {
+  if (info->err->msg_code == JERR_OUT_OF_MEMORY || info->err->msg_code == JERR_NO_BACKING_STORE) throw std::bad_alloc();
   std::array<char, JMSG_LENGTH_MAX> message{};
   info->err->format_message(info, message.data());
   throw BadPicture(message.data());

@@ -1,9 +1,7 @@
 #include "data/manifest.h"
 
-#include <nlohmann/json.hpp>
-
-#include "base/error.h"
 #include "base/file.h"
+#include "base/json.h"
 
 namespace cnnbench {
 namespace {
@@ -20,14 +18,14 @@ void write_manifest(const std::filesystem::path& folder, const std::vector<std::
 std::vector<std::string> read_manifest(const std::filesystem::path& folder) {
   const std::filesystem::path path = folder / kManifestFile;
   if (!std::filesystem::exists(path)) return {};
+  const std::string text = read_text_file(path);
   try {
-    const auto manifest = nlohmann::json::parse(read_text_file(path), [&](int depth, auto, const auto&) {
-      if (depth > kMaxNesting) throw UserError("{} nests more than {} deep.", path.string(), kMaxNesting);
-      return true;
-    });
+    const nlohmann::json manifest = parse_json(text);
     if (!manifest.contains("class_names")) return {};  // Such as a run's record under this name.
-    if (manifest.at("format") != kManifestFormat) throw UserError("{} needs a newer cnnbench.", path.string());
+    if (manifest.at("format") != kManifestFormat) throw UserError("it needs a newer cnnbench");
     return manifest.at("class_names");
+  } catch (const UserError& error) {
+    throw UserError("cannot use {}: {}.", path.string(), error.what());
   } catch (const nlohmann::json::exception& error) {
     throw UserError("{} is damaged: {}.", path.string(), error.what());
   }

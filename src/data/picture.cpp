@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
+#include "base/error.h"
 
 namespace cnnbench {
 namespace {
@@ -36,7 +36,7 @@ bool has_picture_signature(std::string_view bytes) {
   return bytes.starts_with(kJpegSignature) || bytes.starts_with(kPngSignature);
 }
 
-Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct) {
+Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct) try {
   // Decoders ask for the crop before they allocate anything for pixels.
   const auto checked = [&](Size size) {
     if (size.height * size.width > kMaxPixels) {
@@ -48,6 +48,10 @@ Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vecto
   if (bytes.starts_with(kJpegSignature)) return decode_jpeg(bytes, checked, buffer, dct);
   if (bytes.starts_with(kPngSignature)) return decode_png(bytes, checked, buffer);
   throw BadPicture(what_else_it_is(bytes));
+} catch (const std::bad_alloc&) {
+  throw UserError(
+      "too little memory is left to decode a picture. Try fewer threads, or shrink the pictures with 'cnnbench data "
+      "convert --max_side'.");
 }
 
 }  // namespace cnnbench

@@ -54,6 +54,7 @@ inline Rectangle whole_picture(Size size) { return {0, 0, size.height, size.widt
 
 // Decodes a JPEG or PNG, whichever the bytes are, into `buffer`, and returns the part that `choose_crop` asks for.
 // Of a JPEG, little more than that part is decoded. Alpha is dropped and EXIF is ignored, as TensorFlow does.
+// A lack of memory is no fault of the picture, and so is a UserError.
 Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer,
                       Dct dct = Dct::kFast);
 

@@ -8,6 +8,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "data/picture.h"
 
@@ -82,6 +83,9 @@ void PictureFiles::read(int64_t index, Example& example) const {
     example.picture.resize(size);
     example.picture.resize(file.read_at(0, example.picture));
   } catch (const UserError& error) {
+    const auto* refusal = dynamic_cast<const FileError*>(&error);
+    constexpr std::array kShortages{ENOMEM, EMFILE, ENFILE};  // These are the host's faults, and not the file's.
+    if (refusal != nullptr && std::ranges::count(kShortages, refusal->number) > 0) throw;
     example.fault = absl::StripSuffix(error.what(), ".");
   }
 }
@@ -91,6 +95,14 @@ void PictureFiles::prefetch(int64_t index) const try {
   if (const int64_t size = file.size(); size <= kMaxReadBytes) file.prefetch(0, size);
 } catch (const UserError&) {
   return;  // Reading it will tell.
+}
+
+// By name alone, as asking for a million sizes would take minutes on a cluster's storage.
+uint64_t PictureFiles::fingerprint() const {
+  Random hash(0);
+  for (const auto& [path, label] : pictures_)
+    hash = hash / std::string_view(path).substr(path.rfind('/') + 1) / (label - pictures_[0].second);
+  return hash.bits();
 }
 
 int64_t PictureFiles::stored_bytes() const {

@@ -31,6 +31,7 @@ class PictureFiles : public Source {
   void prefetch(int64_t index) const override;
   std::string locate(int64_t index) const override { return pictures_[index].first; }
   int64_t stored_bytes() const override;
+  uint64_t fingerprint() const override;
 
  private:
   std::vector<std::pair<std::string, int32_t>> pictures_;

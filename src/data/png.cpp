@@ -10,9 +10,10 @@ namespace {
 
 struct Reader {
   Reader()
-      : png(png_create_read_struct(
+      : png(png_create_read_struct_2(
             PNG_LIBPNG_VER_STRING, nullptr, [](png_structp, const char* message) { throw BadPicture(message); },
-            [](png_structp, const char*) {})),
+            [](png_structp, const char*) {}, nullptr, [](png_structp, size_t bytes) { return operator new(bytes); },
+            [](png_structp, void* memory) { operator delete(memory); })),
         info(png_create_info_struct(png)) {}
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;

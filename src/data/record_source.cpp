@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "base/random.h"
 #include "base/record_framing.h"
 #include "data/tf_example.h"
 
@@ -98,6 +99,14 @@ void RecordSource::prefetch(int64_t index) const {
 std::string RecordSource::locate(int64_t index) const {
   const Place place = place_of(index);
   return fmt::format("{} at offset {}", place.shard.path().string(), place.offset);
+}
+
+uint64_t RecordSource::fingerprint() const {
+  Random hash(0);
+  for (const auto& [shard, ends] : shards_) {
+    for (const int64_t end : ends) hash = hash / end;
+  }
+  return hash.bits();
 }
 
 int64_t RecordSource::stored_bytes() const {

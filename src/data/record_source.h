@@ -20,6 +20,7 @@ class RecordSource : public Source {
   bool is_packed() const override { return true; }
   std::string locate(int64_t index) const override;
   int64_t stored_bytes() const override;
+  uint64_t fingerprint() const override;
 
  private:
   struct IndexedShard {

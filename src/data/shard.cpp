@@ -1,8 +1,8 @@
 #include "data/shard.h"
 
-#include <optional>
 #include <random>
 
+#include <absl/functional/function_ref.h>
 #include <zlib.h>
 
 #include "base/error.h"
@@ -70,7 +70,8 @@ void inflate_file(const InputFile& input, absl::FunctionRef<bool(std::string_vie
 }
 
 // Framing is checked on the way, so that what is no shard cannot fill the disk.
-void inflate_records(const InputFile& input, AtomicFile& output) {
+void inflate_records(const InputFile& input, const fs::path& path) {
+  AtomicFile output(path);
   std::vector<int64_t> ends;
   RecordScanner scanner(input.path().native(), ends);
   int64_t size = 0;
@@ -80,6 +81,32 @@ void inflate_records(const InputFile& input, AtomicFile& output) {
     return true;
   });
   output.commit();
+}
+
+// Returns false if the cache has no room, or cannot be written.
+bool inflate_into_cache(const InputFile& input, const fs::path& path) try {
+  std::error_code absent;
+  for (const fs::path& old : fs::directory_iterator(path.parent_path(), absent)) {
+    if (old != path && !old.filename().native().starts_with('.')) fs::remove(old, absent);
+  }
+  inflate_records(input, path);
+  return true;
+} catch (const FileError& error) {
+  if (error.action != FileError::kWrite) throw;
+  notice_unwritable_cache(error.what());
+  return false;
+}
+
+// The copy has no name, and lasts while it is open.
+std::shared_ptr<const InputFile> inflate_for_this_run(const InputFile& input) try {
+  const fs::path path = fs::temp_directory_path() / fmt::format("cnnbench-shard-{:08x}", std::random_device()());
+  inflate_records(input, path);
+  auto copy = std::make_shared<const InputFile>(path);
+  fs::remove(path);
+  return copy;
+} catch (const FileError& error) {
+  throw UserError("{} There is no room to inflate {}. Set CNNBENCH_CACHE_DIR to a folder with room, or decompress it.",
+                  error.what(), input.path().string());
 }
 
 }  // namespace
@@ -96,61 +123,62 @@ bool holds_records(const fs::path& file) try {
   return false;
 }
 
-Shard::Shard(fs::path path, bool stays_open)
-    : path_(std::move(path)),
-      plain_path_(path_),
-      file_(std::make_unique<InputFile>(path_)),
-      version_(file_->version()) {
-  const std::string start = start_of(*file_);
+Shard::Shard(fs::path path, bool stays_open) : path_(std::move(path)), stays_open_(stays_open), plain_path_(path_) {
+  auto file = std::make_shared<const InputFile>(path_);
+  version_ = file->version();
+  const std::string start = start_of(*file);
   refuse_other_content(path_, start);
-  if (is_deflated(start) && !open_inflated_copy()) return;
-  if (!stays_open) file_.reset();
-}
-
-bool Shard::open_inflated_copy() {
-  const fs::path folder = cache_path("inflated shards", fs::canonical(path_).native());
-  plain_path_ = folder / fmt::format("{:016x}", stable_hash(version_));
-  bool is_cached = true;
-  if (std::error_code ignored; !fs::exists(plain_path_, ignored)) {
-    std::optional<AtomicFile> copy;
-    try {
-      copy.emplace(plain_path_);
-      for (const fs::path& old : fs::directory_iterator(folder)) {
-        if (old != plain_path_ && !old.filename().native().starts_with('.')) fs::remove(old, ignored);
-      }
-    } catch (const UserError& error) {
-      notice_unwritable_cache(error.what());
-      is_cached = false;
-      plain_path_ = fs::temp_directory_path() / fmt::format("cnnbench-shard-{:08x}", std::random_device()());
-      copy.emplace(plain_path_);
-    }
-    inflate_records(*file_, *copy);
+  if (!is_deflated(start)) {
+    if (stays_open) file_ = std::move(file);
+    return;
   }
-  file_ = std::make_unique<InputFile>(plain_path_);
-  if (!is_cached) fs::remove(plain_path_);  // It lasts while it is open.
-  return is_cached;
+  plain_path_ =
+      cache_path("inflated shards", fs::canonical(path_).native()) / fmt::format("{:016x}", stable_hash(version_));
+  is_fresh_ = false;
+  try {
+    file = open();
+    if (stays_open) file_ = std::move(file);
+  } catch (const FileError&) {
+    refresh_copy();
+  }
 }
 
-void Shard::with_file(absl::FunctionRef<void(const InputFile&)> use) const {
-  if (file_) return use(*file_);
-  use(InputFile(plain_path_));
+void Shard::refresh_copy() const {
+  const std::scoped_lock lock(mutex_);
+  if (is_fresh_) return;
+  const InputFile input(path_);
+  if (!inflate_into_cache(input, plain_path_)) {
+    file_ = inflate_for_this_run(input);
+  } else if (stays_open_) {
+    file_ = std::make_shared<const InputFile>(plain_path_);
+  }
+  is_fresh_ = true;
 }
 
+std::shared_ptr<const InputFile> Shard::open() const {
+  const std::scoped_lock lock(mutex_);
+  return file_ ? file_ : std::make_shared<const InputFile>(plain_path_);
+}
+
+// An earlier copy that was cut between two records would look sound.
 void Shard::scan(std::vector<int64_t>& ends) const {
-  with_file([&](const InputFile& file) { scan_records(file, path_.native(), ends); });
+  refresh_copy();
+  scan_records(*open(), path_.native(), ends);
 }
 
-std::string_view Shard::read(int64_t offset, int64_t end, std::string& buffer) const try {
-  std::string_view payload;
-  with_file([&](const InputFile& file) { payload = read_record(file, offset, end, path_.native(), buffer); });
-  return payload;
-} catch (const UserError&) {
-  if (InputFile(path_).version() == version_) throw;
-  throw UserError("{} has changed since this run began. Start it again.", path_.string());
+std::string_view Shard::read(int64_t offset, int64_t end, std::string& buffer) const {
+  try {
+    return read_record(*open(), offset, end, path_.native(), buffer);
+  } catch (const UserError&) {
+    if (InputFile(path_).version() != version_)
+      throw UserError("{} has changed since this run began. Start it again.", path_.string());
+  }
+  refresh_copy();
+  return read_record(*open(), offset, end, path_.native(), buffer);
 }
 
 void Shard::prefetch(int64_t offset, int64_t end) const try {
-  with_file([&](const InputFile& file) { file.prefetch(offset, end - offset); });
+  open()->prefetch(offset, end - offset);
 } catch (const UserError&) {
   return;  // Reading it will tell.
 }

@@ -2,9 +2,8 @@
 
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <vector>
-
-#include <absl/functional/function_ref.h>
 
 #include "base/file.h"
 
@@ -22,20 +21,24 @@ class Shard {
   const std::filesystem::path& path() const { return path_; }
   const std::string& version() const { return version_; }
 
-  // As scan_records and read_record.
+  // As scan_records and read_record. A copy that an earlier run left in the cache is made again if it is damaged.
   void scan(std::vector<int64_t>& ends) const;
   std::string_view read(int64_t offset, int64_t end, std::string& buffer) const;
   void prefetch(int64_t offset, int64_t end) const;
 
  private:
-  // Returns whether the copy can be opened again.
-  bool open_inflated_copy();
-  void with_file(absl::FunctionRef<void(const InputFile&)> use) const;
+  std::shared_ptr<const InputFile> open() const;
+  // Does nothing if the shard is plain, or if this process has made its copy.
+  void refresh_copy() const;
 
   std::filesystem::path path_;
-  std::filesystem::path plain_path_;
-  std::unique_ptr<InputFile> file_;
+  bool stays_open_;
   std::string version_;
+  std::filesystem::path plain_path_;
+
+  mutable std::mutex mutex_;
+  mutable std::shared_ptr<const InputFile> file_;  // Null if it is opened for each use.
+  mutable bool is_fresh_ = true;
 };
 
 }  // namespace cnnbench

@@ -55,6 +55,9 @@ class Source {
   // For the memory plan: the size of all examples, and of those that are held in memory.
   virtual int64_t stored_bytes() const = 0;
   virtual int64_t resident_bytes() const { return 0; }
+  // Changes when examples are added, removed or put in another order, and not when the data is moved. Checkpoints
+  // store it, so it must stay the same in later releases.
+  virtual uint64_t fingerprint() const = 0;
 };
 
 }  // namespace cnnbench

@@ -41,6 +41,7 @@ struct Slide {
     const int64_t first = divide_up(std::max<int64_t>(cell + before - size + 1, 0), stride);
     return {first, std::min((cell + before) / stride + 1, output)};
   }
+  bool operator==(const Slide&) const = default;
 };
 
 struct Extent {
@@ -62,6 +63,7 @@ struct Window {
   int64_t batch;
   Slide rows;
   Slide columns;
+  bool operator==(const Window&) const = default;
 };
 
 std::string format_as(const Window& window);

@@ -1,12 +1,10 @@
 #include "results/log.h"
 
 #include <cmath>
-#include <cstdio>
 
 #include <fmt/format.h>
 
 #include "base/error.h"
-#include "base/progress.h"
 #include "base/text.h"
 #include "results/verdict.h"
 
@@ -36,9 +34,8 @@ void log_ranks(const RunRecord& record) {
   }
 }
 
-void log_input_wait(const RunRecord& record, std::span<const StepRecord> steps) {
+void log_input_wait(const RunRecord& record, const StepRecord& total) {
   constexpr double kWorthALine = 0.05;
-  const StepRecord total = sum_of(steps);
   const bool is_real = !setting_text(record.config.at("data_dir")).empty();
   if (!is_real || total.input_wait_seconds <= kWorthALine * total.seconds) return;
   log_field("Input", fmt::format("steps waited for it {:.0f}% of the time, mostly for {}. {}",
@@ -68,9 +65,7 @@ void copy_log_to(std::function<void(std::string_view)> listener) { log_listener 
 void log_line(std::string_view line) {
   if (is_quiet()) return;
   if (log_listener) log_listener(line);
-  Progress::erase();
-  fmt::print("{}\n", line);
-  std::fflush(stdout);
+  print_out(fmt::format("{}\n", line));
 }
 
 void log_field(std::string_view label, std::string_view value) {
@@ -116,7 +111,7 @@ void log_loaded(const std::filesystem::path& weights) {
   log_line(fmt::format("Successfully loaded model from {}.", weights.string()));
 }
 
-void log_summary(const RunRecord& record, std::span<const StepRecord> steps) {
+void log_summary(const RunRecord& record, const StepRecord& total) {
   if (record.seconds_to_accuracy) {
     log_field("Reached", fmt::format("the accuracy at step {}, {:.1f} s after this run started",
                                      record.evaluations.back().step, *record.seconds_to_accuracy));
@@ -124,13 +119,13 @@ void log_summary(const RunRecord& record, std::span<const StepRecord> steps) {
   if (record.skipped_examples > 0) {
     log_field("Skipped", fmt::format("{} examples whose pictures cannot be decoded", record.skipped_examples));
   }
-  log_input_wait(record, steps);
+  log_input_wait(record, total);
   log_ranks(record);
   log_field("Peak memory", format_bytes(record.peak_bytes));
   if (record.latency) {
     log_field("Latency",
               fmt::format("median {:.2f} ms, 99th percentile {:.2f} ms, over {}", 1e3 * record.latency->median_seconds,
-                          1e3 * record.latency->p99_seconds, count_of(std::ssize(steps), "step")));
+                          1e3 * record.latency->p99_seconds, count_of(total.step, "step")));
   }
   if (record.soak) log_soak(*record.soak);
   for (const std::string& fault : record.faults) log_field("FAULT", fault);

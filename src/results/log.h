@@ -56,8 +56,8 @@ std::string step_line(int64_t step, const Throughput& throughput, double loss, s
 
 void log_loaded(const std::filesystem::path& weights);
 
-// Our own last lines, such as what held the run back.
-void log_summary(const RunRecord& record, std::span<const StepRecord> steps);
+// Our own last lines, such as what held the run back. `total` is the sum of the timed steps.
+void log_summary(const RunRecord& record, const StepRecord& total);
 // The closing block.
 void log_total(double images_per_sec);
 

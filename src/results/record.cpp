@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/file.h"
 #include "base/tensor_type.h"
 #include "results/json.h"
 
@@ -40,6 +41,24 @@ Json json_of(const std::optional<Latency>& latency) {
   return latency ? Json{{"median_seconds", latency->median_seconds}, {"p99_seconds", latency->p99_seconds}} : Json();
 }
 
+void write_steps(AtomicFile& file, const RunRecord& record) {
+  const size_t stride = record.soak ? std::max<size_t>(divide_up(record.steps.size(), kMostSoakSteps), 1) : 1;
+  std::string text;
+  for (size_t i = (record.steps.size() + stride - 1) % stride; i < record.steps.size(); i += stride) {
+    const StepRecord& step = record.steps[i];
+    const Json object{{"step", step.step},
+                      {"seconds", step.seconds},
+                      {"input_wait_seconds", step.input_wait_seconds},
+                      {"storage_wait_seconds", step.storage_wait_seconds},
+                      {"communication_seconds", step.communication_seconds},
+                      {"loss", step.loss},
+                      {"learning_rate", step.learning_rate}};
+    text += "\n  " + object.dump() + (i + stride < record.steps.size() ? "," : "\n ");
+    if (text.size() > 1 << 16) file.write(std::exchange(text, ""));
+  }
+  file.write(text);
+}
+
 }  // namespace
 
 std::string setting_text(const Setting& setting) {
@@ -56,19 +75,7 @@ std::string setting_text(const Setting& setting) {
       setting);
 }
 
-std::string to_json(const RunRecord& record) {
-  Json steps = Json::array();
-  const size_t stride = record.soak ? std::max<size_t>(divide_up(record.steps.size(), kMostSoakSteps), 1) : 1;
-  for (size_t i = (record.steps.size() + stride - 1) % stride; i < record.steps.size(); i += stride) {
-    const StepRecord& step = record.steps[i];
-    steps.push_back({{"step", step.step},
-                     {"seconds", step.seconds},
-                     {"input_wait_seconds", step.input_wait_seconds},
-                     {"storage_wait_seconds", step.storage_wait_seconds},
-                     {"communication_seconds", step.communication_seconds},
-                     {"loss", step.loss},
-                     {"learning_rate", step.learning_rate}});
-  }
+void write_record(const std::filesystem::path& path, const RunRecord& record) {
   Json evaluations = Json::array();
   for (const auto& [step, top_1, top_5, examples] : record.evaluations) {
     evaluations.push_back({{"step", step}, {"top_1", top_1}, {"top_5", top_5}, {"examples", examples}});
@@ -104,7 +111,7 @@ std::string to_json(const RunRecord& record) {
       {"skipped_examples", record.skipped_examples},
       {"finished", record.finished},
       {"non_finite_loss", record.non_finite_loss},
-      {"steps", std::move(steps)},
+      {"steps", Json::array()},
       {"evaluations", std::move(evaluations)},
       {"seconds_to_accuracy", or_null(record.seconds_to_accuracy)},
       {"memory", {{"planned_bytes", record.planned_bytes}, {"peak_bytes", record.peak_bytes}}},
@@ -119,7 +126,14 @@ std::string to_json(const RunRecord& record) {
       {"gradient_buckets", std::move(buckets)},
       {"ops", std::move(ops)},
   };
-  return pretty_text(json);
+  constexpr std::string_view kStartOfSteps = "\n \"steps\": [";
+  const std::string text = pretty_text(json);
+  const size_t middle = text.find(kStartOfSteps) + kStartOfSteps.size();
+  AtomicFile file(path);
+  file.write(text.substr(0, middle));
+  write_steps(file, record);
+  file.write(text.substr(middle));
+  file.commit();
 }
 
 std::string to_json(const Settings& settings) { return pretty_text(json_of(settings)); }

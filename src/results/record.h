@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -27,6 +28,13 @@ struct StepRecord {
   double learning_rate;
   double communication_seconds = 0;  // That nothing hid, with the wait for slower replicas.
   double storage_wait_seconds = 0;   // The part of the wait for input that was not for decoding.
+
+  void add_times(const StepRecord& other) {
+    seconds += other.seconds;
+    input_wait_seconds += other.input_wait_seconds;
+    communication_seconds += other.communication_seconds;
+    storage_wait_seconds += other.storage_wait_seconds;
+  }
 };
 
 struct EvaluationRecord {
@@ -80,7 +88,7 @@ struct RunRecord {
   int64_t skipped_examples = 0;
   bool finished = true;
   bool non_finite_loss = false;
-  std::vector<StepRecord> steps;  // The timed ones.
+  std::vector<StepRecord> steps;  // The timed ones, or those that a StepHistory kept of them.
   std::vector<EvaluationRecord> evaluations;
   std::optional<double> seconds_to_accuracy;
   int64_t planned_bytes = 0;
@@ -96,7 +104,8 @@ struct RunRecord {
   std::optional<SoakRecord> soak;  // With it, the file has only a sample of the steps.
 };
 
-std::string to_json(const RunRecord& record);
+// Writes the steps one by one, so that it needs little memory.
+void write_record(const std::filesystem::path& path, const RunRecord& record);
 
 std::string to_json(const Settings& settings);
 

@@ -14,6 +14,13 @@ double mean_of(std::span<const double> values);
 // Of a sample. 0 for one value.
 double deviation_of(std::span<const double> values);
 
+// Keeps the first, the third and so on.
+template <class T>
+void keep_every_second(std::vector<T>& items) {
+  for (size_t i = 0; i < items.size(); i += 2) items[i / 2] = items[i];
+  items.resize((items.size() + 1) / 2);
+}
+
 // The t below which Student's distribution has this probability, which is at least a half.
 double student_quantile(double probability, int degrees);
 

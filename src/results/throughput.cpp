@@ -4,6 +4,9 @@
 #include <cmath>
 #include <ranges>
 
+#include "results/statistics.h"
+#include "results/step_history.h"
+
 namespace cnnbench {
 namespace {
 
@@ -22,13 +25,17 @@ void Throughput::add_step(double seconds) {
   weights_ = keep_ * weights_ + 1;
 
   const double rate = batch_ / seconds;
-  sorted_rates_.insert(std::ranges::upper_bound(sorted_rates_, rate), rate);
+  if (std::ssize(sorted_rates_) == StepHistory::kMostSteps) {
+    keep_every_second(sorted_rates_);
+    stride_ *= 2;
+  }
+  if (steps_++ % stride_ == 0) sorted_rates_.insert(std::ranges::upper_bound(sorted_rates_, rate), rate);
   const double from_old_mean = rate - mean_rate_;  // Welford's method.
-  mean_rate_ += from_old_mean / sorted_rates_.size();
+  mean_rate_ += from_old_mean / steps_;
   squared_deviations_ += from_old_mean * (rate - mean_rate_);
 }
 
-double Throughput::uncertainty() const { return std::sqrt(squared_deviations_) / sorted_rates_.size(); }
+double Throughput::uncertainty() const { return std::sqrt(squared_deviations_) / steps_; }
 
 double Throughput::jitter() const {
   const size_t low = (sorted_rates_.size() - 1) / 2;

@@ -19,7 +19,7 @@ class Throughput {
   double images_per_sec() const { return batch_ * weights_ / weighted_seconds_; }
   // The population deviation of the steps' rates, over the root of their number.
   double uncertainty() const;
-  // 1.4826 times the median distance of the steps' rates from their median.
+  // 1.4826 times the median distance of the steps' rates from their median. In a long run it is from a sample of them.
   double jitter() const;
 
  private:
@@ -29,6 +29,8 @@ class Throughput {
   double weights_ = 0;
   double mean_rate_ = 0;
   double squared_deviations_ = 0;
+  int64_t steps_ = 0;
+  int64_t stride_ = 1;                // Each of the sorted rates stands for so many steps.
   std::vector<double> sorted_rates_;  // So that a step line costs no more late in a long run.
 };
 

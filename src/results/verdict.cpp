@@ -17,6 +17,7 @@ constexpr bool kIsDebugBuild = true;
 
 std::vector<double> seconds_of(std::span<const StepRecord> steps) {
   std::vector<double> seconds;
+  seconds.reserve(steps.size());
   for (const StepRecord& step : steps) seconds.push_back(step.seconds);
   return seconds;
 }
@@ -35,12 +36,7 @@ std::optional<double> drift_of(std::span<const StepRecord> steps) {
 
 StepRecord sum_of(std::span<const StepRecord> steps) {
   StepRecord total{.step = std::ssize(steps)};
-  for (const StepRecord& step : steps) {
-    total.seconds += step.seconds;
-    total.input_wait_seconds += step.input_wait_seconds;
-    total.storage_wait_seconds += step.storage_wait_seconds;
-    total.communication_seconds += step.communication_seconds;
-  }
+  for (const StepRecord& step : steps) total.add_times(step);
   return total;
 }
 
@@ -78,11 +74,10 @@ std::string describe_counting(const Efficiency& efficiency) {
       100 * efficiency.winograd_share);
 }
 
-std::vector<std::string> find_disturbances(std::span<const StepRecord> steps, const CoreUsage& before,
+std::vector<std::string> find_disturbances(std::span<const StepRecord> steps, double seconds, const CoreUsage& before,
                                            const CoreUsage& after, double own_share) {
   std::vector<std::string> warnings;
   if (kIsDebugBuild) warnings.emplace_back("this is a debug build, whose speed means nothing.");
-  const double seconds = sum_of(steps).seconds;
   if (seconds < 1) return warnings;  // The system counts in hundredths.
 
   const double capacity = after.seconds - before.seconds;

@@ -21,9 +21,9 @@ std::string describe_shares(const Efficiency& efficiency);
 // For a run with Winograd's kernels.
 std::string describe_counting(const Efficiency& efficiency);
 
-// What may have spoilt the measurement of `steps`. The cores are this replica's, before and after those, and it has
-// `own_share` of its process's time.
-std::vector<std::string> find_disturbances(std::span<const StepRecord> steps, const CoreUsage& before,
+// What may have spoilt the measurement of `steps`, which are a sample of steps that took `seconds`. The cores are this
+// replica's, before and after those, and it has `own_share` of its process's time.
+std::vector<std::string> find_disturbances(std::span<const StepRecord> steps, double seconds, const CoreUsage& before,
                                            const CoreUsage& after, double own_share);
 
 }  // namespace cnnbench

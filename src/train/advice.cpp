@@ -6,9 +6,9 @@
 
 namespace cnnbench {
 
-std::string advise(const Config& config, const RunRecord& record, std::span<const StepRecord> steps, bool has_bf16) {
+std::string advise(const Config& config, const RunRecord& record, const StepRecord& total, bool has_bf16) {
   const std::string& bottleneck = record.efficiency.bottleneck;
-  if (bottleneck == "input" && config.data) return input_advice(sum_of(steps));
+  if (bottleneck == "input" && config.data) return input_advice(total);
   if (bottleneck == "communication") {
     if (const std::optional<Straggler> straggler = find_straggler(record.ranks))
       return fmt::format("Look at rank {}, which the others wait for.", straggler->rank);

@@ -5,7 +5,8 @@
 
 #include <absl/crc/crc32c.h>
 #include <fmt/ranges.h>
-#include <nlohmann/json.hpp>
+
+#include "base/json.h"
 
 namespace cnnbench {
 namespace {
@@ -15,15 +16,16 @@ using Json = nlohmann::json;
 constexpr int kFormatVersion = 1;
 constexpr const char* kVersionKey = "cnnbench_format";
 constexpr const char* kChecksumKey = "checksum";
+constexpr const char* kFingerprintKey = "data_fingerprint";
 
 // The flags, beside the model and its classes, that decide what the weights mean and which examples they have seen.
-constexpr const char* kTaskFlags[] = {"image_size",   "input_preprocessor", "ml_perf",
+constexpr const char* kTaskFlags[] = {"image_size",   "input_preprocessor", "ml_perf",       "resize_method",
                                       "label_offset", "validation_split",   "tf_random_seed"};
 
 // A folder's name need not be UTF-8.
 std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
-Json task_flags(const Config& config) {
+Json task_flags_of(const Config& config) {
   Settings flags;
   for (const char* name : kTaskFlags) flags[name] = config.flags.at(name);
   return Json::parse(to_json(flags));
@@ -89,7 +91,7 @@ Metadata metadata_of(const Config& config, const Store& store, Position position
                     {"data_name", std::string(config.model->data_name)},
                     {"classes", std::to_string(config.network.classes)},
                     {"class_names", text_of(config.class_names)},
-                    {"flags", text_of(task_flags(config))},
+                    {"flags", text_of(task_flags_of(config))},
                     {"preprocessing", text_of(describe(config.preprocessing))},
                     {"run", text_of({{"real_data", config.data.has_value()},
                                      {"init_weights", !config.init_weights.empty()},
@@ -98,6 +100,7 @@ Metadata metadata_of(const Config& config, const Store& store, Position position
                     {"examples", std::to_string(position.examples)},
                     {"updates", std::to_string(store.get<int64_t>(kUpdates))},
                     {"kernels", text_of({{"facts", kernels.facts}, {"choices", kernels.choices}})}};
+  if (config.data_fingerprint) metadata[kFingerprintKey] = std::to_string(*config.data_fingerprint);
   if (config.step.scale_interval) {
     metadata["loss_scale"] = text_of(store.get<float>(kLossScale));
     metadata["loss_scale_good_steps"] = std::to_string(store.get<int64_t>(kGoodSteps));
@@ -114,9 +117,10 @@ const std::string& text_at(const SafetensorsFile& file, const char* key) {
 
 template <class T>
 T value_at(const SafetensorsFile& file, const char* key, const char* pointer = "") {
+  const std::string& text = text_at(file, key);
   try {
-    return Json::parse(text_at(file, key)).at(Json::json_pointer(pointer)).get<T>();
-  } catch (const Json::exception&) {
+    return parse_json(text).at(Json::json_pointer(pointer)).get<T>();
+  } catch (const std::exception&) {
     throw DamagedFile(file.path(), fmt::format("its metadata has no valid '{}'", key));
   }
 }
@@ -167,6 +171,8 @@ Checkpoint::Checkpoint(const std::filesystem::path& path) : file_(path) {
   classes = value_at<int64_t>(file_, "classes");
   image_size = value_at<int64_t>(file_, "flags", "/image_size");
   class_names = value_at<std::vector<std::string>>(file_, "class_names");
+  has_seen_real_data = value_at<bool>(file_, "run", "/real_data");
+  if (file_.metadata().contains(kFingerprintKey)) data_fingerprint = value_at<uint64_t>(file_, kFingerprintKey);
   position = {value_at<int64_t>(file_, "step"), value_at<int64_t>(file_, "examples")};
   kernels = {value_at<Metadata>(file_, "kernels", "/facts"), value_at<KernelChoices>(file_, "kernels", "/choices")};
 }
@@ -207,7 +213,7 @@ void Checkpoint::require_same_task(const Config& config) const {
 
   // Each of these slips would overwrite good checkpoints with worthless ones.
   const std::string path = file_.path();
-  if (value_at<bool>(file_, "run", "/real_data") && !config.data) {
+  if (has_seen_real_data && !config.data) {
     throw UserError("{} was trained on real data, but this run has no --data_dir.", path);
   }
   if (value_at<bool>(file_, "run", "/init_weights") && config.init_weights.empty() && !config.rate.initial) {
@@ -216,6 +222,12 @@ void Checkpoint::require_same_task(const Config& config) const {
         "or give a rate.",
         path);
   }
+  if (data_fingerprint && data_fingerprint != config.data_fingerprint) {
+    print_notice(fmt::format(
+        "{} was trained on other examples. The training data has changed, so this epoch will repeat some and leave "
+        "out others.{}",
+        path, config.data && config.data->validation_split > 0 ? " Held-out pictures may have been trained on." : ""));
+  }
   if (const auto batch = value_at<int64_t>(file_, "run", "/global_batch"); batch != config.global_batch()) {
     print_notice(fmt::format(
         "{} was trained at batch size {}. Its {} steps count as steps of {} towards --num_epochs and the schedule.",
@@ -223,8 +235,28 @@ void Checkpoint::require_same_task(const Config& config) const {
   }
 }
 
+std::vector<std::string> Checkpoint::task_flags() const {
+  auto flags = value_at<std::map<std::string, Json>>(file_, "flags");
+  const auto method = value_at<std::string>(file_, "preprocessing", "/resize_method");
+  // Release 0.2 stored the method only here.
+  if (method.starts_with("tf1_")) flags.try_emplace("resize_method", method.substr(4));
+  // The flowers have ImageNet's models, and differ from it only in their preprocessing.
+  const bool is_flowers =
+      data_name == "imagenet" && method == "pillow_bilinear" && flags["input_preprocessor"] == "default";
+  flags["model"] = model;
+  flags["data_name"] = is_flowers ? "flowers" : data_name;
+  flags["num_classes"] = classes;
+
+  std::vector<std::string> words;
+  for (const auto& [name, value] : flags) {
+    if (value.is_null()) continue;
+    words.push_back(fmt::format("--{}={}", name, value.is_string() ? value.get<std::string>() : text_of(value)));
+  }
+  return words;
+}
+
 void Checkpoint::notice_changed_flags(const Config& config) const {
-  const Json now = task_flags(config);
+  const Json now = task_flags_of(config);
   for (const auto& [name, then] : value_at<std::map<std::string, Json>>(file_, "flags")) {
     if (!now.contains(name) || now[name] == then || then.is_structured()) continue;
     const bool moves_split = name == "validation_split" || (name == "tf_random_seed" && now["validation_split"] != 0);

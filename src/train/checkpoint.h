@@ -53,6 +53,8 @@ class Checkpoint {
   // For each flag that would make the run's numbers mean something else.
   void notice_changed_flags(const Config& config) const;
   bool has_same_classes(const Config& config) const;
+  // The words of a command line that set up the task as it was in training.
+  std::vector<std::string> task_flags() const;
 
   void load_tensor(const std::string& name, Store& store) const;
   void load_parameters(Trainer& trainer) const;
@@ -66,6 +68,8 @@ class Checkpoint {
   int64_t classes;
   int64_t image_size;
   std::vector<std::string> class_names;  // By output. Empty if the data had none.
+  bool has_seen_real_data;
+  std::optional<uint64_t> data_fingerprint;  // Release 0.2 stored none.
   Position position;
   TunedKernels kernels;
 

@@ -86,6 +86,7 @@ struct Config {
   std::optional<DataSet> data;           // Nothing means synthetic data.
   std::vector<std::string> class_names;  // By output, if the data names its classes.
   Preprocessing preprocessing;
+  std::optional<uint64_t> data_fingerprint;  // Of the training data, in the replica that saves checkpoints.
 
   const GpuModule* gpus = nullptr;  // Null means the CPU.
   KernelSet kernels = KernelSet::kTuned;

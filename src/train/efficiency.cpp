@@ -4,7 +4,6 @@
 
 #include <absl/strings/match.h>
 
-#include "results/verdict.h"
 #include "train/exchange.h"
 
 namespace cnnbench {
@@ -20,8 +19,8 @@ bool is_compute_bound(const Launch& launch, const Ceilings& ceilings) {
   return launch.flops >= ceilings.flops_per_byte * operand_bytes(launch);
 }
 
-Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds,
-                            std::span<const StepRecord> steps, const Ceilings& ceilings) {
+Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds, const StepRecord& total,
+                            const Ceilings& ceilings) {
   double flops = 0;
   double winograd_flops = 0;
   double computing = 0;
@@ -33,7 +32,6 @@ Efficiency judge_efficiency(const Program& program, std::span<const double> laun
     if (absl::StrContainsIgnoreCase(launch.kernel.name, "winograd")) winograd_flops += launch.flops;
     (is_compute_bound(launch, ceilings) ? computing : moving) += launch_seconds[i];
   }
-  const StepRecord total = sum_of(steps);
   const double input = total.input_wait_seconds / total.seconds;
   const double communication = total.communication_seconds / total.seconds;
   const double to_share = std::max(1 - input - communication, 0.0) / (computing + moving);
@@ -47,7 +45,7 @@ Efficiency judge_efficiency(const Program& program, std::span<const double> laun
                         .winograd_share = winograd_flops / std::max(flops, 1.0)};
   efficiency.bottleneck =
       std::ranges::max_element(efficiency.shares, {}, [](const auto& share) { return share.second; })->first;
-  if (ceilings.flops) efficiency.fraction_of_peak = flops * steps.size() / total.seconds / *ceilings.flops;
+  if (ceilings.flops) efficiency.fraction_of_peak = flops * total.step / total.seconds / *ceilings.flops;
   return efficiency;
 }
 

@@ -18,11 +18,11 @@ struct Ceilings {
 int64_t operand_bytes(const Launch& launch);
 bool is_compute_bound(const Launch& launch, const Ceilings& ceilings);
 
-// The bottleneck is where most of the time of `steps` went: waiting for input or for other replicas, launches that do
-// much arithmetic for each byte of their operands, or launches that do little. `launch_seconds` is from one step of
+// The bottleneck is where most of the steps' `total` time went: waiting for input or for other replicas, launches that
+// do much arithmetic for each byte of their operands, or launches that do little. `launch_seconds` is from one step of
 // `program`.
-Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds,
-                            std::span<const StepRecord> steps, const Ceilings& ceilings);
+Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds, const StepRecord& total,
+                            const Ceilings& ceilings);
 
 std::vector<OpRecord> op_records(const Program& program, std::span<const double> launch_seconds);
 

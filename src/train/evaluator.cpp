@@ -77,8 +77,11 @@ bool Evaluator::is_due(int64_t timed, int64_t epoch_size) const {
 Evaluator::Result Evaluator::evaluate(int64_t step) {
   Result result{.record = {.step = step}};
   EvaluationRecord& record = result.record;
-  // Each replica has kept moving statistics of its own, and those of the first are the model's.
+  // The first replica's model is the one that is saved. The others have moving statistics of their own, and
+  // independent ones also have other weights.
+  std::optional<BorrowedParameters> borrowed;
   if (config_->mode == Mode::kTrain && config_->update.is_shared) share_statistics(*team_, *trainer_);
+  if (config_->mode == Mode::kTrain && !config_->update.is_shared) borrowed.emplace(*team_, *trainer_);
   const bool keeps_logits = team_->gather_values<int>(!config_->evaluation.logits_file.empty())[0] != 0;
   Logits logits;
   Progress progress("Evaluating", batches_);
@@ -88,7 +91,8 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
     const JointStep joint =
         step_together(*team_, *trainer_, Phase::kInference, *input_, [&] { return trainer_->infer(); });
     const StepResult& scores = joint.result;
-    result.batches.push_back(joint.times);
+    if (++result.total.step == 1) result.first_batch_seconds = joint.times.seconds;
+    result.total.add_times(joint.times);
     record.top_1 += std::round(scores.accuracy.top_1 * scores.examples);
     record.top_5 += std::round(scores.accuracy.top_5 * scores.examples);
     record.examples += scores.examples;
@@ -102,6 +106,7 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
   if (record.examples == 0) throw UserError("none of the pictures for evaluation can be decoded.");
 
   result.images_per_sec = record.examples / whole.seconds();
+  if (borrowed) borrowed->give_back();
   record.top_1 /= record.examples;
   record.top_5 /= record.examples;
   log_line(fmt::format("Accuracy @ 1 = {:.4f} Accuracy @ 5 = {:.4f} [{} examples]", record.top_1, record.top_5,

@@ -13,7 +13,8 @@ class Evaluator {
   struct Result {
     EvaluationRecord record;
     double images_per_sec;
-    std::vector<StepRecord> batches;
+    double first_batch_seconds;
+    StepRecord total;  // The times of all batches. Its `step` is their number.
   };
 
   // `source` is null for synthetic data.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "graph/memory_plan.h"
 #include "train/step_graph.h"
 
 namespace cnnbench {
@@ -32,9 +33,11 @@ std::vector<Launch>::const_iterator find_update(const std::vector<Launch>& launc
   });
 }
 
-// Gradients travel without the loss scale, so that none overflows only on its way.
-Launch cast_launch(const Backend& backend, const StoreMap& store, const ArenaSlice& from, const ArenaSlice& to) {
-  const auto& [scale, scale_offset] = store.at(kLossScale);
+// Gradients travel without the scale of the backward pass, so that none overflows only on its way. The launch's
+// scratch space lies at `scratch_offset` in the workspace.
+Launch cast_launch(const Backend& backend, const StoreMap& store, const ArenaSlice& from, const ArenaSlice& to,
+                   int64_t scratch_offset) {
+  const auto& [scale, scale_offset] = store.at(store.contains(kBackwardScale) ? kBackwardScale : kLossScale);
   const Region region{Cast{to.type.dtype, to.type.dtype == DType::kF16}, {from.type, scale}, {to.type}};
   const std::optional<Kernel> kernel = backend.candidates(region).front().make();
   if (!kernel) throw NoKernel(key_of(region));
@@ -42,7 +45,8 @@ Launch cast_launch(const Backend& backend, const StoreMap& store, const ArenaSli
           .op_type = "Cast",
           .kernel = *kernel,
           .inputs = {from.address, {Address::Space::kStore, scale_offset, scale.bytes()}},
-          .outputs = {to.address}};
+          .outputs = {to.address},
+          .scratch = {Address::Space::kWorkspace, scratch_offset, kernel->scratch_bytes}};
 }
 
 Launch reduce_launch(Collective& collective, const ArenaSlice& slice) {
@@ -112,6 +116,12 @@ void Exchange::add_to(Program& step, const StoreMap& store, const Backend& backe
   const auto keep_until = [&](auto end) {
     for (; next < end; ++next) step.launches.push_back(*next);
   };
+  const int64_t scratch_offset = round_up(step.workspace_bytes, kAlignment);
+  const auto add_cast = [&](const ArenaSlice& from, const ArenaSlice& to) {
+    if (&carrier == &gradients) return;
+    const Launch& cast = step.launches.emplace_back(cast_launch(backend, store, from, to, scratch_offset));
+    step.workspace_bytes = std::max(step.workspace_bytes, scratch_offset + cast.scratch.bytes);
+  };
   const auto end_backward_pass = [&] {
     keep_until(update);
     step.launches.push_back(timer_launch(start_waiting_, {}));
@@ -121,13 +131,13 @@ void Exchange::add_to(Program& step, const StoreMap& store, const Backend& backe
     const ArenaSlice own(gradients, bucket), sent(carrier, bucket);
     const auto uses_it = [&](const Launch& launch) { return touches(launch, own.address); };
     keep_until(std::find_if(std::reverse_iterator(update), old.rend(), uses_it).base());
-    if (&carrier != &gradients) step.launches.push_back(cast_launch(backend, store, own, sent));
+    add_cast(own, sent);
     step.launches.push_back(reduce_launch(*collective_, sent));
   }
   if (collective_->is_queued()) end_backward_pass();
   const ArenaSlice all_sent(carrier, whole);
   step.launches.push_back(timer_launch(stop_waiting_, {all_sent.address}));
-  if (&carrier != &gradients) step.launches.push_back(cast_launch(backend, store, all_sent, {gradients, whole}));
+  add_cast(all_sent, {gradients, whole});
   keep_until(old.end());
 
   order_lanes(step.launches);

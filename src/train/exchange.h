@@ -26,7 +26,7 @@ double transfer_seconds(const Program& step, std::span<const double> launch_seco
 std::vector<BucketRecord> bucket_records(const Program& step, const StoreMap& store,
                                          std::span<const double> launch_seconds);
 
-// Makes a training step reduce its gradients over the replicas, each bucket as soon as it is complete.
+// Makes a training step add up its gradients over the replicas, each bucket as soon as it is complete.
 class Exchange {
  public:
   explicit Exchange(std::unique_ptr<Collective> collective) : collective_(std::move(collective)) {}

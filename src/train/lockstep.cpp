@@ -98,10 +98,9 @@ JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input,
     step.batch = input.next();
     trainer.feed(phase, step.batch);
     step.times.storage_wait_seconds = step.batch.storage_wait_seconds;
-  } catch (const UserError& fault) {
-    error = team.is_first()
-                ? fault.what()
-                : fmt::format("the input of rank {} ({}) failed: {}", team.rank(), host_name(), fault.what());
+  } catch (const std::exception&) {
+    error = describe_current_exception();
+    if (!team.is_first()) error = fmt::format("the input of rank {} ({}) failed: {}", team.rank(), host_name(), error);
   }
   step.input_wait = stopwatch.interval();
   step.times.input_wait_seconds = step.input_wait.seconds();
@@ -121,6 +120,19 @@ void share_statistics(Team& team, Trainer& trainer) {
 
 void share_parameters(Team& team, Trainer& trainer) {
   share_parameters_where(team, trainer, [](const Parameter& p) { return p.role != Parameter::Role::kFixed; });
+}
+
+BorrowedParameters::BorrowedParameters(Team& team, Trainer& trainer) : trainer_(&trainer) {
+  for (const Parameter& parameter : trainer.parameters()) {
+    if (!team.is_first() && parameter.role != Parameter::Role::kFixed)
+      own_[parameter.name] = trainer.store().read_floats(parameter.name);
+  }
+  share_parameters(team, trainer);
+}
+
+void BorrowedParameters::give_back() {
+  for (const auto& [name, values] : own_) trainer_->store().write(name, std::span(values));
+  trainer_->parameters_changed();
 }
 
 void share_training_state(Team& team, Trainer& trainer) {

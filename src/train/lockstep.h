@@ -26,6 +26,17 @@ void share_statistics(Team& team, Trainer& trainer);
 void share_parameters(Team& team, Trainer& trainer);
 void share_training_state(Team& team, Trainer& trainer);
 
+// Lends the first replica's parameters to the others, which keep a copy of their own.
+class BorrowedParameters {
+ public:
+  BorrowedParameters(Team& team, Trainer& trainer);
+  void give_back();
+
+ private:
+  Trainer* trainer_;
+  std::map<std::string, std::vector<float>> own_;
+};
+
 // Of different examples, in the inputs of all.
 int64_t count_skipped(Team& team, const Input& input);
 

@@ -49,6 +49,23 @@ Loop::Step Loop::take_step() {
   return {step, joint};
 }
 
+// After a resume the first steps are untimed again, but count towards the end. At least one step is timed, and so is
+// each that an evaluation follows.
+int64_t Loop::count_warmup_steps() const {
+  const int64_t most = std::min(config.warmup_steps, config.last_step() - position.step - 1);
+  int64_t steps = 0;
+  while (steps < most && !is_evaluation_due(position.step + steps + 1)) ++steps;
+  return steps;
+}
+
+void Loop::write_trace(const JointStep& step) const try {
+  log_line(fmt::format("Dumping trace to {}", config.trace_file.string()));
+  write_file(config.trace_file, to_chrome_trace(trace_events(trainer, config.main_phase(), step),
+                                                "/" + record.ranks[replica.all.rank()].device, record));
+} catch (const FileError& error) {
+  print_notice(fmt::format("{} The run goes on without a trace.", error.what()));
+}
+
 // The last step is timed launch by launch, and the one before it traced.
 void Loop::warm_up(int64_t steps, Progress& progress) {
   log_line("Running warm up");
@@ -60,11 +77,7 @@ void Loop::warm_up(int64_t steps, Progress& progress) {
     if (is_traced) trainer.trace_next_step();
     if (done == steps) trainer.profile_next_step();
     const Step step = take_step();
-    if (is_traced && !is_quiet()) {
-      log_line(fmt::format("Dumping trace to {}", config.trace_file.string()));
-      write_file(config.trace_file, to_chrome_trace(trace_events(trainer, config.main_phase(), step.joint),
-                                                    "/" + record.ranks[replica.all.rank()].device, record));
-    }
+    if (is_traced && !is_quiet()) write_trace(step.joint);
     progress.show(done);
   }
   log_line("Done warm up");
@@ -87,12 +100,25 @@ void Loop::check_loss(double loss) {
                   position.step));
 }
 
+bool Loop::is_evaluation_due(int64_t step) const {
+  return evaluator != nullptr && step > config.warmup_steps && step < config.last_step() &&
+         evaluator->is_due(step - config.warmup_steps, schedule.epoch_size);
+}
+
 bool Loop::evaluate(std::string_view announcement) {
   log_line(fmt::format("{} at global_step {}", announcement, position.step));
   record.evaluations.push_back(evaluator->evaluate(position.step).record);
   const std::optional<double>& goal = config.evaluation.stop_at_top_1;
   if (!goal || record.evaluations.back().top_1 < *goal) return false;
   record.seconds_to_accuracy = since_start.seconds();
+  return true;
+}
+
+// A run that reaches its accuracy saves at that step, so the same evaluation tells whether anything is left to do.
+bool Loop::has_stopped_here_before() {
+  if (!config.evaluation.stop_at_top_1 || !is_evaluation_due(position.step)) return false;
+  if (!evaluate("Running evaluation")) return false;
+  record.seconds_to_accuracy.reset();
   return true;
 }
 
@@ -139,7 +165,7 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   for (int64_t timed = 1; position.step < config.last_step() && !reached && !is_late; ++timed) {
     const auto [step, joint] = take_step();
     const Accuracy& accuracy = joint.result.accuracy;
-    record.steps.push_back(step);
+    history.add(step);
     throughput.add_step(step.seconds);
     monitor.after_step(position.step - config.warmup_steps, step, accuracy, trainer);
     if (timed == 1 || timed % config.display_every == 0) {
@@ -150,8 +176,7 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
     const Stopwatch pause;
     is_late = soak && watch(*soak, step);
     if (soak) pauses += pause.seconds();
-    if (evaluator != nullptr && position.step < config.last_step() && !is_late &&
-        evaluator->is_due(position.step - config.warmup_steps, schedule.epoch_size)) {
+    if (!is_late && is_evaluation_due(position.step)) {
       const Stopwatch evaluating;
       reached = evaluate("Running evaluation");
       log_line(reached ? fmt::format("Stopping, as eval accuracy at least {} was reached",
@@ -162,25 +187,28 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
     const double time_used = soak ? soak->seconds() / config.duration.value_or(1) : 0;
     progress.show(std::max<int64_t>(steps_before + timed, time_used * config.timed_steps));
   }
-  double steps = record.steps.size();
+  double steps = history.total().step;
   if (asynchrony != nullptr) steps = 1.0 * (asynchrony->worker_steps() - worker_steps_before) / config.job.processes();
   record.images_per_sec = steps * record.global_batch / (stopwatch.seconds() - pauses);
   // A replica that is bound to its own cores has only its part of the process's time on them.
   const bool is_bound = replica.place.sharers > 1 && cores.size() == replica.place.cores.size();
-  record.warnings = find_disturbances(record.steps, usage_before, core_usage(cores),
+  record.steps = history.take_steps();
+  record.warnings = find_disturbances(record.steps, history.total().seconds, usage_before, core_usage(cores),
                                       is_bound ? 1.0 / config.job.replicas_in_process : 1);
   if (config.mode == Mode::kForwardOnly) record.latency = latency_of(record.steps);
   if (soak) end_soak(*soak);
-  monitor.after_last_step(record.steps.size(), record.images_per_sec);
+  monitor.after_last_step(history.total().step, record.images_per_sec);
   return reached;
 }
 
 void Loop::take_all_steps() {
-  // After a resume the first steps are untimed again, but count towards the end. At least one step is timed.
-  const int64_t steps = std::max<int64_t>(config.last_step() - position.step, 0);
+  if (has_stopped_here_before()) {
+    return print_notice("the checkpoint has the accuracy of --stop_at_top_1_accuracy, so there is nothing to train.");
+  }
+  const int64_t steps = config.last_step() - position.step;
   bool reached = false;
   if (steps > 0) {
-    const int64_t warmup = std::min(config.warmup_steps, steps - 1);
+    const int64_t warmup = count_warmup_steps();
     Progress progress(config.mode == Mode::kTrain ? "Training" : "Running", steps);
     warm_up(warmup, progress);
     if (asynchrony != nullptr) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/progress.h"
+#include "results/step_history.h"
 #include "train/asynchrony.h"
 #include "train/evaluator.h"
 #include "train/exchange.h"
@@ -24,6 +25,7 @@ struct Loop {
   const Exchange* exchange;
   Asynchrony* asynchrony;
   RunRecord& record;
+  StepHistory& history;
   const Stopwatch& since_start;
   Position position;
 
@@ -37,10 +39,14 @@ struct Loop {
   };
 
   Step take_step();
+  int64_t count_warmup_steps() const;
   void warm_up(int64_t steps, Progress& progress);
+  void write_trace(const JointStep& step) const;
   void check_loss(double loss);
+  bool is_evaluation_due(int64_t step) const;
   // Returns whether the accuracy asked for is reached.
   bool evaluate(std::string_view announcement);
+  bool has_stopped_here_before();
   // Where the workers of an asynchronous job wait for each other.
   void catch_up();
   // Returns whether the time is up.

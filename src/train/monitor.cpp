@@ -20,7 +20,7 @@ Histogram histogram_of(const Store& store, const std::string& name, Transform tr
 void write_tensors(EventFile& events, const Config& config, int64_t step, const Trainer& trainer) {
   const Store& store = trainer.store();
   // An automatic scale may just have changed, which shifts the gradients of that one summary by a factor of 2.
-  const double scale = store.get<float>(kLossScale);
+  const double scale = store.get<float>(kLossScale) * config.step.gradient_divisor;
   events.histogram("log_gradients", step,
                    histogram_of(store, kGradients, [&](float g) { return std::log(std::abs(g) / scale); }));
   if (config.monitor.summary_verbosity < 3) return;

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "results/step_history.h"
 
 namespace cnnbench {
 namespace {
@@ -79,7 +80,12 @@ Plan make_plan(const Config& config, Backend& backend, const KernelChoices& choi
   if (config.exchanges_gradients() && config.update.is_compact)
     plan.store.add(kCompactGradients, {DType::kF16, plan.store.at(kGradients).type.shape});
   if (config.mode != Mode::kTrain || config.evaluates()) add(Phase::kInference, config.inference_batch());
-  if (config.duration && config.gpus == nullptr) plan.input_bytes += 2 * plan.store.bytes();  // A soak's copies.
+  if (config.gpus != nullptr) return plan;
+
+  if (config.duration) plan.input_bytes += 2 * plan.store.bytes();  // A soak's copies.
+  if (config.mode == Mode::kTrain && config.evaluates() && !config.update.is_shared)
+    plan.input_bytes += plan.store.at(kWeights).type.bytes();  // See BorrowedParameters.
+  plan.overhead_bytes += StepHistory::planned_bytes(config.epochs ? kEndless : config.timed_steps);
   return plan;
 }
 

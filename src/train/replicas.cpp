@@ -9,7 +9,7 @@
 #include "base/cores.h"
 #include "base/host.h"
 #include "base/parallel.h"
-#include "results/verdict.h"
+#include "base/text.h"
 
 namespace cnnbench {
 namespace {
@@ -22,6 +22,17 @@ int gpu_index(const Config& config, const Replica& replica) {
   if (is_rank && count == 1) return 0;
   if (needed > count) throw UserError("{} replicas need a GPU each, but {} has only {}.", needed, host_name(), count);
   return is_rank ? replica.place.index_on_host : replica.index_in_process;
+}
+
+// Threads that take turns on a core wait for each other in every parallel loop.
+void warn_of_crowded_cores(int threads) {
+  const int cores = count_cores_of_pool();
+  if (cores >= threads) return;
+  print_notice(fmt::format(
+      "warning: {} threads share {}, which is slow. {}, or give --num_intra_threads={}.", threads,
+      count_of(cores, "core"),
+      openmp_binds_threads() ? "Unset OMP_PROC_BIND, OMP_PLACES and GOMP_CPU_AFFINITY" : "Let the run use more cores",
+      cores));
 }
 
 }  // namespace
@@ -39,7 +50,10 @@ std::unique_ptr<Backend> open_device(Config& config, const Replica& replica) {
   config.use_cores(std::max(place.sharers > 1 ? std::min<int>(usable, place.cores.size()) : usable, 1));
   if (place.sharers > 1 && config.threads.compute <= std::ssize(place.cores)) bind_to_cores(place.cores);
   set_thread_count(config.threads.compute);
-  if (config.gpus == nullptr) return make_cpu_backend(config.kernels);
+  if (config.gpus == nullptr) {
+    if (replica.all.is_first()) warn_of_crowded_cores(config.threads.compute);
+    return make_cpu_backend(config.kernels);
+  }
   return config.gpus->open({gpu_index(config, replica), config.kernels, config.precision_name == "tf32"});
 }
 
@@ -61,6 +75,8 @@ Terms resolved_terms(const Config& config, int64_t epoch_size) {
           {"the learning rate", rate.initial ? fmt::to_string(*rate.initial) : "the model's"},
           {"the rate's warm-up in epochs", fmt::to_string(rate.warmup_epochs)},
           {"the preprocessing", std::get<std::string>(config.flags.at("input_preprocessor"))},
+          {"the model", config.model->name},
+          {"the image size", std::to_string(config.network.image_size)},
           {"the kind of device", kind_of_device(config.gpus)}};
 }
 
@@ -75,9 +91,9 @@ std::vector<RankRecord> gather_ranks(const Config& config, const Replica& replic
   return ranks;
 }
 
-void gather_times(Team& team, std::span<const StepRecord> steps, std::vector<RankRecord>& ranks) {
+void gather_times(Team& team, const StepRecord& total, std::vector<RankRecord>& ranks) {
   auto rank = ranks.begin();
-  for (const StepRecord& sums : team.gather_values(sum_of(steps))) {
+  for (const StepRecord& sums : team.gather_values(total)) {
     rank->steps = sums.step;
     rank->compute_seconds = sums.seconds - sums.input_wait_seconds - sums.communication_seconds;
     rank->input_seconds = sums.input_wait_seconds;

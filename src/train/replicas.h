@@ -20,7 +20,7 @@ Terms resolved_terms(const Config& config, int64_t epoch_size);
 
 // Both are calls of the team. The first leaves the times at 0, and the second adds this replica's.
 std::vector<RankRecord> gather_ranks(const Config& config, const Replica& replica);
-void gather_times(Team& team, std::span<const StepRecord> steps, std::vector<RankRecord>& ranks);
+void gather_times(Team& team, const StepRecord& total, std::vector<RankRecord>& ranks);
 
 void log_placement(std::span<const RankRecord> ranks);
 

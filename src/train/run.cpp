@@ -8,6 +8,7 @@
 #include "base/cores.h"
 #include "base/host.h"
 #include "base/signals.h"
+#include "base/spin_governor.h"
 #include "base/text.h"
 #include "comm/collectives.h"
 #include "comm/thread_team.h"
@@ -49,7 +50,9 @@ class Run {
   void train(Trainer& trainer, Monitor& monitor, TunedKernels kernels);
   void evaluate(Trainer& trainer, Monitor& monitor);
   Ceilings measure_ceilings(Trainer& trainer);
-  void finish(Trainer& trainer, std::span<const StepRecord> steps);
+  void judge(const Trainer& trainer, const StepRecord& total, const Ceilings& ceilings);
+  // `total` has the times of all timed steps, and their number.
+  void finish(Trainer& trainer, const StepRecord& total);
   void record_unfinished();
   void write_record() const;
 
@@ -68,6 +71,7 @@ class Run {
   std::function<void(Trainer&)> load_init_weights_;
   std::unique_ptr<Exchange> exchange_;
   RunRecord record_;
+  StepHistory history_;
 };
 
 Run::Run(Config config, const Replica& replica, Sources& sources)
@@ -130,6 +134,7 @@ void Run::open_checkpoint() {
   const SaveOptions& saving = config_.saving;
   if (saving.train_dir.empty()) return;
   if (config_.mode == Mode::kTrain && !config_.dry_run) train_dir_.emplace(saving);
+  if (config_.mode == Mode::kTrain && sources_.training) config_.data_fingerprint = sources_.training->fingerprint();
   checkpoint_ = newest_checkpoint(saving.train_dir);
   if (checkpoint_) checkpoint_->require_same_task(config_);
   if (!train_dir_) return;
@@ -154,11 +159,12 @@ void Run::start_record() {
 
 void Run::start_exchange() {
   const JobOptions& job = config_.job;
-  // An asynchronous worker's factor applies to what it sends to the servers.
-  const float factor = (job.is_asynchronous ? 1.0F : config_.update.gradient_factor) / replica_.in_step.size();
   const bool allows_library = job.is_asynchronous || !job.has_parameter_servers();
-  exchange_ = std::make_unique<Exchange>(make_collective(replica_, *backend_, factor, allows_library));
+  exchange_ = std::make_unique<Exchange>(make_collective(replica_, *backend_, allows_library));
   exchange_->add_to(plan_.programs.at(Phase::kTraining), plan_.store, *backend_);
+  if (backend_->is_host() || !exchange_->collective().is_queued()) return;
+  Trainer::load_kernels(*backend_, plan_);
+  replica_.in_step.meet();
 }
 
 void Run::start() {
@@ -180,8 +186,8 @@ void Run::start() {
   if (config_.evaluates()) log_line("Generating evaluation model");
   TunedKernels kernels = choose_kernels(config_, *backend_, team_, checkpoint_.get(), available_bytes_, plan_);
   log_memory(plan_, available_bytes_);
-  start_record();
   if (config_.exchanges_gradients()) start_exchange();
+  start_record();
 
   if (config_.mode != Mode::kEvaluate) log_line("Initializing graph");
   Trainer trainer(*backend_, plan_);
@@ -228,8 +234,8 @@ void Run::train(Trainer& trainer, Monitor& monitor, TunedKernels kernels) {
     const Schedule schedule{config_.rate, config_.model->schedule, epoch_size_,
                             config_.global_batch() / config_.update.schedule_divisor, config_.last_step()};
     try {
-      Loop{config_,     replica_,        schedule,         trainer, *input,       monitor, evaluator.get(),
-           saver.get(), exchange_.get(), asynchrony.get(), record_, since_start_, position}
+      Loop{config_,     replica_,        schedule,         trainer, *input,   monitor,      evaluator.get(),
+           saver.get(), exchange_.get(), asynchrony.get(), record_, history_, since_start_, position}
           .run();
     } catch (const Interrupted&) {
       record_unfinished();
@@ -244,10 +250,10 @@ void Run::train(Trainer& trainer, Monitor& monitor, TunedKernels kernels) {
     if ((exchange_ || asynchrony) && !record_.steps.empty()) {
       record_.transport =
           describe_transport(asynchrony ? replica_.interconnect->name() : exchange_->collective().name(), replica_,
-                             traffic, plan_.store.at(kGradients).type.bytes() * record_.steps.size());
+                             traffic, plan_.store.at(kGradients).type.bytes() * history_.total().step);
     }
   }
-  finish(trainer, record_.steps);
+  finish(trainer, history_.total());
 }
 
 void Run::evaluate(Trainer& trainer, Monitor& monitor) {
@@ -257,11 +263,11 @@ void Run::evaluate(Trainer& trainer, Monitor& monitor) {
       trainer.profile_next_step();
       const double started = since_start_.seconds();
       const Evaluator::Result result = evaluator.evaluate(position->step);
-      if (record_.evaluations.empty()) record_.first_step_seconds = started + result.batches[0].seconds;
+      if (record_.evaluations.empty()) record_.first_step_seconds = started + result.first_batch_seconds;
       record_.evaluations.push_back(result.record);
       record_.images_per_sec = result.images_per_sec;
       record_.skipped_examples = count_skipped(team_, evaluator.input());
-      finish(trainer, result.batches);
+      finish(trainer, result.total);
     } else {
       log_line(fmt::format("Checkpoint not found in {}", config_.saving.train_dir.string()));
     }
@@ -271,49 +277,66 @@ void Run::evaluate(Trainer& trainer, Monitor& monitor) {
   }
 }
 
-Ceilings Run::measure_ceilings(Trainer& trainer) {
+// The result is worth more than its ceilings, so it is written first, and no failure here ends the run.
+Ceilings Run::measure_ceilings(Trainer& trainer) try {
+  write_record();
   Ceilings ceilings{measure_peak_flops(*backend_, config_.network.dtype)};
-  if (config_.gpus != nullptr || config_.profile) ceilings.bandwidth = measure_bandwidth(*backend_);
+  // On a CPU, all replicas of the host take that memory at once.
+  const bool has_room = available_bytes_ - plan_.total_bytes() > 2 * kBytesForBandwidth;
+  if (config_.gpus != nullptr || (config_.profile && has_room)) ceilings.bandwidth = measure_bandwidth(*backend_);
   if (ceilings.flops && ceilings.bandwidth) ceilings.flops_per_byte = *ceilings.flops / *ceilings.bandwidth;
-  // For the record's roofline. Memory of its own would raise the peak of the process.
-  if (!ceilings.bandwidth && !config_.result_file.empty()) ceilings.bandwidth = trainer.measure_bandwidth();
+  // For the roofline. Memory of its own would raise the peak of the process.
+  if (!ceilings.bandwidth && (config_.profile || !config_.result_file.empty()))
+    ceilings.bandwidth = trainer.measure_bandwidth();
   return ceilings;
+} catch (const std::exception&) {
+  print_notice(fmt::format("the device's ceilings were not measured: {}", describe_current_exception()));
+  return {};
 }
 
-void Run::finish(Trainer& trainer, std::span<const StepRecord> steps) {
+void Run::judge(const Trainer& trainer, const StepRecord& total, const Ceilings& ceilings) {
+  record_.efficiency =
+      judge_efficiency(trainer.program(config_.main_phase()), trainer.launch_seconds(), total, ceilings);
+  record_.efficiency.advice = advise(config_, record_, total, backend_->has_arithmetic_for(DType::kBF16));
+}
+
+void Run::finish(Trainer& trainer, const StepRecord& total) {
+  const bool is_idle = total.step == 0;
   record_.peak_bytes = backend_->peak_bytes();
-  gather_times(team_, steps, record_.ranks);
-  if (!steps.empty()) {
+  gather_times(team_, total, record_.ranks);
+  if (!is_idle) {
     const Program& program = trainer.program(config_.main_phase());
-    const Ceilings ceilings = measure_ceilings(trainer);
-    record_.efficiency = judge_efficiency(program, trainer.launch_seconds(), steps, ceilings);
-    record_.efficiency.advice = advise(config_, record_, steps, backend_->has_arithmetic_for(DType::kBF16));
     record_.ops = op_records(program, trainer.launch_seconds());
     if (config_.mode == Mode::kTrain) record_.buckets = bucket_records(program, plan_.store, trainer.launch_seconds());
+    judge(trainer, total, {});
+    const Ceilings ceilings = measure_ceilings(trainer);
+    judge(trainer, total, ceilings);
     if (config_.profile) log_profile(program, trainer.launch_seconds(), ceilings);
   }
-  log_summary(record_, steps);
-  if (!steps.empty() && !config_.evaluation.during_training()) log_total(record_.images_per_sec);
+  log_summary(record_, total);
+  if (!is_idle && !config_.evaluation.during_training()) log_total(record_.images_per_sec);
   // With nothing left to do, it keeps the record of the run that did the work.
-  const bool is_idle = steps.empty() && std::filesystem::exists(config_.result_file);
-  if (!is_idle) write_record();
+  if (!is_idle || !std::filesystem::exists(config_.result_file)) write_record();
 }
 
 void Run::record_unfinished() {
   record_.finished = false;
   record_.images_per_sec = NAN;
   record_.peak_bytes = backend_->peak_bytes();
+  if (record_.steps.empty()) record_.steps = history_.take_steps();
   write_record();
 }
 
 void Run::write_record() const {
-  if (!config_.result_file.empty()) write_file(config_.result_file, to_json(record_));
+  if (!config_.result_file.empty()) cnnbench::write_record(config_.result_file, record_);
 }
 
 }  // namespace
 
 bool run_replica(const Config& config, const Replica& replica, Sources& sources) {
   Run run(config, replica, sources);
+  std::optional<SpinGovernor> governor;
+  if (replica.index_in_process == 0) governor.emplace();
   run.start();
   return run.record().faults.empty();
 }

@@ -4,7 +4,8 @@
 #include <optional>
 
 #include <absl/strings/ascii.h>
-#include <nlohmann/json.hpp>
+
+#include "base/json.h"
 
 namespace cnnbench {
 namespace {
@@ -35,6 +36,12 @@ bool has_its_size(const SafetensorsFile::Entry& entry) {
   return !dtype || bytes == entry.end - entry.begin;
 }
 
+Json parse_header(const std::filesystem::path& path, std::string_view text) try {
+  return parse_json(text);
+} catch (const UserError& error) {
+  throw DamagedFile(path, fmt::format("it has no valid safetensors header, as {}", error.what()));
+}
+
 }  // namespace
 
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path) {
@@ -48,10 +55,7 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path
   file_.read_at(kLengthBytes, text);
 
   try {
-    const Json header = Json::parse(text, [&](int depth, Json::parse_event_t, const Json&) {
-      if (depth > kMaxNesting) throw DamagedFile(path, "its header nests more than 64 deep");
-      return true;
-    });
+    const Json header = parse_header(path, text);
     for (const auto& [name, value] : header.get_ref<const Json::object_t&>()) {
       if (name == kMetadataKey) {
         if (!value.is_null()) metadata_ = value.get<Metadata>();

@@ -32,10 +32,11 @@ std::vector<Check> checks_for(std::string_view device, const std::optional<std::
   for (const Precision& precision : kPrecisions) {
     const bool tf32 = precision.name == "tf32";
     if (tf32 && !gpu) continue;
-    for (Trial& trial :
+    for (const Trial& trial :
          kernel_trials({.dtype = precision.dtype, .fused = fuses, .on_gpu = device != "cpu", .tf32 = tf32})) {
       checks.push_back({fmt::format("Kernels in {}", precision.name), trial.name, precision,
-                        [trial = std::move(trial)](Backend& backend) { return fault_in(backend, trial); }});
+                        [trial](Backend& backend) { return fault_in(backend, trial); },
+                        [trial](const Backend& backend) { return is_skipped(backend, trial); }});
     }
 
     const bool is_exact = precision.name == "fp32";

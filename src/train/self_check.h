@@ -21,6 +21,7 @@ struct Check {
   Precision precision;
   // Gives what is wrong, on a back end with the tuned kernels for that precision.
   std::function<std::optional<std::string>(Backend&)> run;
+  std::function<bool(const Backend&)> is_skipped = [](const Backend&) { return false; };
 };
 
 // Every kernel in every precision, and a step of every model, or only of those with this name.

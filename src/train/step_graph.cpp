@@ -8,6 +8,11 @@
 namespace cnnbench {
 namespace {
 
+// The loss scale times a stored factor.
+Value scale_times(Graph& graph, Value loss_scale, const char* factor) {
+  return graph.apply("loss_scale", Cast{DType::kF32}, {loss_scale, graph.load(factor, {DType::kF32, {}})});
+}
+
 void append_update(Graph& graph, const std::vector<Parameter>& trained, const StepOptions& options, Value loss_scale,
                    StoreMap& store) {
   const Optimizer& optimizer = options.optimizer;
@@ -30,7 +35,7 @@ void append_update(Graph& graph, const std::vector<Parameter>& trained, const St
                 arena(kSlots, {std::ssize(slots), size}),
                 graph.load(kLearningRate, {DType::kF32, {}}),
                 graph.load(kUpdates, {DType::kI64, {}}),
-                loss_scale};
+                options.gradient_divisor == 1 ? loss_scale : scale_times(graph, loss_scale, kGradientDivisor)};
   for (size_t i = 0; i < trained.size(); ++i) {
     const auto& [name, shape] = std::tie(trained[i].name, trained[i].shape);
     const int64_t offset = update.segments[i].offset;
@@ -81,7 +86,12 @@ Graph inference_step(Network network, bool fused) {
 Graph training_step(Network network, const StepOptions& options, bool fused, StoreMap& store) {
   Graph& graph = network.graph;
   const Value loss_scale = graph.load(kLossScale, {DType::kF32, {}});
-  const Value dlogits = append_loss(network, Phase::kTraining, {options.label_smoothing}, {loss_scale});
+  Value backward_scale = loss_scale;
+  if (options.backward_share != 1) {
+    backward_scale = scale_times(graph, loss_scale, kBackwardShare);
+    graph.store(backward_scale, kBackwardScale);
+  }
+  const Value dlogits = append_loss(network, Phase::kTraining, {options.label_smoothing}, {backward_scale});
   if (fused) fuse(graph);
 
   std::vector<Parameter> trained;

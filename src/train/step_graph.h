@@ -17,6 +17,10 @@ inline constexpr const char* kL2Loss = "l2_loss";
 inline constexpr const char* kUpdates = "updates";  // Made so far, which leaves out the steps that overflowed.
 inline constexpr const char* kLossScale = "loss_scale";
 inline constexpr const char* kGoodSteps = "good_steps";  // See UpdateLossScale.
+// These two hold the StepOptions of the same names, and are stored only where those are not 1.
+inline constexpr const char* kBackwardShare = "backward_share";
+inline constexpr const char* kGradientDivisor = "gradient_divisor";
+inline constexpr const char* kBackwardScale = "backward_scale";  // The loss scale times the share, if there is one.
 // Flat arenas, in the order that the backward pass finishes their tensors, so that a bucket of gradients is a slice.
 inline constexpr const char* kWeights = "weights";
 inline constexpr const char* kGradients = "gradients";
@@ -33,6 +37,10 @@ struct StepOptions {
   float label_smoothing = 0;
   float loss_scale = 1;                   // Where it starts.
   std::optional<int64_t> scale_interval;  // If set, the scale adapts, and a step that overflows makes no update.
+  // Replicas only add their gradients. These make a mean of that sum: one before the backward pass, and one in the
+  // update.
+  float backward_share = 1;
+  float gradient_divisor = 1;
 };
 
 // Forward pass, loss, backward pass and update. No weight changes before the backward pass is over.

@@ -33,11 +33,18 @@ void Trainer::initialize(Random random, const StepOptions& options) {
   for (const Parameter& parameter : parameters_) fill(parameter.name, parameter.start, random);
   if (!executors_.contains(Phase::kTraining)) return;
   store_.set(kLossScale, options.loss_scale);
+  if (options.backward_share != 1) store_.set(kBackwardShare, options.backward_share);
+  if (options.gradient_divisor != 1) store_.set(kGradientDivisor, options.gradient_divisor);
   for (const Parameter& parameter : parameters_) {
     if (!parameter.is_trained()) continue;
     for (const Optimizer::Slot& slot : options.optimizer.slots())
       fill(slot_name(parameter.name, slot.name), {slot.start}, random);
   }
+}
+
+void Trainer::load_kernels(Backend& backend, const Plan& plan) {
+  Trainer disposable(backend, plan);
+  disposable.executors_.at(Phase::kTraining).load_kernels();
 }
 
 std::span<float> Trainer::images_on_host(Phase phase) const {

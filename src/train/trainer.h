@@ -24,6 +24,9 @@ class Trainer {
  public:
   Trainer(Backend& backend, const Plan& plan);
 
+  // Runs each kernel of the training step once, on memory of its own. See Executor::load_kernels.
+  static void load_kernels(Backend& backend, const Plan& plan);
+
   // Gives all state its starting value.
   void initialize(Random random, const StepOptions& options);
 

@@ -104,11 +104,15 @@ class RiggedBackend : public Backend {
   bool wants_fusion() const override { return false; }
   int64_t available_bytes() const override { return cpu_->available_bytes(); }
   Buffer allocate(int64_t bytes) override { return cpu_->allocate(bytes); }
-  void upload(void* to, const void* from, int64_t bytes) override { cpu_->upload(to, from, bytes); }
+  void upload(void* to, const void* from, int64_t bytes) override {
+    ++uploads;
+    cpu_->upload(to, from, bytes);
+  }
   void download(void* to, const void* from, int64_t bytes) override { cpu_->download(to, from, bytes); }
   Stream& stream(Lane lane) override { return cpu_->stream(lane); }
 
   std::string device = "rigged";
+  int uploads = 0;
 
  private:
   std::vector<Rigged> kernels_;
@@ -134,6 +138,17 @@ TEST(Tuner, TakesTheFastestCandidateThatIsRightAndRemembersIt) {
   EXPECT_EQ(tune(graph, backend, choices), 0);
   backend.device = "another";
   EXPECT_THAT(cached_choices(backend), testing::IsEmpty());
+}
+
+// On a GPU each upload makes the host wait.
+TEST(Tuner, FillsALargeTensorInAFewUploads) {
+  Graph graph;
+  const Value x = graph.load("x", {DType::kF32, {8'000'000}});
+  graph.apply("sum", Add{}, {x, x});
+  RiggedBackend backend({{"first", 0}, {"second", 0}});
+  KernelChoices choices;
+  tune(graph, backend, choices);
+  EXPECT_LT(backend.uploads, 40);
 }
 
 TEST(Tuner, TriesLongShotsOnlyWhereNothingElseBeatsTheDefault) {

@@ -124,8 +124,8 @@ TEST(Isolation, EachJobRunsWhateverBecameOfTheOneBefore) {
     return std::to_string(index);
   };
   std::vector<std::string> told;
-  for (const auto& [succeeded, text] : run_isolated(6, 2, job, [](int64_t) {}))
-    told.push_back((succeeded ? "" : "! ") + text);
+  run_isolated(6, 2, job,
+               [&](int64_t, const JobResult& result) { told.push_back((result.succeeded ? "" : "! ") + result.text); });
   EXPECT_THAT(told, testing::ElementsAre("0", "! two lines", "! it crashed (Killed)", "! it did not end within 2 s",
                                          "4", "! it ended its process with status 0"));
 }

@@ -165,6 +165,23 @@ TEST_F(Checkpoints, ResumeUnderAnotherPrecisionOrOptimizer) {
               testing::AllOf(HasSubstr("another optimizer"), HasSubstr("--tf_random_seed=1234, but this run has 5")));
 }
 
+TEST_F(Checkpoints, AResumeNoticesChangedDataButNotMovedData) {
+  for (const auto& [data, part] : {std::pair{"folders/clean", "train/n90000001"}, {"tfrecords/clean", ""}}) {
+    for (const char* name : {"run", "copy"}) fs::remove_all(folder / name);
+    fs::copy(fixture(data), folder / "copy", fs::copy_options::recursive);
+    const auto resume = [&](int steps, const fs::path& place) {
+      return run_program(
+          flags(fmt::format("--num_classes=1001 --num_batches={} --data_dir={}", steps, place.string())));
+    };
+    resume(1, fixture(data));
+    EXPECT_EQ(resume(2, folder / "copy").err, "");
+    const std::set<fs::path> files(fs::directory_iterator(folder / "copy" / part), {});
+    write_file(*files.begin(), read_file(*std::next(files.begin())));
+    if (*part != '\0') fs::rename(*files.begin(), folder / "copy" / part / "another.jpg");
+    EXPECT_THAT(resume(3, folder / "copy").err, HasSubstr("The training data has changed")) << data;
+  }
+}
+
 TEST_F(Checkpoints, ServeAsInitialWeightsForOtherClasses) {
   ASSERT_EQ(run_program(flags("--num_batches=1")).status, 0);
   const Outcome outcome = run_program(

@@ -106,5 +106,41 @@ TEST(DataCases, WhatPassesALimitIsRefusedInLittleMemory) {
   }
 }
 
+class InflatedShards : public testing::Test {
+ protected:
+  std::string command(const std::string& cache) const {
+    return fmt::format("CNNBENCH_CACHE_DIR='{}' '{}' data verify '{}'", (folder / cache).string(), PROGRAM,
+                       fixture("tfrecords/gzip").string());
+  }
+
+  TemporaryFolder folder;
+};
+
+TEST_F(InflatedShards, ThatAreDamagedInTheCacheAreMadeAgain) {
+  namespace fs = std::filesystem;
+  const Outcome sound = shell(command("cache"));
+  for (const bool keeps_index : {true, false}) {
+    for (const double kept : {0.0, 0.5, 1.0}) {
+      for (const fs::path& copy : fs::recursive_directory_iterator(folder / "cache/inflated shards")) {
+        if (fs::is_directory(copy)) continue;
+        std::string bytes = read_file(copy);
+        bytes[100] ^= 1;
+        write_file(copy, bytes.substr(0, kept * bytes.size()));
+      }
+      if (!keeps_index) fs::remove_all(folder / "cache/index");
+      EXPECT_EQ(shell(command("cache")).out, sound.out) << kept;
+    }
+  }
+}
+
+TEST_F(InflatedShards, ThatDoNotFitInTheCacheGoElsewhere) {
+  const std::string unshare = "unshare --user --map-root-user --mount";
+  if (shell(unshare + " true").status != 0) GTEST_SKIP() << "this user may not make namespaces";
+  const Outcome outcome = shell(fmt::format(R"({} sh -c "mount -t tmpfs -o size=8k none '{}' && {}")", unshare,
+                                            folder.path().string(), command("cache")));
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_THAT(outcome.err, HasSubstr("No space left"));
+}
+
 }  // namespace
 }  // namespace cnnbench

@@ -1,8 +1,7 @@
 #include <absl/strings/str_split.h>
 
 #include "base/record_framing.h"
-#include "support/files.h"
-#include "support/process.h"
+#include "support/jobs.h"
 #include "train/safetensors.h"
 
 // Evaluation, inference, and the files that let people watch a run.
@@ -113,6 +112,62 @@ TEST_F(Evaluation, StopsAtTheAccuracyAskedForAndStillSaves) {
   EXPECT_LT(last["step"], 1000);
   EXPECT_GT(record["seconds_to_accuracy"], record["first_step_seconds"]);
   EXPECT_TRUE(fs::exists(folder / fmt::format("run/model.ckpt-{}.safetensors", last["step"].get<int>())));
+}
+
+TEST_F(Evaluation, ARunThatReachedItsAccuracyHasNothingLeftToDo) {
+  const std::string command =
+      flags("--num_batches=1000 --eval_during_training_every_n_steps=10 --stop_at_top_1_accuracy=0.6 --result_file=" +
+            (folder / "record").string());
+  ASSERT_EQ(run_program(command).status, 0);
+  const std::string record = read_file(folder / "record"), checkpoints = read_file(folder / "run/checkpoint");
+  EXPECT_THAT(run_program(command).err, HasSubstr("nothing to train"));
+  EXPECT_EQ(read_file(folder / "record"), record);
+  EXPECT_EQ(read_file(folder / "run/checkpoint"), checkpoints);
+}
+
+TEST_F(Evaluation, HappensAlsoRightAfterAResume) {
+  ASSERT_EQ(run_program(flags("--num_warmup_batches=4 --num_batches=3")).status, 0);
+  const auto record = record_of(flags("--num_warmup_batches=4 --num_batches=9 --eval_during_training_every_n_steps=5"));
+  EXPECT_EQ(record["evaluations"][0]["step"], 9);
+}
+
+TEST_F(Evaluation, TakesWhatIsNotGivenFromTheCheckpoint) {
+  const std::string pictures = " --data_dir=" + fixture("folders/clean/train").string();
+  const std::string records = " --data_dir=" + fixture("tfrecords/clean").string();
+  const std::string place =
+      fmt::format(" --train_dir={0}/run --eval_dir={0}/eval --kernels=library ", folder.path().string());
+  const auto logits = [&](const std::string& more) {
+    record_of(fmt::format("--eval {} {} --logits_file={}", place, more, (folder / "logits").string()));
+    return SafetensorsFile(folder / "logits").read_floats("logits");
+  };
+  const std::pair<std::string, const char*> kRuns[] = {
+      {pictures, "--model=resnet18_torch --image_size=32 --validation_split=0.34 --tf_random_seed=5"},
+      {pictures, "--model=resnet20 --data_name=cifar10 --image_size=16 --num_classes=6"},
+      {pictures, "--model=lenet --data_name=flowers"},
+      {records, "--model=lenet --num_classes=1000 --label_offset=-1 --ml_perf --resize_method=area"}};
+  for (const auto& [data, settings] : kRuns) {
+    fs::remove_all(folder / "run");
+    record_of(settings + data + place + "--batch_size=4 --num_warmup_batches=0 --num_batches=1");
+    EXPECT_EQ(logits(data), logits(settings + data)) << settings;
+  }
+}
+
+TEST_F(Evaluation, TakesTheSplitOnlyForThePicturesThatItWasMadeOf) {
+  fs::copy(fixture("folders/clean/train"), folder / "moved", fs::copy_options::recursive);
+  record_of(flags("--num_batches=1 --validation_split=0.34 --data_dir=" + fixture("folders/clean/train").string()));
+  const auto examples = [&](const fs::path& data) {
+    return record_of(flags("--eval --data_dir=" + data.string()))["evaluations"][0]["examples"];
+  };
+  EXPECT_EQ(examples(folder / "moved"), 8);
+  EXPECT_EQ(examples(fixture("folders/clean/val")), 11);
+}
+
+TEST_F(Evaluation, ThatStartsBeforeTrainingWaitsForItsSettings) {
+  Process evaluator(fmt::format("--eval --eval_interval_secs=1 --data_dir={1} --train_dir={0}/run --eval_dir={0}/eval",
+                                folder.path().string(), fixture("folders/bad_images").string()));
+  evaluator.await_output("Checkpoint not found in");
+  record_of(flags("--num_batches=1"));
+  evaluator.await_output("[11 examples]");
 }
 
 TEST_F(Evaluation, ABareFolderNeedsASplit) {

@@ -1,5 +1,6 @@
 #include <csignal>
 
+#include "base/cores.h"
 #include "base/file.h"
 #include "support/jobs.h"
 
@@ -118,12 +119,55 @@ TEST(Ranks, AreNotPiledOnOneCoreByOpenMpsBinding) {
 TEST(Ranks, NeverRunAsIndependentCopies) {
   for (const char* variables :
        {"PMI_RANK=0 PMI_SIZE=2", "HOROVOD_RANK=1 HOROVOD_SIZE=2", "SLURM_PROCID=0 SLURM_NTASKS=2",
-        "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2"}) {
+        "SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2",
+        "SLURM_JOB_ID=7 SLURM_STEP_ID=1 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2 SLURM_PTY_PORT=9 SLURM_TASK_PID=$$"}) {
     expect_failure(Process(kSmallRun, variables).finish(), "'cnnbench launch -np 2'");
     expect_failure(Process(kSmallRun + "--variable_update=replicated", variables).finish(), "each train alone");
   }
   const char* batch_script = "SLURM_JOB_ID=7 SLURM_PROCID=0 SLURM_NTASKS=2";
   EXPECT_EQ(Process(kSmallRun + "--num_batches=1", batch_script).finish().status, 0);
+}
+
+// Each has the variables of a step of two tasks. The batch script has inherited them from such a shell.
+TEST(Ranks, AnInteractiveShellAndItsBatchScriptsRunOnce) {
+  const TemporaryFolder folder;
+  write_file(folder / "task",
+             "export SLURM_JOB_ID=7 SLURM_STEP_ID=0 SLURM_PROCID=0 SLURM_STEP_NUM_TASKS=2\n"
+             "export SLURM_PTY_PORT=9 SLURM_TASK_PID=$$\n'" PROGRAM "' --dry_run; exit $?\n");
+  const auto status = [&](const char* start) {
+    return shell(fmt::format("cd '{}' && {} </dev/null", folder.path().string(), start)).status;
+  };
+  EXPECT_EQ(status("script -qec 'sh task --dry_run' /dev/null"), 0);
+  const auto batch = [&](const char* title) {
+    return shell(fmt::format(R"(cd '{}' && bash -c 'exec -a "{}" bash -c "sh task; exit"' </dev/null)",
+                             folder.path().string(), title));
+  };
+  EXPECT_THAT(batch("slurmstepd: [7.batch]").out, HasSubstr("Batch size:  32 global"));
+  EXPECT_THAT(batch("slurmstepd: [7.1]").out, HasSubstr("Batch size:  64 global"));
+}
+
+TEST(Ranks, GetTheVariablesOfNetworksAndThoseOfDashX) {
+  const TemporaryFolder folder;
+  const std::string flags = "--num_batches=1 --result_file=" + (folder / "run.json").string() + kSmallRun;
+  EXPECT_EQ(Process("launch -np 2 -x NCCL_A=1 -x HOME " + flags, "FI_B=2 PSM2_C=3 ZE_D=4").finish().status, 0);
+  const nlohmann::json variables = nlohmann::json::parse(read_file(folder / "run.json"))["environment"];
+  for (const char* name : {"NCCL_A", "FI_B", "PSM2_C", "ZE_D"}) EXPECT_TRUE(variables.contains(name)) << name;
+}
+
+TEST(Threads, ThatMustShareACoreGetAWarningWithTheFix) {
+  const std::vector<int> cores = allowed_cores();
+  if (cores.size() < 2) GTEST_SKIP() << "there is only one core";
+  const auto notices = [](const std::string& prefix, const std::string& more) {
+    return Process(kSmallRun + "--num_batches=1 " + more, prefix).finish().err;
+  };
+  EXPECT_THAT(notices(fmt::format("taskset -c {}", cores[0]), "--num_intra_threads=2"),
+              HasSubstr("--num_intra_threads=1"));
+  EXPECT_THAT(notices(fmt::format("GOMP_CPU_AFFINITY={}", cores[0]), "--num_intra_threads=2"),
+              HasSubstr("GOMP_CPU_AFFINITY"));
+  EXPECT_EQ(notices("OMP_PROC_BIND=true", "--num_intra_threads=2"), "");
+  const std::string mpirun = CNNBENCH_MPIRUN " --allow-run-as-root -np 1";
+  EXPECT_THAT(notices(mpirun + " --bind-to hwthread", ""), HasSubstr("--bind-to none"));
+  EXPECT_EQ(notices(mpirun + " --bind-to none", ""), "");
 }
 
 TEST(Clusters, AStrangerIsTurnedAwayAndTheJobGoesOn) {

@@ -6,6 +6,7 @@
 #include "cli/configure.h"
 #include "cli/help.h"
 #include "support/files.h"
+#include "support/process.h"
 
 namespace cnnbench {
 namespace {
@@ -93,6 +94,8 @@ TEST(Flags, EachFaultHasAMessageThatNamesIt) {
       {"--stop_at_top_1_accuracy=0.7", "needs evaluations"},
       {"--validation_split=0.1", "class folders"},
       {"--learning_rate_schedule=cosine --piecewise_learning_rate_schedule=1", "not both"},
+      {"--init_weights=", "is empty"},
+      {"--pretrain_dir=x", "--init_weights"},
   };
   for (const auto& [line, message] : kFaults) EXPECT_THAT(refusal(line), HasSubstr(message)) << line;
   EXPECT_THAT(refusal("--resize_method=crop --data_dir=" + fixture("tfrecords/clean").string()),
@@ -118,6 +121,51 @@ TEST(Flags, AFlagFileWorksAsEditorsSaveIt) {
   EXPECT_THAT(refusal(outer), HasSubstr("includes itself"));
   write_file(folder / "inner", "--batch_size 3");
   EXPECT_THAT(refusal(inner), HasSubstr("write --name=value"));
+}
+
+TEST(Flags, AFlagFileMayHaveAnyLineEndsOrBeUtf16OrAPipe) {
+  const TemporaryFolder folder;
+  const std::string text = "# Saved on an old Mac\r--batch_size=3\r";
+  std::string wide = "\xFF\xFE";
+  for (const char letter : text) wide += {letter, '\0'};
+  for (const std::string& bytes : {text, wide, "# caf\xE9\n" + text}) {
+    write_file(folder / "flags", bytes);
+    EXPECT_EQ(parse("--flagfile=" + (folder / "flags").string()).get<int64_t>("batch_size"), 3);
+  }
+  EXPECT_THAT(shell("echo --batch_size=3 | '" PROGRAM "' --dry_run --flagfile=/dev/stdin").out, HasSubstr("3 global"));
+}
+
+TEST(Flags, EndlessFlagFilesAreRefusedInLittleMemory) {
+  const TemporaryFolder folder;
+  write_file(folder / "0", "--batch_size=3");
+  for (int i = 1; i <= 40; ++i)
+    write_file(folder / std::to_string(i),
+               fmt::format("--flagfile={0}/{1}\n--flagfile={0}/{1}", folder.path().string(), i - 1));
+  for (const std::string& file : {std::string("/dev/zero"), (folder / "40").string()})
+    EXPECT_THAT(shell("ulimit -v 500000 -t 60; '" PROGRAM "' --flagfile=" + file).err, HasSubstr("limit of")) << file;
+}
+
+TEST(Flags, ATildeInAPathIsTheHomeFolder) {
+  const TemporaryFolder home;
+  write_file(home / "flags", "--result_file=~/run.json");
+  const auto run = [&] {
+    return shell(
+        fmt::format("cd '{0}' && HOME='{0}' '{1}' --model=lenet --num_batches=1 --kernels=library "
+                    "--train_dir=~/run --flagfile=~/flags",
+                    home.path().string(), PROGRAM));
+  };
+  EXPECT_EQ(run().status, 0);
+  EXPECT_TRUE(std::filesystem::exists(home / "run/checkpoint") && std::filesystem::exists(home / "run.json"));
+  EXPECT_FALSE(std::filesystem::exists(home / "~"));
+
+  std::filesystem::create_directory(home / "~");  // As earlier releases made it.
+  std::filesystem::rename(home / "run", home / "~/run");
+  EXPECT_THAT(run().out, HasSubstr("loaded model from ~/run"));
+}
+
+TEST(Flags, ThoseOfTheOriginalsEarlierVersionsAreAccepted) {
+  EXPECT_THAT(idle_flags_notice(parse("--flush_stdout=true --use_nccl=True --nouse_data_sets")),
+              testing::Optional(testing::AllOf(HasSubstr("--flush_stdout"), HasSubstr("--use_nccl"))));
 }
 
 // Any valid value but the default.

@@ -161,6 +161,31 @@ TEST_F(Modes, IndependentReplicasShareNothing) {
   EXPECT_THAT(last.out, Not(HasSubstr("Transport")));
 }
 
+TEST_F(Modes, IndependentReplicasScoreTheModelThatIsSaved) {
+  const std::string flags = lenet(3) + "--init_learning_rate=0.1 --eval_during_training_every_n_steps=";
+  const auto during = record_of_split(
+      {"independent", 4},
+      flags + "1 --num_batches=6 --save_model_steps=1 --max_ckpts_to_keep=0 --train_dir=" + (folder / "run").string());
+  for (const auto& evaluation : during["evaluations"]) {
+    const auto checkpoint = folder / fmt::format("run/model.ckpt-{}", evaluation["step"].get<int>());
+    EXPECT_EQ(record_of_split(kAlone, lenet(3) + "--eval --train_dir=" + checkpoint.string())["evaluations"][0],
+              evaluation);
+  }
+  const auto unscored = record_of_split({"independent", 4}, flags + "9 --num_batches=6");
+  EXPECT_EQ(during["steps"][5]["loss"], unscored["steps"][5]["loss"]) << "each replica gets its own weights back";
+}
+
+TEST_F(Modes, TheSameGlobalBatchSkipsTheSameSteps) {
+  const std::string flags = "--use_fp16 --fp16_enable_auto_loss_scale --fp16_loss_scale=4194304";
+  const SafetensorsFile alone(train(kAlone, 9, lenet(8) + flags));
+  EXPECT_THAT(std::stoi(alone.metadata().at("updates")), AllOf(testing::Gt(0), testing::Lt(9)));
+  for (const JobSplit& split : std::vector<JobSplit>{{"parameter_server", 4}, {"replicated", 2}}) {
+    const SafetensorsFile shared(train(split, 9, lenet(8 / split.replicas()) + flags));
+    for (const char* key : {"updates", "loss_scale"}) EXPECT_EQ(shared.metadata().at(key), alone.metadata().at(key));
+    EXPECT_LT(largest_difference(alone.path(), shared.path()), 0.01);
+  }
+}
+
 TEST_F(Modes, RanksAgreeOnTheLossScaleAndOnSkippedSteps) {
   const std::string flags = resnet(2) + "--use_fp16 --fp16_enable_auto_loss_scale --fp16_loss_scale=262144";
   const SafetensorsFile threads(train({"parameter_server", 2}, 9, flags));
@@ -258,6 +283,41 @@ TEST_F(Modes, EmulatedGpusAgreeOverNcclAndThroughServers) {
               HasSubstr("NCCL failed in a transfer"));
   unsetenv("EMULATED_GPUS");
   unsetenv("EMULATED_GPU_BYTES");
+}
+
+// All replicas get the same picture, and after one step the momentum is the gradient.
+TEST_F(Modes, NcclLosesNoGradientThatFp16CanHold) {
+  SKIP_WITHOUT_EMULATOR();
+  if (!std::filesystem::exists(std::filesystem::path(kEmulator) / "libnccl.so.2")) GTEST_SKIP() << "no nccl.h";
+  const auto gradients = [&](const char* name, const char* more) {
+    const std::string flags = fmt::format(
+        "{} --nodistortions --kernels=library --use_fp16 --weight_decay=0 --variable_update=replicated --num_gpus=8 "
+        "--datasets_repeat_cached_sample --num_classes=30000 --num_batches=1 --nvidia_libraries='{}' --train_dir='{}' "
+        "{}",
+        resnet(1), kEmulator, (folder / name).string(), more);
+    EXPECT_EQ(Process(flags, "EMULATED_GPUS=8 EMULATED_GPU_BYTES=700000000").finish().status, 0);
+    return SafetensorsFile(folder / name / "model.ckpt-1.safetensors").read_floats("logits/kernel/momentum");
+  };
+  const std::vector<float> exact = gradients("exact", "--nocompact_gradient_transfer"), sent = gradients("sent", "");
+  int small = 0, lost = 0;
+  for (size_t i = 0; i < exact.size(); ++i) {
+    if (std::abs(exact[i]) < 6e-8 || std::abs(exact[i]) > 2e-7) continue;
+    ++small;
+    lost += sent[i] == 0 ? 1 : 0;
+  }
+  EXPECT_GT(small, 20);
+  EXPECT_EQ(lost, 0);
+}
+
+// The emulator refuses to load a kernel while an all-reduce is under way, as a real GPU may then hang.
+TEST_F(Modes, GpusLoadTheirKernelsBeforeTheFirstExchange) {
+  SKIP_WITHOUT_EMULATOR();
+  const std::string flags = fmt::format(
+      "--model=lenet --batch_size=2 --kernels=library --num_gpus=2 --num_warmup_batches=2 --num_batches=1 "
+      "--nvidia_libraries='{}'",
+      kEmulator);
+  const Outcome outcome = Process(flags, "EMULATED_GPUS=2 EMULATED_GPU_BYTES=700000000").finish();
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
 }
 
 }  // namespace

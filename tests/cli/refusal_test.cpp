@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/file.h"
 #include "support/files.h"
 #include "support/process.h"
 
@@ -38,6 +39,48 @@ TEST(Refusal, ADamagedPayloadEndsTheRunWithNoResult) {
   EXPECT_THAT(outcome.err, HasSubstr("train-00001-of-00004 is damaged: the record at offset 7490"));
   EXPECT_THAT(outcome.out, testing::Not(HasSubstr("total images")));
   EXPECT_TRUE(std::filesystem::is_empty(folder.path()));
+}
+
+TEST(Refusal, NoOutputReplacesAnInput) {
+  const TemporaryFolder folder;
+  std::filesystem::copy(fixture("released/802fe32"), folder.path(), std::filesystem::copy_options::recursive);
+  const std::string weights = "run/model.ckpt-30.safetensors";
+  std::filesystem::create_symlink(weights, folder / "link");
+  write_file(folder / "flags", "--batch_size=4");
+  const auto run = [&](const std::string& arguments) {
+    return shell(fmt::format("cd '{}' && '{}' {}", folder.path().string(), PROGRAM, arguments));
+  };
+  const std::string evaluate =
+      "--eval --model=resnet20 --data_name=cifar10 --data_dir=records --kernels=library "
+      "--eval_dir=events --flagfile=flags ";
+  const std::pair<std::string, std::string> kSlips[] = {
+      {evaluate + "--init_weights=link --logits_file=", weights},
+      {evaluate + "--train_dir=run --logits_file=", weights},
+      {evaluate + "--train_dir=run --result_file=", "flags"},
+      {evaluate + "--train_dir=run --result_file=", "records/cnnbench.json"},
+      {evaluate + "--train_dir=run --logits_file=record.json --result_file=", "record.json"},
+      {"export --train_dir=run --out=", "run/checkpoint"}};
+  for (const auto& [flags, file] : kSlips) {
+    const std::string before = read_file(folder / file);
+    EXPECT_THAT(run(flags + file).err, HasSubstr("would replace")) << flags;
+    EXPECT_TRUE(read_file(folder / file) == before) << flags;
+    write_file(folder / file, before);
+  }
+  for (int time = 0; time < 2; ++time) {
+    EXPECT_EQ(run(evaluate + "--train_dir=run --logits_file=run/logits --result_file=run/record").status, 0);
+    EXPECT_EQ(run("export --train_dir=run --out=run/model.onnx").status, 0);
+  }
+}
+
+// JPEGMEM is libjpeg's own limit on its memory.
+TEST(Refusal, TooLittleMemoryForAPictureDoesNotSkipIt) {
+  const TemporaryFolder folder;
+  for (const char* name : {"a/1.jpg", "b/1.jpg"})
+    write_file(folder / name, read_file(fixture("images/progressive.JPEG")));
+  write_file(folder / "a/2.jpg", read_file(fixture("images/baseline_444.JPEG")));
+  const Outcome outcome = shell("JPEGMEM=1 '" PROGRAM "' --num_batches=1 --data_dir=" + folder.path().string());
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("too little memory"), testing::Not(HasSubstr("skipping"))));
 }
 
 TEST(Refusal, RespectsAnAddressSpaceLimit) {

@@ -78,6 +78,15 @@ TEST_F(Suites, SweepRanksAndVariants) {
   EXPECT_THAT(read_file(folder / "report.html"), HasSubstr("ONEDNN_MAX_CPU_ISA=SSE41 cnnbench launch -np 2"));
 }
 
+TEST_F(Suites, RunAVariantAgainWhenItsFlagFileHasChanged) {
+  const std::string flags = "--model=lenet --repeats=1 --variant='mine: --flagfile=" + (folder / "mine").string() + "'";
+  write_file(folder / "mine", "--batch_size=2");
+  EXPECT_THAT(run_program(command(flags)).out, HasSubstr(": 2 runs to do"));
+  EXPECT_THAT(run_program(command(flags)).out, HasSubstr(": 0 runs to do"));
+  write_file(folder / "mine", "--batch_size=3");
+  EXPECT_THAT(run_program(command(flags)).out, HasSubstr(": 1 run to do"));
+}
+
 TEST_F(Suites, FindTheLargestBatch) {
   const Outcome outcome = shell("ulimit -v 1500000; '" PROGRAM "' " + command("--batch_size=max --repeats=2"));
   EXPECT_THAT(read_file(folder / "results.csv"), ContainsRegex(",trivial,[0-9]{3,},1,2,")) << outcome.out;

@@ -49,6 +49,17 @@ TEST(Verdict, InferenceHasALatency) {
   EXPECT_DOUBLE_EQ(record["latency"]["p99_seconds"], seconds[99]);
 }
 
+TEST(Record, OfALongRunHasEvenlySpacedStepsAndExactTotals) {
+  const nlohmann::json record = record_of(
+      "--image_size=1 --batch_size=1 --num_classes=2 --num_intra_threads=1 --forward_only "
+      "--num_warmup_batches=0 --num_batches=100003 --display_every=100000");
+  const nlohmann::json& steps = record["steps"];
+  EXPECT_EQ(steps.size(), 50002U);
+  EXPECT_EQ(steps[100]["step"], 201);
+  EXPECT_EQ(steps.back()["step"], 100003);
+  EXPECT_EQ(record["ranks"][0]["steps"], 100003);
+}
+
 TEST(Trace, HasTensorFlowsNamesAndALaneForEachPart) {
   const TemporaryFolder folder;
   const std::string path = folder / "new/trace.json";

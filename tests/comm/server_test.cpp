@@ -17,7 +17,7 @@ TEST(Server, RefusesBadCallsWithoutHarmToTheJob) {
   Fate fate(kLongPatience);
   Server server(cluster, {}, fate, false);
   const Attendance worker(cluster, 0, 1, {}, fate);
-  const auto stub = connect(cluster, lists.servers[0]);
+  const auto stub = connect(cluster, 0);
   wire::Result result;
   const auto call = [&](auto method, uint64_t ticket, const std::string& data, const Cluster& as) {
     grpc::ClientContext context;
@@ -29,7 +29,7 @@ TEST(Server, RefusesBadCallsWithoutHarmToTheJob) {
   };
   using Stub = wire::Server::Stub;
   using enum grpc::StatusCode;
-  const uint64_t ticket = worker.ticket(0);
+  const uint64_t ticket = worker.admission(0).ticket;
   for (const auto method : {&Stub::Sum, &Stub::Gather, &Stub::AddToTotal}) {
     EXPECT_EQ(call(method, ticket, "four", {}), UNAUTHENTICATED) << "no token";
     EXPECT_EQ(call(method, 0, "four", cluster), UNAUTHENTICATED);

@@ -104,6 +104,7 @@ TEST(Loader, DecodesStraightIntoItsDestination) {
 struct Spy : Source {
   int64_t size() const override { return 30'000; }
   int64_t stored_bytes() const override { return size(); }
+  uint64_t fingerprint() const override { return 0; }
   bool is_packed() const override { return true; }
   std::string locate(int64_t /*index*/) const override { return ""; }
   void prefetch(int64_t index) const override { announced.push_back(index); }
@@ -198,6 +199,7 @@ TEST(Loader, GivesUpOnASetWithNoUsablePicture) {
     int64_t size() const override { return 3; }
     void read(int64_t /*index*/, Example& example) const override { example = {"GIF89a"}; }
     int64_t stored_bytes() const override { return 18; }
+    uint64_t fingerprint() const override { return 0; }
     std::string locate(int64_t /*index*/) const override { return "somewhere"; }
   } source;
   EXPECT_THAT(refusal_of([&] { Loader(source, {.batch = 2}, Random(1)).next(); }),

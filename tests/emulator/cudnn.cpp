@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstring>
 #include <mutex>
+#include <utility>
 
 #include <absl/functional/function_ref.h>
 #ifdef __SANITIZE_ADDRESS__
@@ -54,8 +55,6 @@ cudnnStatus_t leaky(absl::FunctionRef<cudnnStatus_t()> call) {
   [[maybe_unused]] const MayLeak scope;
   return call();
 }
-
-std::string gpu_name() { return setting("EMULATED_GPU", "H100"); }
 
 cudnnStatus_t load_profile(cudnnBackendDescriptor_t descriptor) {
   const std::string json = cnnbench::read_file(PROFILES "/" + gpu_name() + ".json");
@@ -155,6 +154,8 @@ cudnnStatus_t wrap_cudnnBackendFinalize(cudnnBackendDescriptor_t descriptor) {
 
 cudnnStatus_t wrap_cudnnBackendExecute(cudnnHandle_t handle, cudnnBackendDescriptor_t plan,
                                        cudnnBackendDescriptor_t pack) {
+  if (!std::exchange(records.at(plan)->is_loaded, true) && is_all_reduce_under_way())
+    return CUDNN_STATUS_EXECUTION_FAILED;
   const Record& configuration = records.at(plan)->part(CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG);
   const auto notes = configuration.part(CUDNN_ATTR_ENGINECFG_ENGINE)
                          .all<cudnnBackendNumericalNote_t>(CUDNN_ATTR_ENGINE_NUMERICAL_NOTE);

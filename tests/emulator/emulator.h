@@ -9,11 +9,12 @@
 // A GPU made of the host. The back end's own code and kernels are built against it, unchanged, as a module of their
 // own. The real cuDNN plans the convolutions from a profile; only running them is emulated.
 //
-// EMULATED_GPU        H100 (the default), A100, V100, "none" or "old driver".
+// EMULATED_GPU        H100 (the default), A100, B200, V100, "none" or "old driver". A list gives one for each GPU.
 // EMULATED_GPUS       How many there are.
 // EMULATED_GPU_BYTES  The memory of all together.
 // EMULATED_FAULT      With "wrong", strided convolutions are. With "crash", depthwise ones kill the process.
-//                     With "link", NCCL reports a broken one.
+//                     With "link", NCCL reports a broken one. With "no_large_buffer", an allocation of 256 MiB is
+//                     refused though there seemed to be room, and with "killed_by_large_buffer" it kills the process.
 namespace cnnbench::emulator {
 
 inline std::string setting(const char* name, const char* otherwise) {
@@ -26,7 +27,12 @@ void enqueue(cudaStream_t stream, std::function<void(bool backwards)> work);
 
 bool is_device_memory(const void* start, size_t bytes);
 
+// Of the calling thread's GPU.
+std::string gpu_name();
+// A real all-reduce spins on the GPU until its peers come. Loading a kernel meanwhile waits for it, and may hang.
+bool is_all_reduce_under_way();
+
 }  // namespace cnnbench::emulator
 
 // For the emulated NCCL, which is a library of its own.
-extern "C" [[gnu::visibility("default")]] void emulated_enqueue(cudaStream_t stream, std::function<void(bool)> work);
+extern "C" [[gnu::visibility("default")]] void enqueue_all_reduce(cudaStream_t stream, std::function<void(bool)> work);

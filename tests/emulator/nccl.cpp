@@ -21,15 +21,18 @@ struct Ring {
   std::vector<const void*> buffers;
 };
 
+// As in NCCL, each term is first multiplied by the factor, and each product and partial sum is rounded to the type.
 template <class T>
-void reduce(Ring& ring, T* result, size_t count, float divisor) {
+void reduce(Ring& ring, T* result, size_t count, float factor) {
+  const auto rounded = [](float value) { return static_cast<float>(static_cast<T>(value)); };
   std::vector<float> sums(count);
   ring.barrier.arrive_and_wait();
   for (const void* buffer : ring.buffers) {
-    for (size_t i = 0; i < count; ++i) sums[i] += static_cast<float>(static_cast<const T*>(buffer)[i]);
+    for (size_t i = 0; i < count; ++i)
+      sums[i] = rounded(sums[i] + rounded(rounded(factor) * static_cast<float>(static_cast<const T*>(buffer)[i])));
   }
   ring.barrier.arrive_and_wait();
-  for (size_t i = 0; i < count; ++i) result[i] = sums[i] / divisor;
+  for (size_t i = 0; i < count; ++i) result[i] = sums[i];
 }
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NCCL's.
@@ -60,13 +63,13 @@ ncclResult_t ncclAllReduce(const void* from, void* to, size_t count, ncclDataTyp
   if ((type != ncclFloat && type != ncclHalf) || (operation != ncclSum && operation != ncclAvg))
     return ncclInvalidArgument;
   const auto enqueue =
-      reinterpret_cast<decltype(&emulated_enqueue)>(dlsym(dlopen(MODULE, RTLD_NOW), "emulated_enqueue"));
+      reinterpret_cast<decltype(&enqueue_all_reduce)>(dlsym(dlopen(MODULE, RTLD_NOW), "enqueue_all_reduce"));
   enqueue(stream, [=](bool) {
     Ring& ring = *communicator->ring;
     ring.buffers[communicator->rank] = from;
-    const float divisor = operation == ncclAvg ? ring.buffers.size() : 1;
-    type == ncclHalf ? reduce(ring, static_cast<__half*>(to), count, divisor)
-                     : reduce(ring, static_cast<float*>(to), count, divisor);
+    const float factor = operation == ncclAvg ? 1.0F / ring.buffers.size() : 1;
+    type == ncclHalf ? reduce(ring, static_cast<__half*>(to), count, factor)
+                     : reduce(ring, static_cast<float*>(to), count, factor);
   });
   return ncclSuccess;
 }

@@ -29,6 +29,7 @@ struct Record {
   cudnnBackendDescriptorType_t type;
   std::map<Attribute, std::vector<std::byte>> values;
   std::map<Attribute, std::vector<std::shared_ptr<Record>>> parts;
+  bool is_loaded = false;  // Of a plan: its kernels are loaded as it first runs.
 };
 
 // Does what a graph of operations says, on the memory that a variant pack gives. With `tf32`, fp32 convolutions first

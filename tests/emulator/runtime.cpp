@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <csignal>
 #include <cstdio>
 #include <cstring>
 #include <map>
@@ -6,6 +7,8 @@
 #include <mutex>
 #include <set>
 #include <vector>
+
+#include <absl/strings/str_split.h>
 
 #include "backend/cuda/kernels/launch.h"
 #include "base/parallel.h"
@@ -35,11 +38,19 @@ void visit(const std::shared_ptr<Item>& item, bool backwards, std::set<const Ite
 // Of the calling thread. While it has any, it may not allocate or wait.
 thread_local std::vector<cudaStream_t> capturing;
 
+thread_local int current_device = 0;
+thread_local int all_reduces_under_way = 0;
+
 std::mutex memory_lock;
 std::map<const std::byte*, size_t> allocations;
 
 int gpu_count() { return std::stoi(setting("EMULATED_GPUS", "1")); }
 size_t total_memory() { return std::stoull(setting("EMULATED_GPU_BYTES", "8000000000")); }
+
+std::string name_of_gpu(size_t device) {
+  const std::vector<std::string> names = absl::StrSplit(setting("EMULATED_GPU", "H100"), ',');
+  return names[device % names.size()];
+}
 
 size_t free_memory() {
   const std::scoped_lock lock(memory_lock);
@@ -70,7 +81,17 @@ void cnnbench::emulator::enqueue(cudaStream_t stream, std::function<void(bool)> 
   stream->last = std::make_shared<Item>(Item{std::move(work), {stream->last}, stream->is_capturing()});
 }
 
-void emulated_enqueue(cudaStream_t stream, std::function<void(bool)> work) { enqueue(stream, std::move(work)); }
+void enqueue_all_reduce(cudaStream_t stream, std::function<void(bool)> work) {
+  const int count = stream->is_capturing() ? 0 : 1;
+  all_reduces_under_way += count;
+  enqueue(stream, [count, work = std::move(work)](bool backwards) {
+    work(backwards);
+    all_reduces_under_way -= count;
+  });
+}
+
+bool cnnbench::emulator::is_all_reduce_under_way() { return all_reduces_under_way > 0; }
+std::string cnnbench::emulator::gpu_name() { return name_of_gpu(current_device); }
 
 bool cnnbench::emulator::is_device_memory(const void* start, size_t bytes) {
   const std::scoped_lock lock(memory_lock);
@@ -106,12 +127,15 @@ cudaError_t cudaGetDeviceCount(int* count) {
   return gpu == "none" ? cudaErrorNoDevice : gpu == "old driver" ? cudaErrorInsufficientDriver : cudaSuccess;
 }
 
-cudaError_t cudaSetDevice(int device) { return device < gpu_count() ? cudaSuccess : cudaErrorInvalidValue; }
+cudaError_t cudaSetDevice(int device) {
+  current_device = device;
+  return device < gpu_count() ? cudaSuccess : cudaErrorInvalidValue;
+}
 
-cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
-  const std::string gpu = setting("EMULATED_GPU", "H100");
+cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
+  const std::string gpu = name_of_gpu(device);
   ("Emulated " + gpu).copy(properties->name, sizeof(properties->name) - 1);
-  properties->major = gpu == "V100" ? 7 : gpu == "A100" ? 8 : 9;
+  properties->major = gpu == "V100" ? 7 : gpu == "A100" ? 8 : gpu == "H100" ? 9 : 10;
   return cudaSuccess;
 }
 
@@ -137,7 +161,10 @@ cudaError_t cudaFreeHost(void* memory) {
 }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
-  const cudaError_t status = bytes > free_memory() ? cudaErrorMemoryAllocation : cudaMallocHost(memory, bytes);
+  const std::string fault = bytes >= (256 << 20) ? setting("EMULATED_FAULT", "") : "";
+  if (fault == "killed_by_large_buffer") std::raise(SIGKILL);
+  const bool fits = bytes <= free_memory() && fault != "no_large_buffer";
+  const cudaError_t status = fits ? cudaMallocHost(memory, bytes) : cudaErrorMemoryAllocation;
   const std::scoped_lock lock(memory_lock);
   if (status == cudaSuccess) allocations[static_cast<std::byte*>(*memory)] = bytes;
   return status;

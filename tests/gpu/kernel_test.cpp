@@ -66,6 +66,14 @@ TEST_F(EmulatedGpu, OffersTheWholeChainInFp16) {
   EXPECT_EQ(chains, 12);
 }
 
+TEST_F(EmulatedGpu, OpsThatDifferOnlyInEpsilonGetKernelsOfTheirOwn) {
+  std::vector<Trial> trials = kernel_trials({DType::kF16, true, true});
+  Trial& trial = *std::ranges::find(trials, "chain_forward_1x1_by_1", &Trial::name);
+  EXPECT_EQ(fault_in(*backend, trial), std::nullopt);
+  std::get<ChainedConvolution>(trial.graph.nodes()[0].op).norm = InputNorm{2, Activation::kRelu};
+  EXPECT_EQ(fault_in(*backend, trial), std::nullopt);
+}
+
 TEST_F(EmulatedGpu, RoundsForTheTensorCoresOnlyInTf32) {
   const Graph graph = with_gradients(
       {"", [](CaseBuilder& b) { return b.conv({8, 8, 8, 64}, 64, 3, 1, Padding::kSame); }}, DType::kF32, true);

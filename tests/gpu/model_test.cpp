@@ -1,5 +1,8 @@
 #include <algorithm>
 
+#include <gmock/gmock.h>
+
+#include "backend/tuner.h"
 #include "gpu/gpus.h"
 #include "support/models.h"
 #include "train/known_values.h"
@@ -47,6 +50,27 @@ TEST(GpuModels, ResNet50InFp16StaysCloseWithEveryChainFused) {
   EXPECT_EQ(std::ranges::count_if(step.trainer().program(Phase::kTraining).launches,
                                   [](const Launch& launch) { return launch.kernel.name.ends_with("chained"); }),
             52 + 2 * 32);
+}
+
+// The tenth engine in one of cuDNN's lists says nothing of the tenth in another.
+TEST(GpuModels, AConvolutionThatFusesMoreHasARaceOfItsOwn) {
+  SKIP_WITHOUT_EMULATOR();
+  const auto backend = emulated_gpu()->open({});
+  const Config config{.model = &find_model("resnet20", "cifar10"), .network = {2, 8, 10, DType::kF16}};
+  const Graph graph = make_plan(config, *backend, {}).graphs.at(Phase::kTraining);
+  KernelChoices choices;
+  Graph fused = graph;
+  rewrite(fused, [&](const Rewrite& change) {
+    if (change.name != "Statistics") return false;
+    choices[key_of(fused, change)] = kFused;
+    choices[key_of(region_of(fused, change.after[0]))] = "cuDNN chain #10";
+    return true;
+  });
+  tune(graph, *backend, choices);
+  std::erase_if(choices, [](const auto& choice) {
+    return !choice.first.starts_with("Conv2D(") || choice.first.find("Relu with statistics") == std::string::npos;
+  });
+  EXPECT_THAT(choices, testing::Contains(testing::Pair(testing::_, testing::Ne("cuDNN chain #10"))));
 }
 
 class CudnnPlans : public testing::TestWithParam<const char*> {};

@@ -1,7 +1,6 @@
 #include "base/file.h"
 #include "gpu/gpus.h"
-#include "support/files.h"
-#include "support/process.h"
+#include "support/jobs.h"
 
 // The program as users run it, on the emulated GPU.
 namespace cnnbench {
@@ -102,6 +101,39 @@ TEST_F(GpuRuns, WhatIsMissingIsNamed) {
                 AllOf(HasSubstr("0 usable"), HasSubstr(cause)));
   }
   EXPECT_THAT(with("EMULATED_GPU=none", "--dry_run").out, HasSubstr("['/cpu:0']"));
+}
+
+TEST_F(GpuRuns, AnOldCardDoesNotHideTheOthers) {
+  const Outcome outcome = with("EMULATED_GPUS=2 EMULATED_GPU=V100,A100", "--model=lenet --dry_run");
+  EXPECT_THAT(outcome.out, HasSubstr("Emulated A100"));
+  EXPECT_THAT(outcome.err, HasSubstr("GPU 0 (Emulated V100) has compute capability 7.0"));
+}
+
+TEST_F(GpuRuns, AFailureInMeasuringTheCeilingsCostsNoResult) {
+  const std::string flags =
+      "--model=lenet --batch_size=2 --num_batches=1 --num_warmup_batches=0 --kernels=library "
+      "--result_file=" +
+      (folder / "run.json").string();
+  const auto rate = [&] { return nlohmann::json::parse(read_file(folder / "run.json"))["images_per_sec"]; };
+  EXPECT_NE(with("EMULATED_FAULT=killed_by_large_buffer", flags).status, 0);
+  EXPECT_GT(rate(), 0);
+  std::filesystem::remove(folder / "run.json");
+  const Outcome outcome = with("EMULATED_FAULT=no_large_buffer", flags);
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.out, HasSubstr("total images/sec"));
+  EXPECT_GT(rate(), 0);
+}
+
+TEST_F(GpuRuns, CheckSkipsTheFusionsThatACardLacks) {
+  const Outcome outcome = with("EMULATED_GPU=B200", "check --device=gpu --model=lenet");
+  EXPECT_EQ(outcome.status, 0) << outcome.out;
+  EXPECT_THAT(outcome.out, ContainsRegex("checks passed, in .* s.\n[0-9]{2} more were skipped"));
+}
+
+TEST_F(GpuRuns, CheckTellsEachResultAsItComes) {
+  Process check(on_gpu("check --device=gpu"));
+  check.await_error("GPU 0, Kernels in fp32: ok");
+  EXPECT_TRUE(check.is_running());
 }
 
 TEST_F(GpuRuns, InfoMeasuresEachDevice) {

@@ -38,6 +38,22 @@ TEST(Xpu, TwoRanksTrainAndEvaluateAsTheCpuDoes) {
   EXPECT_LT(largest_difference(cpu / "model.ckpt-3.safetensors", xpu / "model.ckpt-3.safetensors"), 1e-5);
 }
 
+TEST(Xpu, TwoTilesSendGradientsInFp16WithoutHarmToTheWeights) {
+  const TemporaryFolder folder;
+  const auto train = [&](const char* name, const char* more) {
+    const std::string flags =
+        "--device=xpu --num_gpus=2 --variable_update=replicated --use_fp16 --model=lenet --image_size=12 "
+        "--batch_size=2 "
+        "--init_learning_rate=1e-6 --num_warmup_batches=0 --num_batches=2";
+    const Outcome outcome =
+        Process(fmt::format("{} {} --train_dir={}", flags, more, (folder / name).string()), "CNNBENCH_XPU_ON_CPU=2")
+            .finish();
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return folder / name / "model.ckpt-2.safetensors";
+  };
+  EXPECT_LT(largest_difference(train("compact", ""), train("whole", "--nocompact_gradient_transfer")), 1e-4);
+}
+
 TEST(Xpu, PassesCheck) {
   const Outcome outcome = on_cpu_engine("check --device=xpu --model=lenet");
   EXPECT_THAT(outcome.out, HasSubstr("XPU 0"));

@@ -124,6 +124,27 @@ def test_onnx_runtime_gives_our_logits(tmp_path, model, data_name, side, stored_
     np.testing.assert_allclose(session.run(None, {"images": images[:1]})[0], theirs[:1], atol=1e-4)
 
 
+@pytest.mark.parametrize("side", [64, 96, 192, 224])
+def test_the_manuals_python_gives_our_logits_at_any_size(tmp_path, monkeypatch, side):
+    stored_side = round(side * 256 / 224)
+    write_pictures(tmp_path / "data", stored_side, stored_side)
+    flags = ["--model=resnet18_torch", f"--image_size={side}", "--kernels=library", "--num_classes=20"]
+    flags += [f"--data_dir={tmp_path / 'data'}", f"--train_dir={tmp_path / 'run'}"]
+    cnnbench(*flags, "--batch_size=2", "--num_warmup_batches=0", "--num_batches=2", "--init_learning_rate=1e-4")
+    liven(tmp_path / "run/model.ckpt-2.safetensors")
+    cnnbench("export", f"--train_dir={tmp_path / 'run'}", f"--out={tmp_path / 'pets.onnx'}")
+
+    code = (FIXTURES.parents[1] / "docs/fine-tuning.md").read_text().split("```python\n")[1].split("```")[0]
+    monkeypatch.chdir(tmp_path)
+    theirs = []
+    for picture in sorted((tmp_path / "data").glob("*/*.png")):
+        monkeypatch.setattr("sys.argv", ["classify.py", picture])
+        names = {}
+        exec(code, names)
+        theirs.append(names["logits"][0])
+    assert_same_logits(our_logits(tmp_path, *flags), np.stack(theirs))
+
+
 def liven(path):
     """Rewrites a checkpoint from the documented format alone.
 

@@ -8,7 +8,7 @@
 #include "base/random.h"
 #include "results/accept/page.h"
 #include "support/acceptance.h"
-#include "support/files.h"
+#include "support/records.h"
 
 namespace cnnbench {
 namespace {
@@ -204,7 +204,7 @@ TEST(SoakRecord, StaysSmallAndEvenAndLosesNothing) {
 
   RunRecord run{.steps = std::vector<StepRecord>(1'000'000), .soak = soak};
   run.steps.back().step = 1'000'000;
-  const std::string file = to_json(run);
+  const std::string file = record_text(run);
   EXPECT_LT(file.size(), 150'000);
   EXPECT_THAT(file, HasSubstr("\"step\": 1000000"));
 }

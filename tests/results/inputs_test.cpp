@@ -8,7 +8,7 @@
 #include "base/file.h"
 #include "results/compare/pairs.h"
 #include "results/report/report.h"
-#include "support/files.h"
+#include "support/records.h"
 
 namespace cnnbench {
 namespace {
@@ -60,7 +60,7 @@ class Inputs : public testing::Test {
   }
 
   std::vector<cnnbench::Setup> read_runs(const std::string& name, const std::vector<RunRecord>& runs) {
-    for (size_t i = 0; i < runs.size(); ++i) write_file(folder / name / fmt::format("{}.json", i), to_json(runs[i]));
+    for (size_t i = 0; i < runs.size(); ++i) write_record(folder / name / fmt::format("{}.json", i), runs[i]);
     return read_inputs(std::array{(folder / name).string()});
   }
 
@@ -137,7 +137,7 @@ TEST_F(Inputs, TheLargestBatchesPairThoughTheyDiffer) {
 }
 
 TEST_F(Inputs, WhatIsCutOffSaysSo) {
-  const std::string record = to_json(made_up("lenet", 5));
+  const std::string record = record_text(made_up("lenet", 5));
   for (size_t length = 1; length < record.size() - 1; length += 7)
     EXPECT_THAT(refusal_of([&] { read(record.substr(0, length)); }), HasSubstr("cut off")) << length;
   for (size_t length = kOldLog.find("Dataset"); length < kOldLog.find("123.45") + 6; ++length)
@@ -187,6 +187,31 @@ TEST_F(Inputs, PyTorchsNestedOpsCountOnceUnderTheOuterClass) {
   EXPECT_THAT(times(OpKey::kType), testing::UnorderedElementsAre("aten::mkldnn_convolution 800", "aten::add_ 500",
                                                                  "aten::conv2d 100", "aten::copy_ 100"));
   EXPECT_THAT(times(OpKey::kClass), ElementsAre("convolution forward 1000", "element-wise and other 500"));
+}
+
+// Up to version 2.2, a kernel's "External id" is its correlation, which may be the id of some other op. The last kernel
+// was launched by a thread whose id the trace does not translate.
+TEST_F(Inputs, PyTorchsKernelsCountForTheOpThatLaunchedThem) {
+  const auto times = [&](int first_id, int second_id) {
+    const auto setup =
+        read(absl::StrReplaceAll(R"json({"traceEvents": [
+      {"ph": "X", "cat": "cpu_op", "name": "aten::conv2d", "tid": 1, "ts": 0, "dur": 50, "args": {"External id": 1}},
+      {"ph": "X", "cat": "cpu_op", "name": "aten::relu", "tid": 1, "ts": 60, "dur": 30, "args": {"External id": 2}},
+      {"ph": "X", "cat": "cpu_op", "name": "aten::add", "tid": 2, "ts": 100, "dur": 30, "args": {"External id": 3}},
+      {"ph": "X", "cat": "cuda_runtime", "tid": 1, "ts": 10, "dur": 5, "args": {"correlation": 2}},
+      {"ph": "X", "cat": "cuda_driver", "tid": 1, "ts": 70, "dur": 5, "args": {"correlation": 7}},
+      {"ph": "X", "cat": "cuda_runtime", "tid": -9, "ts": 110, "dur": 5, "args": {"correlation": 8}},
+      {"ph": "X", "cat": "kernel", "ts": 20, "dur": 900, "args": {"correlation": 2, "External id": FIRST}},
+      {"ph": "X", "cat": "kernel", "ts": 920, "dur": 40, "args": {"correlation": 7, "External id": SECOND}},
+      {"ph": "X", "cat": "kernel", "ts": 960, "dur": 10, "args": {"correlation": 8}}]})json",
+                                 {{"FIRST", std::to_string(first_id)}, {"SECOND", std::to_string(second_id)}}))[0];
+    std::vector<std::string> texts;
+    for (const OpRow& row : pair_ops(setup.ops, {}, OpKey::kType))
+      texts.push_back(fmt::format("{} {:.0f}", row.name, 1e6 * row.a.value_or(0)));
+    return texts;
+  };
+  EXPECT_THAT(times(2, 7), ElementsAre("aten::conv2d 900", "aten::relu 40", "aten::add 10"));
+  EXPECT_EQ(times(1, 2), times(2, 7));
 }
 
 TEST_F(Inputs, CellsPairByWhatWasSweptAndDifferencesAreListed) {

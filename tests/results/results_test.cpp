@@ -6,6 +6,8 @@
 #include <rapidcheck.h>
 
 #include "results/log.h"
+#include "results/step_history.h"
+#include "support/records.h"
 
 namespace cnnbench {
 namespace {
@@ -44,7 +46,7 @@ TEST(Throughput, JitterIsTheMedianDeviation) {
 TEST(Record, IsValidJsonWithNanAndAPathThatIsNotUtf8) {
   const RunRecord record{.config = {{"data_dir", std::string("caf\xE9 \"1\"")}, {"num_epochs", Setting()}},
                          .steps = {{11, 1, 0, NAN, 0.1}}};
-  const auto json = nlohmann::json::parse(to_json(record));
+  const auto json = nlohmann::json::parse(record_text(record));
   EXPECT_EQ(json["config"]["data_dir"], "caf\uFFFD \"1\"");
   EXPECT_TRUE(json["config"].at("num_epochs").is_null());
   EXPECT_TRUE(json["steps"][0].at("loss").is_null());
@@ -61,6 +63,21 @@ TEST(Stragglers, OneThatIsClearlySlowerIsNamedWithItsCause) {
   EXPECT_EQ(straggler.rank, 1);
   EXPECT_DOUBLE_EQ(straggler.slowdown, 1.5);
   EXPECT_TRUE(straggler.is_in_input);
+}
+
+TEST(StepHistory, KeepsEvenlySpacedStepsTheLastAndExactTotals) {
+  constexpr int64_t kMost = StepHistory::kMostSteps;
+  for (const int64_t count : {int64_t{1}, kMost, kMost + 1, kMost + 2, 2 * kMost, 5 * kMost + 3}) {
+    StepHistory history;
+    for (int64_t step = 1; step <= count; ++step) history.add({.step = step, .seconds = 0.5});
+    const std::vector<StepRecord> kept = history.take_steps();
+    EXPECT_EQ(history.total().step, count);
+    EXPECT_EQ(history.total().seconds, 0.5 * count);
+    EXPECT_GE(std::ssize(kept), count <= kMost ? count : kMost / 2);
+    EXPECT_LE(std::ssize(kept), kMost + 1);
+    EXPECT_EQ(kept.back().step, count);
+    for (size_t i = 0; i + 1 < kept.size(); ++i) ASSERT_EQ(kept[i].step, 1 + i * (kept[1].step - 1));
+  }
 }
 
 }  // namespace

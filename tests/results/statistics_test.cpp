@@ -95,7 +95,7 @@ TEST(Disturbances, EachIsNamedAndACalmRunHasNone) {
   using testing::ElementsAre;
   using testing::HasSubstr;
   const auto found = [](const std::vector<StepRecord>& steps, const CoreUsage& usage) {
-    std::vector<std::string> warnings = find_disturbances(steps, {}, usage, 1);
+    std::vector<std::string> warnings = find_disturbances(steps, sum_of(steps).seconds, {}, usage, 1);
     std::erase_if(warnings, [](const std::string& warning) { return warning.starts_with("this is a debug"); });
     return warnings;
   };

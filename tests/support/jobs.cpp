@@ -35,7 +35,7 @@ Outcome require_success(Outcome outcome) {
 }  // namespace
 
 Process::Process(const std::string& arguments, const std::string& prefix) {
-  write_file(folder_ / "out", "");
+  for (const char* stream : {"out", "err"}) write_file(folder_ / stream, "");
   std::string shell = "/bin/sh", option = "-c";
   std::string command = fmt::format("exec env CUDA_VISIBLE_DEVICES= {} '{}' {} >>'{}' 2>'{}'", prefix, PROGRAM,
                                     arguments, (folder_ / "out").string(), (folder_ / "err").string());
@@ -57,8 +57,8 @@ bool Process::is_running() {
   return !status_;
 }
 
-void Process::await_output(std::string_view text) {
-  for (bool was_running = true; read_file(folder_ / "out").find(text) == std::string::npos;) {
+void Process::await(const char* stream, std::string_view text) {
+  for (bool was_running = true; read_file(folder_ / stream).find(text) == std::string::npos;) {
     if (!was_running) throw std::runtime_error(fmt::format("it ended before '{}': {}", text, finish().err));
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
     was_running = is_running();

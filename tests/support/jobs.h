@@ -20,12 +20,15 @@ class Process {
 
   pid_t id() const { return id_; }
   void send(int signal) const;
-  // Throws if it ends without printing that.
-  void await_output(std::string_view text);
+  // Both throw if it ends without printing that.
+  void await_output(std::string_view text) { await("out", text); }
+  void await_error(std::string_view text) { await("err", text); }
   bool is_running();
   Outcome finish();
 
  private:
+  void await(const char* stream, std::string_view text);
+
   TemporaryFolder folder_;
   pid_t id_;
   std::optional<int> status_;

@@ -62,8 +62,8 @@ TEST(Efficiency, NamesWhereMostOfTheTimeWent) {
   const Address kilobyte{Address::Space::kWorkspace, 0, 1000};
   const Program program{{{.flops = 100'000, .inputs = {kilobyte}}, {.flops = 0, .inputs = {kilobyte}}}};
   const auto judge = [&](double computing, double moving, double waiting) {
-    return judge_efficiency(program, std::array{computing, moving},
-                            std::array{StepRecord{1, computing + moving + waiting, waiting}}, {20'000});
+    return judge_efficiency(program, std::array{computing, moving}, {1, computing + moving + waiting, waiting},
+                            {20'000});
   };
   EXPECT_EQ(judge(5, 2, 3).bottleneck, "compute");
   EXPECT_EQ(judge(2, 5, 3).bottleneck, "memory");

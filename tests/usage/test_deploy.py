@@ -1,8 +1,10 @@
 import json
+import os
 import re
 import signal
 import subprocess
 import time
+from contextlib import suppress
 
 import pytest
 import yaml
@@ -119,6 +121,8 @@ def test_servers_and_workers_resume_after_an_eviction(tmp_path, web, evicted):
         failed = {("worker", 0), ("worker", 1), (evicted, 1)}
         for pod in failed:
             finish(running[pod], status=143)
+            rules = OBJECTS["Job", f"cnnbench-{pod[0]}"]["spec"]["podFailurePolicy"]["rules"]
+            assert {"action": "Ignore", "onExitCodes": {"operator": "In", "values": [143]}} in rules
         running |= {pod: start_pod(*pod) for pod in failed}
         logs = {pod: finish(process) for pod, process in running.items()}
     assert re.search("Successfully loaded model.*Accuracy @ 1", logs["worker", 0], re.S)
@@ -141,6 +145,44 @@ def test_the_pbs_script_starts_a_rank_for_each_line_of_the_node_file(tmp_path):
     (tmp_path / "run.flags").write_text("--model=lenet\n--batch_size=3\n--num_batches=1\n")
     variables = {"PBS_O_WORKDIR": str(tmp_path), "PBS_NODEFILE": str(tmp_path / "nodes"), "FLAGFILE": "run.flags"}
     assert "6 global" in run(["bash", ROOT / "deploy/pbs/train.pbs"], variables)
+
+
+ENDLESS = ["--model=lenet", "--batch_size=2", "--num_batches=1000000", "--kernels=library"]
+# As the real one does, it answers SIGTERM by killing its task.
+SRUN = """#!/bin/bash
+[[ $1 != --help ]] || exit 0
+while [[ $1 == --* ]]; do shift; done
+"$@" &
+echo $! >task
+trap 'kill -KILL $!' TERM
+wait $!
+"""
+
+
+def test_the_slurm_script_saves_when_it_is_cancelled(tmp_path):
+    (tmp_path / "srun").write_text(SRUN)
+    (tmp_path / "srun").chmod(0o755)
+    with background() as start:
+        command = ["bash", ROOT / "deploy/slurm/train.sbatch", *ENDLESS, "--train_dir=run"]
+        script = start(command, {"PATH": f"{tmp_path}:{os.environ['PATH']}"}, cwd=tmp_path)
+        assert any("images/sec" in line for line in script.stdout)
+        script.terminate()
+        os.kill(int((tmp_path / "task").read_text()), signal.SIGTERM)
+        assert "saved at step" in finish(script, status=143)
+
+
+def test_the_pbs_script_saves_when_its_whole_session_is_signalled(tmp_path):
+    (tmp_path / "nodes").write_text("localhost\nlocalhost\n")
+    (tmp_path / "run.flags").write_text("\n".join([*ENDLESS, "--train_dir=run"]))
+    variables = {"PBS_O_WORKDIR": str(tmp_path), "PBS_NODEFILE": str(tmp_path / "nodes"), "FLAGFILE": "run.flags"}
+    with background() as start:
+        script = start(["bash", ROOT / "deploy/pbs/train.pbs"], variables, start_new_session=True)
+        assert any("images/sec" in line for line in script.stdout)
+        for process in [int(name) for name in os.listdir("/proc") if name.isdigit()]:
+            with suppress(ProcessLookupError):
+                if os.getsid(process) == script.pid:
+                    os.kill(process, signal.SIGTERM)
+        assert "saved at step" in finish(script, status=143)
 
 
 def test_the_conda_recipe_has_the_projects_versions():

@@ -134,18 +134,27 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
     Trial& loss = list.add(fmt::format("loss_of_{}", classes), loss_graph(dtype, 5, classes, classes == 3 ? 0 : 0.1F));
     loss.inputs["labels"] = {0, 2, -1, 1, classes - 1.0};
   }
+  const size_t required = list.trials.size();
   if (options.fused) add_chains(list, dtype);
+  for (Trial& trial : std::span(list.trials).subspan(required)) trial.is_optional = true;
   if (dtype == DType::kF32) add_updates(list);
   return std::move(list.trials);
 }
 
+bool is_skipped(const Backend& backend, const Trial& trial) {
+  return trial.is_optional &&
+         std::ranges::none_of(backend.candidates(region_of(trial.graph, trial.graph.nodes()[0])),
+                              [](const Candidate& candidate) { return candidate.make().has_value(); });
+}
+
 std::optional<std::string> fault_in(Backend& backend, const Trial& trial) {
-  const auto& [name, graph, inputs, tolerance] = trial;
+  if (is_skipped(backend, trial)) return std::nullopt;
+  const auto& [name, graph, inputs, tolerance, is_optional] = trial;
   std::vector<KernelChoices> others;
   for (const Node& node : graph.nodes()) {
     const Region region = region_of(graph, node);
     const std::vector<Candidate> candidates = backend.candidates(region);
-    if (candidates.empty()) return std::nullopt;
+    if (candidates.empty()) return "there is no kernel for " + key_of(region);
     for (const Candidate& candidate : std::span(candidates).subspan(1)) {
       if (candidate.make()) others.push_back({{key_of(region), candidate.name}});
     }

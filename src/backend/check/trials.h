@@ -9,7 +9,8 @@ struct Trial {
   std::string name;
   Graph graph;
   Tensors inputs;
-  double tolerance;  // As a share of each result's largest element.
+  double tolerance;          // As a share of each result's largest element.
+  bool is_optional = false;  // It is one fused op, which a back end need not offer.
 };
 
 // A few roundings of the type, which sums of some hundred products stay within.
@@ -23,8 +24,11 @@ struct TrialOptions {
 };
 std::vector<Trial> kernel_trials(const TrialOptions& options);
 
+// Whether the trial is optional, and the back end has no kernel that it can make for it.
+bool is_skipped(const Backend& backend, const Trial& trial);
+
 // What is wrong with the default kernels, launched or replayed, or with any other candidate. Nothing if all are right,
-// or if the back end does not offer a chained op.
+// or if the trial is skipped.
 std::optional<std::string> fault_in(Backend& backend, const Trial& trial);
 
 // logits, labels, scale -> scores, dlogits

@@ -18,15 +18,6 @@
 namespace cnnbench {
 namespace {
 
-void copy(void* to, const void* from, int64_t bytes) {
-  const auto copy_part = [&](Part part) {
-    std::copy(static_cast<const char*>(from) + part.begin, static_cast<const char*>(from) + part.end,
-              static_cast<char*>(to) + part.begin);
-  };
-  constexpr int64_t kWorthThreads = 1 << 20;
-  bytes < kWorthThreads ? copy_part({0, 0, bytes}) : parallel_for(bytes, copy_part);
-}
-
 std::vector<Candidate> own_candidates(const Region& region) {
   return std::visit(
       [&]<class O>(const O& op) -> std::vector<Candidate> {
@@ -111,6 +102,14 @@ class CpuBackend : public Backend {
 
   void upload(void* device, const void* host, int64_t bytes) override { copy(device, host, bytes); }
   void download(void* host, const void* device, int64_t bytes) override { copy(host, device, bytes); }
+  void copy(void* to, const void* from, int64_t bytes) override {
+    const auto copy_part = [&](Part part) {
+      std::copy(static_cast<const char*>(from) + part.begin, static_cast<const char*>(from) + part.end,
+                static_cast<char*>(to) + part.begin);
+    };
+    constexpr int64_t kWorthThreads = 1 << 20;
+    bytes < kWorthThreads ? copy_part({0, 0, bytes}) : parallel_for(bytes, copy_part);
+  }
   Stream& stream(Lane lane) override { return lane == Lane::kTransfer ? static_cast<Stream&>(transfer_) : compute_; }
 
  private:

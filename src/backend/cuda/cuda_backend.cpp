@@ -102,10 +102,9 @@ class CudaBackend : public Backend {
           if constexpr (requires { run(op, std::declval<Call>()); }) {
             return {own_candidate(op, region)};
           } else {
-            const auto [known, is_new] = convolutions_.try_emplace(key_of(region));
-            if (is_new) known->second = candidates_for(op, region, library_);
-            if (wants_fusion() || known->second.empty()) return known->second;
-            return {stock_candidate(known->second[0])};
+            const std::vector<Candidate>& all = cudnn_candidates(op, region);
+            if (wants_fusion() || all.empty()) return all;
+            return {stock_candidate(all[0])};
           }
         },
         region.op);
@@ -130,6 +129,9 @@ class CudaBackend : public Backend {
   void download(void* host, const void* device, int64_t bytes) override {
     copy_now(host, device, bytes, cudaMemcpyDeviceToHost, main_.handle());
   }
+  void copy(void* to, const void* from, int64_t bytes) override {
+    copy_now(to, from, bytes, cudaMemcpyDeviceToDevice, main_.handle());
+  }
   std::unique_ptr<Staging> make_staging(int64_t bytes) override {
     return std::make_unique<PinnedStaging>(options_.index, bytes);
   }
@@ -152,6 +154,16 @@ class CudaBackend : public Backend {
   }
 
  private:
+  // They are kept, as they remember cuDNN's answers. A key leaves out what has no bearing on speed, such as epsilon.
+  template <class O>
+  const std::vector<Candidate>& cudnn_candidates(const O& op, const Region& region) const {
+    auto& known = convolutions_[key_of(region)];
+    for (const auto& [other, candidates] : known) {
+      if (std::holds_alternative<O>(other) && std::get<O>(other) == op) return candidates;
+    }
+    return known.emplace_back(op, candidates_for(op, region, library_)).second;
+  }
+
   // The capture is this thread's alone, so that the loader's may go on sending pictures.
   Owned<cudaGraph_t> capture(const Work& work) {
     cudaGraph_t graph = nullptr;
@@ -181,7 +193,7 @@ class CudaBackend : public Backend {
   CudaStream side_{events_, false};
   CudaStream transfer_{events_, true};
   Library library_{main_.cudnn(), options_.tf32, cublaslt_version().has_value()};
-  mutable std::map<std::string, std::vector<Candidate>> convolutions_;  // They remember cuDNN's answers.
+  mutable std::map<std::string, std::vector<std::pair<Op, std::vector<Candidate>>>> convolutions_;
 };
 
 }  // namespace

@@ -144,10 +144,11 @@ std::vector<Candidate> candidates_by_engine(const Library& library, const std::s
   std::vector<Candidate> candidates;
   candidates.reserve(kEnginesTried);
   for (size_t rank = 0; rank < kEnginesTried; ++rank) {
-    candidates.push_back({fmt::format("{} #{}", name, rank + 1), [=]() -> std::optional<Kernel> {
-                            const Engine* engine = engines->at(rank);
-                            return engine == nullptr ? std::nullopt : std::optional(make_kernel(*engine));
-                          }});
+    const auto make = [=]() -> std::optional<Kernel> {
+      const Engine* engine = engines->at(rank);
+      return engine == nullptr ? std::nullopt : std::optional(make_kernel(*engine));
+    };
+    candidates.push_back({.name = fmt::format("{} #{}", name, rank + 1), .make = make, .is_rank = true});
   }
   return candidates;
 }

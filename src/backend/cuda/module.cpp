@@ -7,50 +7,64 @@
 namespace cnnbench::cuda {
 namespace {
 
+int count_visible_gpus() {
+  std::map<std::string, std::string> known = library_versions();
+  if (known["cuda_driver"] == "none") throw UserError("NVIDIA's driver is missing (no libcuda.so.1).");
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorNoDevice) return 0;
+  if (status == cudaErrorInsufficientDriver) {
+    throw UserError("NVIDIA's driver is for CUDA {}, and this build needs one for CUDA {}.", known["cuda_driver"],
+                    known["cuda_runtime"]);
+  }
+  if (status != cudaSuccess) throw UserError("NVIDIA's driver does not start: {}.", cudaGetErrorString(status));
+  return count;
+}
+
+struct VisibleGpus {
+  VisibleGpus() {
+    for (int number = 0, count = count_visible_gpus(); number < count; ++number) {
+      cudaDeviceProp properties{};
+      check(cudaGetDeviceProperties(&properties, number), "cudaGetDeviceProperties");
+      if (properties.major >= 8) {
+        usable.push_back(number);
+      } else {
+        too_old.push_back(fmt::format("GPU {} ({}) has compute capability {}.{}, and 8.0 is needed, so it is left out.",
+                                      number, std::string(properties.name), properties.major, properties.minor));
+      }
+    }
+  }
+
+  std::vector<int> usable;  // By CUDA's numbers.
+  std::vector<std::string> too_old;
+};
+
 class CudaModule : public GpuModule {
  public:
   std::map<std::string, std::string> versions() const override { return library_versions(); }
 
-  int count() const override {
-    std::map<std::string, std::string> known = versions();
-    if (known["cuda_driver"] == "none") throw UserError("NVIDIA's driver is missing (no libcuda.so.1).");
-    int count = 0;
-    const cudaError_t status = cudaGetDeviceCount(&count);
-    if (status == cudaErrorNoDevice) return 0;
-    if (status == cudaErrorInsufficientDriver) {
-      throw UserError("NVIDIA's driver is for CUDA {}, and this build needs one for CUDA {}.", known["cuda_driver"],
-                      known["cuda_runtime"]);
-    }
-    if (status != cudaSuccess) throw UserError("NVIDIA's driver does not start: {}.", cudaGetErrorString(status));
-    for (int index = 0; index < count; ++index) require_recent(index);
-    return count;
-  }
+  int count() const override { return VisibleGpus().usable.size(); }
+  std::vector<std::string> unusable() const override { return VisibleGpus().too_old; }
 
-  std::unique_ptr<Backend> open(const GpuOptions& options) const override { return make_backend(options); }
+  std::unique_ptr<Backend> open(const GpuOptions& options) const override {
+    return make_backend({VisibleGpus().usable.at(options.index), options.kernels, options.tf32});
+  }
 
   std::string pci_address(int index) const override {
     std::array<char, 32> address{};
-    check(cudaDeviceGetPCIBusId(address.data(), address.size(), index), "cudaDeviceGetPCIBusId");
+    check(cudaDeviceGetPCIBusId(address.data(), address.size(), VisibleGpus().usable.at(index)),
+          "cudaDeviceGetPCIBusId");
     return address.data();
   }
 
   std::string profile(int index) const override {
-    check(cudaSetDevice(index), "cudaSetDevice");
+    check(cudaSetDevice(VisibleGpus().usable.at(index)), "cudaSetDevice");
     CudaStream::Events events;
     const CudaStream stream(events, false);
     return Descriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR)
         .set(CUDNN_ATTR_DEVICEPROP_HANDLE, stream.cudnn())
         .finalize()
         .get_text(CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION);
-  }
-
- private:
-  static void require_recent(int index) {
-    cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
-    if (properties.major >= 8) return;
-    throw UserError("GPU {} ({}) has compute capability {}.{}, and 8.0 is needed. CUDA_VISIBLE_DEVICES can hide it.",
-                    index, std::string(properties.name), properties.major, properties.minor);
   }
 };
 

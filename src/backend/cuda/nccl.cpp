@@ -17,7 +17,7 @@ void* nccl_library() { return dlopen("libnccl.so.2", RTLD_NOW | RTLD_NOLOAD); }
 // The few parts of NCCL 2's binary interface that we use, so that the build needs no nccl.h. The emulated GPU
 // implements them from that header.
 using NcclId = std::array<char, 128>;
-constexpr int kNcclSum = 0, kNcclAverage = 4, kNcclHalf = 6, kNcclFloat = 7;
+constexpr int kNcclSum = 0, kNcclHalf = 6, kNcclFloat = 7;
 
 template <class Signature>
 Signature* nccl_function(const char* name) {
@@ -35,7 +35,7 @@ void check_nccl(int status, const char* what) {
 
 class Nccl : public Collective {
  public:
-  explicit Nccl(const Membership& membership) : operation_(membership.averages ? kNcclAverage : kNcclSum) {
+  explicit Nccl(const Membership& membership) {
     NcclId id{};
     if (membership.rank == 0) check_nccl(nccl_function<int(NcclId*)>("ncclGetUniqueId")(&id), "ncclGetUniqueId");
     membership.share({id.data(), id.size()}).copy(id.data(), id.size());
@@ -57,7 +57,7 @@ class Nccl : public Collective {
     const auto reduce = nccl_function<int(const void*, void*, size_t, int, int, void*, cudaStream_t)>("ncclAllReduce");
     const int element = type.dtype == DType::kF16 ? kNcclHalf : kNcclFloat;
     return [this, reduce, data, element, count = type.elements()](Stream& stream) {
-      check_nccl(reduce(data, data, count, element, operation_, communicator_, CudaStream::of(stream).handle()),
+      check_nccl(reduce(data, data, count, element, kNcclSum, communicator_, CudaStream::of(stream).handle()),
                  "ncclAllReduce");
     };
   }
@@ -74,7 +74,6 @@ class Nccl : public Collective {
     exit_with_error(error.what());
   }
 
-  int operation_;
   void* communicator_ = nullptr;
   int (*destroy_)(void*) = nccl_function<int(void*)>("ncclCommDestroy");
   std::jthread watcher_;

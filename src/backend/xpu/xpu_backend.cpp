@@ -13,9 +13,14 @@ namespace {
 
 using EngineKind = dnnl::engine::kind;
 
-// The same code runs on the CPU's engine, which is how it is tested.
-EngineKind xpu_engine_kind() {
-  return std::getenv("CNNBENCH_XPU_ON_CPU") == nullptr ? EngineKind::gpu : EngineKind::cpu;
+// The same code runs on the CPU's engine, which is how it is tested. The variable says how many tiles that imitates.
+int imitated_tiles() {
+  const char* count = std::getenv("CNNBENCH_XPU_ON_CPU");
+  return count == nullptr ? 0 : std::max<int>(std::strtol(count, nullptr, 10), 1);
+}
+
+onednn::Device open_tile(int index) {
+  return imitated_tiles() > 0 ? onednn::Device(EngineKind::cpu, 0, true) : onednn::Device(EngineKind::gpu, index, true);
 }
 
 // All lanes are one queue, so there is nothing for events to order.
@@ -38,8 +43,7 @@ class XpuStream : public Stream {
 // A thread has at most one at a time, as it makes that thread's kernels for its device.
 class XpuBackend : public Backend {
  public:
-  explicit XpuBackend(const GpuOptions& options)
-      : kernels_(options.kernels), device_(xpu_engine_kind(), options.index, true) {
+  explicit XpuBackend(const GpuOptions& options) : kernels_(options.kernels), device_(open_tile(options.index)) {
     onednn::choose_device(&device_);
   }
   XpuBackend(const XpuBackend&) = delete;
@@ -112,7 +116,9 @@ class XpuModule : public GpuModule {
  public:
   bool is_nvidia() const override { return false; }
   std::map<std::string, std::string> versions() const override { return {{"onednn", onednn::version()}}; }
-  int count() const override { return dnnl::engine::get_count(xpu_engine_kind()); }
+  int count() const override {
+    return imitated_tiles() > 0 ? imitated_tiles() : dnnl::engine::get_count(EngineKind::gpu);
+  }
   std::unique_ptr<Backend> open(const GpuOptions& options) const override {
     return std::make_unique<XpuBackend>(options);
   }

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/signals.h"
+#include "base/sleep.h"
 
 namespace cnnbench {
 namespace {
@@ -27,31 +28,31 @@ Attendance::Attendance(const Cluster& cluster, int peer, int servers, Terms term
       fate_(&fate),
       listener_(std::move(listener)),
       watchdog_(fate.patience, server_names(cluster, servers), [&fate](const auto& fault) { fate.fail(fault); }) {
-  for (int server = 0; server < servers; ++server) stubs_.push_back(connect(cluster, cluster.servers()[server]));
-  std::vector<std::future<uint64_t>> admissions;
+  for (int server = 0; server < servers; ++server) stubs_.push_back(connect(cluster, server));
+  std::vector<std::future<Admission>> admissions;
   for (int server = 0; server < servers; ++server) {
-    std::promise<uint64_t> admission;
+    std::promise<Admission> admission;
     admissions.push_back(admission.get_future());
     threads_.emplace_back([this, server, admission = std::move(admission)](const std::stop_token& stop) mutable {
       attend(server, std::move(admission), stop);
     });
   }
-  for (std::future<uint64_t>& admission : admissions) tickets_.push_back(admission.get());
+  for (std::future<Admission>& admission : admissions) admissions_.push_back(admission.get());
 }
 
 void Attendance::wait_until_job_is_over() {
   for (std::jthread& thread : threads_) thread.join();
 }
 
-void Attendance::attend(int server, std::promise<uint64_t> admission, const std::stop_token& stop) {
+void Attendance::attend(int server, std::promise<Admission> admission, const std::stop_token& stop) {
   bool is_admitted = false;
-  const auto on_admission = [&](uint64_t ticket) {
-    if (!std::exchange(is_admitted, true)) admission.set_value(ticket);
-  };
   const std::string name = cluster_->name_of_server(server);
   while (true) {
     grpc::ClientContext context;
     add_token(*cluster_, context);
+    const auto on_admission = [&](uint64_t ticket) {
+      if (!std::exchange(is_admitted, true)) admission.set_value({ticket, context.peer()});
+    };
     const auto stream = stubs_[server]->Attend(&context);
     const bool is_over = beat(server, *stream, on_admission, stop);
     const grpc::Status status = stream->Finish();
@@ -62,7 +63,7 @@ void Attendance::attend(int server, std::promise<uint64_t> admission, const std:
     watchdog_.note_failed_call(server, status.error_message());
     sleep_unless_stopped(stop, kRetrySeconds);
     // The old channel would wait ever longer before it tried again, or looked the name up again.
-    stubs_[server] = connect(*cluster_, cluster_->servers()[server]);
+    stubs_[server] = connect(*cluster_, server);
   }
 }
 

@@ -14,12 +14,16 @@ class Attendance {
   // Returns once all of them have admitted the peer.
   Attendance(const Cluster& cluster, int peer, int servers, Terms terms, Fate& fate, Listener listener = {});
 
-  uint64_t ticket(int server) const { return tickets_[server]; }
+  struct Admission {
+    uint64_t ticket;
+    std::string peer;  // Where the server was reached, as gRPC writes it.
+  };
+  const Admission& admission(int server) const { return admissions_[server]; }
   // Without it, the destructor leaves.
   void wait_until_job_is_over();
 
  private:
-  void attend(int server, std::promise<uint64_t> admission, const std::stop_token& stop);
+  void attend(int server, std::promise<Admission> admission, const std::stop_token& stop);
   // Until the server says that it is over, or the stream ends. Returns whether the first came about.
   bool beat(int server, grpc::ClientReaderWriter<wire::Beat, wire::Answer>& stream,
             const std::function<void(uint64_t)>& on_admission, const std::stop_token& stop);
@@ -30,7 +34,7 @@ class Attendance {
   Fate* fate_;
   Listener listener_;
   Watchdog watchdog_;
-  std::vector<uint64_t> tickets_;
+  std::vector<Admission> admissions_;
   std::vector<std::unique_ptr<wire::Server::Stub>> stubs_;
   std::vector<std::jthread> threads_;
 };

@@ -20,6 +20,7 @@ struct Cluster {
   std::vector<std::string> workers;
   std::vector<std::string> parameter_servers;  // If there are none, each worker is a server too.
   std::optional<std::string> controller;
+  std::string listen_address;  // Empty for this process's address in its list.
   std::string token;
   std::optional<Tls> tls;
 

@@ -30,8 +30,9 @@ Server::Server(const Cluster& cluster, Terms terms, Fate& fate, bool may_idle)
       fate_(&fate),
       workers_(cluster.workers.size()),
       tickets_(workers_ + (cluster.controller && cluster.index == 0 ? 1 : 0)) {
-  if (!may_idle) start_watching();
-  listener_ = listen(cluster, cluster.servers()[cluster.index], *this);
+  listener_ = listen(cluster, fate.patience, *this);
+  const std::scoped_lock lock(mutex_);
+  if (!may_idle && !watchdog_) start_watching();
 }
 
 // The deadline is for strangers' calls. The peers' last answers are on their way.

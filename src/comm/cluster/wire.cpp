@@ -1,21 +1,19 @@
 #include "comm/cluster/wire.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include <absl/log/globals.h>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "comm/cluster/listening.h"
 
 namespace cnnbench {
 namespace {
 
 constexpr const char* kTokenKey = "cnnbench-token-bin";
 constexpr int kKeepAliveMilliseconds = 60'000;
-
-bool is_loopback(std::string_view address) {
-  return address.starts_with("localhost:") || address.starts_with("127.") || address.starts_with("[::1]:");
-}
 
 // Its faults reach the user as ours. GRPC_VERBOSITY brings its own lines back.
 void silence_grpc() {
@@ -47,11 +45,14 @@ std::string Cluster::name_of_server(int server) const {
   return parameter_servers.empty() ? name_of_peer(server) : fmt::format("ps {} ({})", server, servers()[server]);
 }
 
-std::unique_ptr<grpc::Server> listen(const Cluster& cluster, const std::string& address, grpc::Service& service) {
+std::unique_ptr<grpc::Server> listen(const Cluster& cluster, Patience patience, grpc::Service& service) {
   silence_grpc();
+  const auto credentials = server_credentials(cluster);
+  const std::vector<Endpoint> endpoints = find_own_endpoints(cluster, patience);
+  const std::string& address = cluster.servers()[cluster.index];
   grpc::ServerBuilder builder;
-  builder.AddListeningPort(address, server_credentials(cluster))
-      .AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
+  for (const Endpoint& endpoint : endpoints) builder.AddListeningPort(endpoint.address, credentials);
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
       .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0)  // Any number.
       .SetMaxReceiveMessageSize(kMostMessageBytes)
       .RegisterService(&service);
@@ -60,7 +61,7 @@ std::unique_ptr<grpc::Server> listen(const Cluster& cluster, const std::string& 
     throw UserError("cannot listen on {}. Check that --task_index picks this host's address, that the port is free{}.",
                     address, cluster.tls ? ", and that --tls_key belongs to --tls_certificate" : "");
   }
-  if (cluster.token.empty() && !cluster.tls && !is_loopback(address)) {
+  if (cluster.token.empty() && !cluster.tls && !std::ranges::all_of(endpoints, &Endpoint::is_loopback)) {
     print_notice(fmt::format(
         "warning: anyone who can reach {} may join or end this job. Set the same CNNBENCH_TOKEN in all its processes.",
         address));
@@ -68,9 +69,11 @@ std::unique_ptr<grpc::Server> listen(const Cluster& cluster, const std::string& 
   return server;
 }
 
-std::unique_ptr<wire::Server::Stub> connect(const Cluster& cluster, const std::string& address) {
+std::unique_ptr<wire::Server::Stub> connect(const Cluster& cluster, int server, const std::string& known_peer) {
   silence_grpc();
+  const std::string& address = cluster.servers()[server];
   grpc::ChannelArguments arguments;
+  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, address);  // Which the server's certificate must name.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // A site's proxy is for the internet.
   // A firewall may drop a connection that is idle while a peer tunes or saves, and heartbeats would not show that.
@@ -79,7 +82,8 @@ std::unique_ptr<wire::Server::Stub> connect(const Cluster& cluster, const std::s
   arguments.SetInt(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   arguments.SetMaxReceiveMessageSize(-1);
-  return wire::Server::NewStub(grpc::CreateCustomChannel("dns:///" + address, client_credentials(cluster), arguments));
+  const std::string target = known_peer.empty() ? "dns:///" + address : known_peer;
+  return wire::Server::NewStub(grpc::CreateCustomChannel(target, client_credentials(cluster), arguments));
 }
 
 void add_token(const Cluster& cluster, grpc::ClientContext& context) { context.AddMetadata(kTokenKey, cluster.token); }

@@ -10,10 +10,11 @@ namespace cnnbench {
 
 inline constexpr int kMostMessageBytes = 64 << 20;
 
-// Listens on that address alone. Throws a UserError if it cannot.
-std::unique_ptr<grpc::Server> listen(const Cluster& cluster, const std::string& address, grpc::Service& service);
-// Each has a connection of its own.
-std::unique_ptr<wire::Server::Stub> connect(const Cluster& cluster, const std::string& address);
+// Listens where find_own_endpoints says. Throws a UserError if it cannot.
+std::unique_ptr<grpc::Server> listen(const Cluster& cluster, Patience patience, grpc::Service& service);
+// Each has a connection of its own. `known_peer` is where an earlier call reached that server. With it, the server's
+// name need not resolve again.
+std::unique_ptr<wire::Server::Stub> connect(const Cluster& cluster, int server, const std::string& known_peer = "");
 
 void add_token(const Cluster& cluster, grpc::ClientContext& context);
 bool has_token(const Cluster& cluster, const grpc::ServerContext& context);

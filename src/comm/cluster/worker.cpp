@@ -15,11 +15,12 @@ class Worker : public Interconnect {
  public:
   Worker(Cluster cluster, const Terms& terms, Patience patience) : cluster_(std::move(cluster)), fate_(patience) {
     if (cluster_.parameter_servers.empty()) server_ = std::make_unique<Server>(cluster_, terms, fate_, false);
-    // Apart from the heartbeats', which would else queue behind the gradients on a slow link.
-    for (const std::string& address : cluster_.servers()) stubs_.push_back(connect(cluster_, address));
-    route_.servers.resize(stubs_.size());
+    route_.servers.resize(cluster_.servers().size());
     std::iota(route_.servers.begin(), route_.servers.end(), 0);
-    attendance_ = std::make_unique<Attendance>(cluster_, cluster_.index, stubs_.size(), terms, fate_);
+    attendance_ = std::make_unique<Attendance>(cluster_, cluster_.index, route_.servers.size(), terms, fate_);
+    // Apart from the heartbeats', which would else queue behind the gradients on a slow link.
+    for (const int server : route_.servers)
+      stubs_.push_back(connect(cluster_, server, attendance_->admission(server).peer));
   }
 
   int rank() const override { return cluster_.index; }
@@ -95,7 +96,7 @@ class Worker : public Interconnect {
 
   wire::Piece next_piece(Route& route, int server, std::string_view data) const {
     wire::Piece piece;
-    piece.set_ticket(attendance_->ticket(server));
+    piece.set_ticket(attendance_->admission(server).ticket);
     piece.set_number(route.next_number++);
     piece.set_is_for_pair(route.is_for_pair);
     piece.set_data(data);

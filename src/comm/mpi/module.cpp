@@ -2,13 +2,11 @@
 
 #include <array>
 #include <cstdlib>
-#include <numeric>
-
-#include <mpi.h>
 
 #include "base/error.h"
 #include "base/host.h"
-#include "base/stopwatch.h"
+#include "base/sleep.h"
+#include "comm/mpi/mpi_team.h"
 
 // MPI's errors are fatal by default, so no status needs a look.
 namespace cnnbench {
@@ -37,65 +35,6 @@ void start_mpi(const Launcher& launcher, Patience patience) {
   if (size != launcher.size) refuse(launcher);
   if (threading < MPI_THREAD_MULTIPLE) throw UserError("this MPI lacks MPI_THREAD_MULTIPLE, which heartbeats need.");
 }
-
-// MPI_Wait would spin, on a core that the backward pass needs. A poll that takes a while has moved data. A small
-// message is worth some spinning, as a nap would be most of its time.
-void await(MPI_Request& request, bool is_small = true) {
-  constexpr double kBusyPollSeconds = 10e-6;
-  const double spin_seconds = is_small ? 500e-6 : 30e-6;
-  Stopwatch since_progress;
-  for (int is_done = 0; is_done == 0;) {
-    if (since_progress.seconds() > spin_seconds) std::this_thread::sleep_for(std::chrono::microseconds(200));
-    const Stopwatch poll;
-    MPI_Test(&request, &is_done, MPI_STATUS_IGNORE);
-    if (poll.seconds() > kBusyPollSeconds) since_progress = {};
-  }
-}
-
-class MpiTeam : public Team {
- public:
-  explicit MpiTeam(MPI_Comm members) : members_(members) {
-    MPI_Comm_rank(members_, &rank_);
-    MPI_Comm_size(members_, &size_);
-  }
-  MpiTeam(const MpiTeam&) = delete;
-  MpiTeam& operator=(const MpiTeam&) = delete;
-  ~MpiTeam() override {
-    if (members_ != MPI_COMM_WORLD) MPI_Comm_free(&members_);
-  }
-
-  int rank() const override { return rank_; }
-  int size() const override { return size_; }
-
-  std::vector<std::string> gather(std::string mine) override {
-    const int size = mine.size();
-    std::vector<int> sizes(size_), starts(size_);
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Iallgather(&size, 1, MPI_INT, sizes.data(), 1, MPI_INT, members_, &request);
-    await(request);
-    std::exclusive_scan(sizes.begin(), sizes.end(), starts.begin(), 0);
-    std::string all(starts.back() + sizes.back(), '\0');
-    if (!all.empty()) {
-      MPI_Iallgatherv(mine.data(), size, MPI_BYTE, all.data(), sizes.data(), starts.data(), MPI_BYTE, members_,
-                      &request);
-      await(request);
-    }
-    std::vector<std::string> texts(size_);
-    for (int rank = 0; rank < size_; ++rank) texts[rank] = all.substr(starts[rank], sizes[rank]);
-    return texts;
-  }
-
-  void sum(std::span<float> values) override {
-    MPI_Request request = MPI_REQUEST_NULL;
-    MPI_Iallreduce(MPI_IN_PLACE, values.data(), values.size(), MPI_FLOAT, MPI_SUM, members_, &request);
-    await(request, values.size_bytes() <= 1 << 20);
-  }
-
- private:
-  MPI_Comm members_;
-  int rank_ = 0;
-  int size_ = 0;
-};
 
 class MpiRanks : public Interconnect {
  public:

@@ -13,6 +13,7 @@ namespace cnnbench {
 struct InputNorm {
   float epsilon;
   Activation activation;
+  bool operator==(const InputNorm&) const = default;
 };
 
 // x, filter[, norm] -> y, the mean of y, its variance
@@ -24,6 +25,7 @@ struct ChainedConvolution {
   Types infer(const Types& inputs) const;
   std::string attributes() const;
   int64_t flops() const { return shape.flops(); }
+  bool operator==(const ChainedConvolution&) const = default;
 };
 
 // x, dy, norm -> dfilter
@@ -35,6 +37,7 @@ struct ChainedGradFilter {
   Types infer(const Types& inputs) const;
   std::string attributes() const;
   int64_t flops() const { return shape.flops(); }
+  bool operator==(const ChainedGradFilter&) const = default;
 };
 
 // dy, filter, x, norm[, y[, addend]] -> dx, dgamma, dbeta[, dresidual]
@@ -52,6 +55,7 @@ struct ChainedGradInput {
   std::string attributes() const;
   int64_t flops() const { return shape.flops(); }
   Overwrites overwrites() const;
+  bool operator==(const ChainedGradInput&) const = default;
 };
 
 // dy, filter, x -> dbias, dx
@@ -64,6 +68,7 @@ struct MaskedGradInput {
   Types infer(const Types& inputs) const;
   std::string attributes() const;
   int64_t flops() const { return shape.flops(); }
+  bool operator==(const MaskedGradInput&) const = default;
 };
 
 }  // namespace cnnbench

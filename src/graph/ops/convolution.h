@@ -21,6 +21,7 @@ struct ConvolutionShape {
   int64_t flops() const { return 2 * window.output_pixels() * fan_in() * outputs; }
   // Whether the output, as it lies in memory, is the input as a matrix times the filter as a matrix.
   bool is_matrix_product() const;
+  bool operator==(const ConvolutionShape&) const = default;
 };
 
 // x, filter[, bias] -> y
@@ -34,6 +35,7 @@ struct Convolution {
   Gradients gradients(Graph& graph, const Node& node, Value dy) const;
   std::string attributes() const;
   int64_t flops() const { return shape.flops(); }
+  bool operator==(const Convolution&) const = default;
 };
 
 // dy, filter -> dx
@@ -44,6 +46,7 @@ struct ConvolutionGradInput {
   Types infer(const Types& inputs) const;
   std::string attributes() const { return format_as(shape.window) + " input gradient"; }
   int64_t flops() const { return shape.flops(); }
+  bool operator==(const ConvolutionGradInput&) const = default;
 };
 
 // x, dy -> dfilter
@@ -54,6 +57,7 @@ struct ConvolutionGradFilter {
   Types infer(const Types& inputs) const;
   std::string attributes() const { return format_as(shape.window) + " filter gradient"; }
   int64_t flops() const { return shape.flops(); }
+  bool operator==(const ConvolutionGradFilter&) const = default;
 };
 
 }  // namespace cnnbench

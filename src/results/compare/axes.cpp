@@ -14,6 +14,9 @@ namespace {
 std::vector<std::string> possible_axes(std::span<const Setup> setups) {
   std::vector<std::string> keys{"variant", "model",     "batch_size", "devices",
                                 "data",    "precision", "kernels",    "forward_only"};
+  // Folders that differ in the batch may differ in more, so the batch must not get the credit.
+  if (std::ranges::any_of(setups, [](const Setup& setup) { return setup.folder.has_value(); }))
+    keys.insert(keys.begin() + 2, {"devices", "data", "folder"});
   std::set<std::string> flags, variables, facts;
   for (const Setup& setup : setups) {
     for (const auto& [name, value] : setup.config) {
@@ -51,8 +54,8 @@ std::string describe_trait(const std::string& key, const std::string& value) {
   if (key == "devices") return value + (value == "1" ? " device" : " devices");
   if (key == "forward_only") return value == "true" ? "inference" : "training";
   if (key == "variant" && value.empty()) return "as is";
-  constexpr std::string_view kClear[] = {"model",     "data",      "variant", "precision", "kernels",
-                                         "data_name", "optimizer", "source",  "host",      "variable_update"};
+  constexpr std::string_view kClear[] = {"model",     "data",   "variant", "precision",       "kernels", "data_name",
+                                         "optimizer", "source", "host",    "variable_update", "folder"};
   return std::ranges::count(kClear, key) > 0 ? value : value.empty() ? "no " + key : key + "=" + value;
 }
 

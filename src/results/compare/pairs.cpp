@@ -33,9 +33,60 @@ void add_speed_ups(std::vector<Pair>& pairs) {
   }
 }
 
+bool agree_on(std::span<const std::string> keys, const Setup& a, const Setup& b) {
+  return a.has_results() && b.has_results() && std::ranges::all_of(keys, [&](const std::string& key) {
+           return !a.trait(key) || !b.trait(key) || a.trait(key) == b.trait(key);
+         });
+}
+
+// The folders that both paths start with.
+std::filesystem::path shared_folder(const Setup& a, const Setup& b) {
+  const std::filesystem::path first = a.folder.value_or(""), second = b.folder.value_or("");
+  std::filesystem::path shared;
+  for (auto one = first.begin(), other = second.begin(); one != first.end() && other != second.end() && *one == *other;
+       ++one, ++other)
+    shared /= *one;
+  return shared;
+}
+
+// Of fp32/resnet50-24 and fp16/resnet50-48 on one side, the first pairs with fp32/resnet50-48 on the other. Two folders
+// of different names pair only if no folder beside them has a namesake, so fp16 does not pair with a spare bf16.
+std::vector<Pair> pair_trees(std::span<const Setup> a, std::span<const Setup> b) {
+  const std::vector<std::string> keys{"model", "devices", "data", "forward_only", "eval"};
+  std::map<std::pair<std::string, std::filesystem::path>, std::vector<Pair>> groups;  // By model and shared folder.
+  for (const Setup& first : a) {
+    for (const Setup& second : b) {
+      if (!agree_on(keys, first, second)) continue;
+      groups[{first.trait("model").value_or(""), shared_folder(first, second)}].push_back(
+          {"", &first, &second, "A", "B"});
+    }
+  }
+  std::vector<Pair> pairs;
+  for (auto group = groups.begin(); group != groups.end(); ++group) {
+    const auto& [model, folder] = group->first;
+    const auto next = std::next(group);  // The folders within one sort right after it.
+    const bool has_deeper = next != groups.end() && next->first.first == model &&
+                            std::ranges::mismatch(folder, next->first.second).in1 == folder.end();
+    std::vector<Pair>& members = group->second;
+    if (has_deeper) std::erase_if(members, [](const Pair& pair) { return pair.a->folder != pair.b->folder; });
+    const auto differs = [](const Pair& pair) { return pair.a->trait("batch_size") != pair.b->trait("batch_size"); };
+    if (!std::ranges::all_of(members, differs)) std::erase_if(members, differs);
+    for (Pair& pair : members) pair.name = name_by(*pair.b, {}) + (folder.empty() ? "" : ", " + folder.string());
+    pairs.insert(pairs.end(), members.begin(), members.end());
+  }
+  return pairs;
+}
+
 }  // namespace
 
 std::vector<Pair> pair_sides(std::span<const Setup> a, std::span<const Setup> b) {
+  const auto is_tree = [](std::span<const Setup> side) {
+    return std::ranges::any_of(side, [](const Setup& setup) { return !setup.folder.value_or("").empty(); });
+  };
+  if (std::vector<Pair> pairs = is_tree(a) && is_tree(b) ? pair_trees(a, b) : std::vector<Pair>(); !pairs.empty()) {
+    add_speed_ups(pairs);
+    return pairs;
+  }
   std::vector<std::string> axes = find_axes(a);
   for (const std::string& axis : find_axes(b)) {
     if (std::ranges::count(axes, axis) == 0) axes.push_back(axis);
@@ -45,10 +96,7 @@ std::vector<Pair> pair_sides(std::span<const Setup> a, std::span<const Setup> b)
   std::vector<Pair> pairs;
   for (const Setup& first : a) {
     for (const Setup& second : b) {
-      const auto agrees = [&](const std::string& key) {
-        return !first.trait(key) || !second.trait(key) || first.trait(key) == second.trait(key);
-      };
-      if (!first.has_results() || !second.has_results() || !std::ranges::all_of(axes, agrees)) continue;
+      if (!agree_on(axes, first, second)) continue;
       const Setup& telling = second.config.size() >= first.config.size() ? second : first;
       pairs.push_back(
           {telling.runs.empty() && axes.empty() ? "one step" : name_by(telling, axes), &first, &second, "A", "B"});
@@ -69,7 +117,8 @@ std::vector<Pair> pair_with_baselines(std::span<const Setup> setups, std::span<c
     if (axis == "batch_size" && axes.back() != axis && axes.back() != "devices" && axes.back() != "data") continue;
     const auto label = [&](const Setup* setup) { return describe_trait(axis, setup->trait(axis).value_or("")); };
     for (const auto& [name, members] : families_along(axis, setups, axes)) {
-      const std::string shared = axis == "batch_size" ? members[0]->trait("model").value_or(name) : name;
+      const bool may_differ_in_batch = axis == "batch_size" || axis == "folder";
+      const std::string shared = may_differ_in_batch ? members[0]->trait("model").value_or(name) : name;
       for (const Setup* other : std::span(members).subspan(1))
         pairs.push_back({shared, members[0], other, label(members[0]), label(other)});
     }
@@ -95,10 +144,18 @@ std::vector<Difference> differences(const Setup& a, const Setup& b) {
     }
   };
   if (!a.runs.empty() && !b.runs.empty()) add("job", {{"devices", a.devices()}}, {{"devices", b.devices()}}, nullptr);
+  if (a.folder && b.folder) add("path", {{"folder", a.folder->string()}}, {{"folder", b.folder->string()}}, nullptr);
   add("flag", a.config, b.config, nullptr);
   if (a.environment && b.environment) add("variable", *a.environment, *b.environment, "unset");
   add("system", a.system, b.system, "-");
   return found;
+}
+
+std::optional<std::string> different_work(const Pair& pair) {
+  for (const std::string key : {"model", "forward_only", "eval", "image_size", "data_name"}) {
+    if (!agree_on({&key, 1}, *pair.a, *pair.b)) return key;
+  }
+  return std::nullopt;
 }
 
 std::vector<OpRow> pair_ops(std::span<const OpTime> a, std::span<const OpTime> b, OpKey key) {

@@ -17,20 +17,24 @@ struct Pair {
   std::optional<SpeedUp> speed_up;  // Nothing where a trace meets a rate.
 };
 
-// Those of two sides that agree on every axis of either. Throws a UserError if there is none.
+// Those of two sides that agree on every axis of either. In two trees of logs, they must lie below the same shared
+// folder, and their batches may differ. Throws a UserError if there is none.
 std::vector<Pair> pair_sides(std::span<const Setup> a, std::span<const Setup> b);
 
 // Along each axis that is a choice of software or machine: every later value against the first.
 std::vector<Pair> pair_with_baselines(std::span<const Setup> setups, std::span<const std::string> axes);
 
 struct Difference {
-  std::string kind;  // "flag", "variable" or "system"
+  std::string kind;  // "job", "path", "flag", "variable" or "system"
   std::string key;
   std::string a;
   std::string b;
 };
 // A flag that one side does not tell is no difference.
 std::vector<Difference> differences(const Setup& a, const Setup& b);
+
+// The first flag by which the two do different work, so that their rates cannot be compared.
+std::optional<std::string> different_work(const Pair& pair);
 
 struct OpRow {
   std::string name;

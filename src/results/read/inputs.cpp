@@ -33,7 +33,7 @@ std::string content_of(const fs::path& path) {
   int status = Z_OK;
   gzerror(file.get(), &status);
   if (status != Z_OK) throw UserError("its compressed data is {}", status == Z_BUF_ERROR ? "cut off" : "damaged");
-  if (content.starts_with("\xFF\xFE") || content.starts_with("\xFE\xFF")) return read_text_file(path);
+  if (is_utf16(content)) return to_utf8(std::move(content), path);
   return content.starts_with("\xEF\xBB\xBF") ? content.substr(3) : content;
 }
 
@@ -73,7 +73,7 @@ std::string repeat_key(const Setup& setup, bool by_host) {
   std::erase_if(config, [](const auto& flag) { return is_incidental(flag.first); });
   if (!by_host) system.erase("host");
   return to_json(config) + to_json(system) + to_json(setup.environment.value_or(Settings())) +
-         std::to_string(setup.devices());
+         std::to_string(setup.devices()) + setup.folder.value_or("").native();
 }
 
 // Each rank of the original's jobs may have a log of its own, with nearly the same total.
@@ -99,9 +99,10 @@ std::vector<Setup> join_repeats(std::vector<Setup> singles, bool by_host) {
   }
   for (Setup& setup : setups) {
     if (setup.runs.size() < 2) continue;
-    const std::string source = setup.source;
-    setup = setup_of(std::move(setup.runs), setup.framework);
-    setup.source = source;
+    Setup joined = setup_of(std::move(setup.runs), setup.framework);
+    joined.source = setup.source;
+    joined.folder = setup.folder;
+    setup = std::move(joined);
   }
   return setups;
 }
@@ -137,6 +138,7 @@ std::vector<Setup> read_folder(const fs::path& folder) {
     try {
       for (auto& [kind, setup] : may_be_result ? read_results(file) : std::vector<FileContent>()) {
         setup.source = kind == FileContent::kTrace ? file : folder;
+        if (kind == FileContent::kLog) setup.folder = file.lexically_relative(folder).parent_path();
         by_kind[kind].push_back(std::move(setup));
       }
     } catch (const UserError& error) {

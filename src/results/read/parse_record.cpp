@@ -22,18 +22,6 @@ Efficiency efficiency_from(const json& object) {
 
 }  // namespace
 
-json parse_json(std::string_view text) try {
-  // A pass of its own that keeps nothing, as the library's time grows with the square of a list that a callback keeps.
-  std::ignore = json::parse(text, [](int depth, json::parse_event_t, json&) {
-    if (depth > kMaxNesting) throw UserError("it nests more than {} deep", kMaxNesting);
-    return false;
-  });
-  return json::parse(text);
-} catch (const json::parse_error& error) {
-  if (error.byte >= text.size()) throw UserError("it is cut off: its JSON ends early, after {} bytes", text.size());
-  throw UserError("its JSON is damaged at byte {}", error.byte);
-}
-
 Settings settings_from(const json& object) {
   Settings settings;
   for (const auto& [name, value] : object.items()) {

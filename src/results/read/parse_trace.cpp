@@ -1,4 +1,5 @@
 #include <cmath>
+#include <ranges>
 #include <set>
 
 #include <absl/strings/ascii.h>
@@ -59,31 +60,65 @@ Setup read_op_trace(const json& events, std::vector<Span> spans) {
   return setup;
 }
 
+bool is_step(const Span& span) {
+  return span.category == "user_annotation" && span.name().starts_with("ProfilerStep#");
+}
+bool is_op(const Span& span) { return span.category == "cpu_op" || span.category == "user_annotation"; }
+
+using Lanes = std::map<std::string, std::vector<Span>>;  // Each by start, with an op before those within it.
+
+const Span* innermost_at(const std::vector<Span>& lane, double time) {
+  const auto begun = std::ranges::subrange(lane.begin(), std::ranges::upper_bound(lane, time, {}, &Span::start));
+  for (const Span& span : begun | std::views::reverse) {
+    if (span.start + span.length >= time) return &span;
+  }
+  return nullptr;
+}
+
+// By the event of an op: the time of the kernels that it launched. A kernel shares its "correlation" with the call that
+// launched it. Its "External id" is that of the op only from PyTorch 2.3 on.
+std::map<const json*, double> kernel_times(const std::vector<Span>& spans, const Lanes& lanes) {
+  std::map<json, double> by_correlation;
+  for (const Span& span : spans) {
+    if (span.category == "kernel") by_correlation[span.argument("correlation")] += span.length;
+  }
+  std::map<const json*, double> by_op;
+  for (const Span& call : spans) {
+    if (call.category != "cuda_runtime" && call.category != "cuda_driver" && call.category != "runtime") continue;
+    const auto kernels = by_correlation.extract(call.argument("correlation"));
+    if (!kernels) continue;
+    // The trace may give a thread another id in its calls than in its ops. The op that began last is then the caller.
+    const Span* caller = nullptr;
+    for (const auto& [name, lane] : lanes) {
+      const Span* op = name == call.lane() || !lanes.contains(call.lane()) ? innermost_at(lane, call.start) : nullptr;
+      if (op != nullptr && (caller == nullptr || op->start > caller->start)) caller = op;
+    }
+    if (caller != nullptr) by_op[caller->event] += kernels.mapped();
+  }
+  return by_op;
+}
+
 // PyTorch nests its events, so each gets only the time that none within it has. It takes its class from the outermost
 // that has one. On a GPU, an op's time is that of the kernels that it launched.
-Setup read_nested_trace(std::vector<Span> spans) {
-  const auto is_step = [](const Span& span) {
-    return span.category == "user_annotation" && span.name().starts_with("ProfilerStep#");
-  };
+Setup read_nested_trace(const std::vector<Span>& spans) {
   const int64_t steps = std::max<int64_t>(std::ranges::count_if(spans, is_step), 1);
-  std::map<json, double> kernel_time;
-  std::map<std::string, std::vector<Span>> lanes;
+  Lanes lanes;
   std::vector<Span> counted;
   for (const Span& span : spans) {
-    const bool is_op = span.category == "cpu_op" || span.category == "user_annotation";
-    if (span.category == "kernel") kernel_time[span.argument("External id")] += span.length;
-    if (is_op && !is_step(span)) lanes[span.lane()].push_back(span);
-    if (is_op || span.category == "kernel") counted.push_back(span);
+    if (is_op(span) && !is_step(span)) lanes[span.lane()].push_back(span);
+    if (is_op(span) || span.category == "kernel") counted.push_back(span);
   }
+  for (auto& [name, lane] : lanes)
+    std::ranges::sort(lane, {}, [](const Span& span) { return std::pair(span.start, -span.length); });
 
   Setup setup{.framework = Framework::kPyTorch, .traced_step_seconds = seconds_covered(counted) / steps};
-  const bool is_on_gpu = !kernel_time.empty();
-  for (auto& [name, lane] : lanes) {
-    std::ranges::sort(lane, {}, [](const Span& span) { return std::pair(span.start, -span.length); });
+  const bool is_on_gpu = std::ranges::count(spans, "kernel", &Span::category) > 0;
+  std::map<const json*, double> kernel_time = kernel_times(spans, lanes);
+  for (const auto& [name, lane] : lanes) {
     std::vector<std::pair<double, size_t>> open;  // The end of each, and its place among the ops.
     for (const Span& span : lane) {
       while (!open.empty() && open.back().first <= span.start + span.length / 2) open.pop_back();
-      const double length = is_on_gpu ? std::exchange(kernel_time[span.argument("External id")], 0) : span.length;
+      const double length = is_on_gpu ? kernel_time[span.event] : span.length;
       OpTime op{.op = span.name(), .op_class = class_of_op(span.name()), .seconds = length / 1e6 / steps};
       if (!open.empty()) {
         OpTime& outer = setup.ops[open.back().second];
@@ -108,7 +143,7 @@ Setup parse_trace(const json& trace) {
         {&event, absl::AsciiStrToLower(event.value("cat", "")), event.value("ts", 0.0), event.value("dur", 0.0)});
   }
   const bool is_nested = std::ranges::count(spans, "cpu_op", &Span::category) > 0;
-  Setup setup = is_nested ? read_nested_trace(std::move(spans)) : read_op_trace(events, std::move(spans));
+  Setup setup = is_nested ? read_nested_trace(spans) : read_op_trace(events, std::move(spans));
   if (setup.ops.empty() || !(setup.traced_step_seconds > 0))
     throw UserError("it is a trace with no op of cnnbench, TensorFlow or PyTorch");
   if (trace.contains("cnnbench")) {

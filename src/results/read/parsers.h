@@ -1,14 +1,12 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/json.h"
 #include "results/json.h"
 #include "results/read/setup.h"
 
 // One for each kind of input. A UserError's message is the cause, to follow the file's name.
 namespace cnnbench {
-
-// Within the limit on nesting.
-nlohmann::json parse_json(std::string_view text);
 
 // Gives what `parse` makes of one of our own files, and names the file in any error.
 template <class Parse>

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <map>
 
 #include "results/record.h"
@@ -25,6 +26,8 @@ struct Setup {
   std::string failure;  // Why a cell has no runs or too few, or a file in a folder cannot be used.
   Framework framework = Framework::kCnnbench;
   bool takes_largest_batch = false;  // Its batch's trait is then "max", as the number differs from day to day.
+  // Of logs, within `source`. Its name may be all that tells their precision.
+  std::optional<std::filesystem::path> folder;
 
   // The first run's. A log or a trace has few of them, or none.
   Settings config;
@@ -39,8 +42,8 @@ struct Setup {
   // Images a second of each run.
   std::vector<double> rates() const;
   int64_t devices() const;
-  // A flag or a fact of the system as text, or one of "devices", "data", "variant" and "source". Nothing if its
-  // input does not tell.
+  // A flag or a fact of the system as text, or one of "devices", "data", "variant", "source" and "folder". Nothing if
+  // its input does not tell.
   std::optional<std::string> trait(const std::string& key) const;
 };
 

@@ -111,6 +111,13 @@ std::vector<std::string> Comparison::failures_below(double limit) const {
     if (!pair.speed_up) throw UserError("--fail_below needs a speed-up, so give two traces or two rates.");
     if (pair.speed_up->fails_below(limit))
       failures.push_back(fmt::format("{} is at {:.3f}x, below {}", pair.name, pair.speed_up->ratio, limit));
+    if (const std::optional<std::string> flag = different_work(pair))
+      failures.push_back(fmt::format("{} cannot be compared, as the sides differ in --{}", pair.name, *flag));
+    const auto diverges = [](const Setup* setup) {
+      return std::ranges::any_of(setup->runs, &RunRecord::non_finite_loss);
+    };
+    if (diverges(pair.b) && !diverges(pair.a))
+      failures.push_back(fmt::format("{} has a loss that is not finite, and in A it is finite", pair.name));
   }
   // A gate must not pass because what it guards has stopped working.
   for (const Setup& setup : std::span(setups_).subspan(a_count_)) {
@@ -119,6 +126,9 @@ std::vector<std::string> Comparison::failures_below(double limit) const {
     };
     if (!setup.failure.empty() && std::ranges::none_of(std::span(setups_).first(a_count_), fails_too))
       failures.push_back(fmt::format("{} failed: {}", setup.name, setup.failure));
+    for (const RunRecord& run : setup.runs) {
+      for (const std::string& fault : run.faults) failures.push_back("B has a fault: " + fault);
+    }
   }
   return failures;
 }

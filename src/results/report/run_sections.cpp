@@ -94,6 +94,10 @@ Section differences_section(Pairs pairs) {
   if (!pairs[0].a->environment || !pairs[0].b->environment)
     section.blocks.emplace_back(
         Paragraph{"Logs and foreign traces leave out most flags, libraries and tuning variables."});
+  for (const std::string key : {"precision", "image_size"}) {
+    if (std::ranges::any_of(pairs, [&](const Pair& pair) { return !pair.a->trait(key) || !pair.b->trait(key); }))
+      section.blocks.emplace_back(Paragraph{fmt::format("It is not known whether the sides have the same --{}.", key)});
+  }
   return section;
 }
 

@@ -144,11 +144,9 @@ Section comparison_verdict(Setups setups, Pairs pairs) {
   std::set<const Setup*> paired;
   for (const Pair& pair : pairs) {
     paired.insert({pair.a, pair.b});
-    for (const char* key : {"model", "forward_only", "eval", "image_size"}) {
-      if (!pair.a->trait(key) || !pair.b->trait(key) || pair.a->trait(key) == pair.b->trait(key)) continue;
+    if (const std::optional<std::string> flag = different_work(pair)) {
       blocks.emplace_back(
-          Paragraph{fmt::format("the sides do different work: their --{} differs.", key), Paragraph::kWarning});
-      break;
+          Paragraph{fmt::format("the sides do different work: their --{} differs.", *flag), Paragraph::kWarning});
     }
   }
   for (const Setup& setup : setups) {

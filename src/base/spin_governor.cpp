@@ -1,0 +1,87 @@
+#include "base/spin_governor.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <ctime>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <vector>
+
+#include <omp.h>
+
+#include "base/parallel.h"
+#include "base/sleep.h"
+#include "base/stopwatch.h"
+
+namespace cnnbench {
+namespace {
+
+// The shares of its time that a thread waits for a core when the cores count as crowded, and as free again.
+constexpr double kCrowded = 0.3, kFree = 0.1;
+constexpr double kWatchSeconds = 0.05, kHoldSeconds = 0.25;
+
+// OpenMP counts its cores when the program is loaded, before any thread is bound.
+const int kCoresAtLoad = omp_get_num_procs();
+
+double thread_cpu_seconds() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec + time.tv_nsec * 1e-9;
+}
+
+// How long each of the process's threads has been ready to run without a core. Empty if the system does not tell.
+std::map<std::filesystem::path, double> seconds_waited() {
+  std::map<std::filesystem::path, double> seconds;
+  std::error_code unknown;
+  for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", unknown)) {
+    double running = 0, waiting = 0;
+    if (std::ifstream(thread.path() / "schedstat") >> running >> waiting) seconds[thread.path()] = waiting * 1e-9;
+  }
+  return seconds;
+}
+
+// Sleeps, and returns the largest share of that time for which a thread waited.
+double watch_waiting(const std::stop_token& stop, double seconds) {
+  constexpr int kSleepPerLook = 400;  // A look at many threads takes a core from one of them.
+  const double looking = thread_cpu_seconds();
+  const auto before = seconds_waited();
+  const Stopwatch stopwatch;
+  if (!sleep_unless_stopped(stop, std::max(seconds, kSleepPerLook * (thread_cpu_seconds() - looking)))) return 0;
+  double longest = 0;
+  for (const auto& [thread, waited] : seconds_waited()) {
+    if (before.contains(thread)) longest = std::max(longest, waited - before.at(thread));
+  }
+  return longest / stopwatch.seconds();
+}
+
+// GNU OpenMP has no call that changes how long it spins, but it spins briefly while it has more threads than cores.
+// So a thread that keeps an idle pool switches that on, and switches it off by ending.
+void spin_briefly_until_free(const std::stop_token& stop, int idle_threads) {
+  std::vector<std::jthread> trial(idle_threads);  // OpenMP would end the process where this throws.
+  for (std::jthread& thread : trial) thread = std::jthread(sleep_unless_stopped, 60);
+  trial.clear();
+  const std::jthread keeper([&] {
+    set_thread_count(idle_threads);
+    while (watch_waiting(stop, kHoldSeconds) > kFree) continue;
+  });
+}
+
+}  // namespace
+
+SpinGovernor::SpinGovernor() {
+  const int threads = thread_count();
+  if (threads == 1 || threads > kCoresAtLoad) return;
+  if (std::getenv("OMP_WAIT_POLICY") != nullptr || std::getenv("GOMP_SPINCOUNT") != nullptr) return;
+  watcher_ = std::jthread([idle_threads = kCoresAtLoad - threads + 2](const std::stop_token& stop) {
+    try {
+      while (!stop.stop_requested()) {
+        if (watch_waiting(stop, kWatchSeconds) > kCrowded) spin_briefly_until_free(stop, idle_threads);
+      }
+    } catch (const std::system_error&) {
+      return;  // There is a limit on threads, so the run goes on as it is.
+    }
+  });
+}
+
+}  // namespace cnnbench

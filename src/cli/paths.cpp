@@ -1,0 +1,84 @@
+#include "cli/paths.h"
+
+#include <algorithm>
+
+#include <absl/strings/match.h>
+
+#include "base/file.h"
+
+namespace cnnbench {
+namespace {
+
+namespace fs = std::filesystem;
+using Path = FlagType::Path;
+
+// By flag.
+std::map<std::string_view, fs::path> given_paths(const Flags& flags, std::initializer_list<Path> uses) {
+  std::map<std::string_view, fs::path> paths;
+  for (const FlagGroup& group : flag_groups()) {
+    for (const Flag& flag : group.flags) {
+      if (std::ranges::count(uses, flag.type.path) > 0 && flags.given.contains(flag.name))
+        paths[flag.name] = flags.get<std::string>(flag.name);
+    }
+  }
+  return paths;
+}
+
+// Through links, and whether or not it exists.
+fs::path real_path(const fs::path& path) {
+  std::error_code error;
+  return fs::weakly_canonical(fs::absolute(path, error), error);
+}
+
+// A record, a trace, logits, a page or an ONNX model. People keep those beside their checkpoints.
+bool is_earlier_output(const fs::path& file) {
+  constexpr std::string_view kMarks[] = {"\"schema\": 1,\n \"config\"",
+                                         "\"traceEvents\"",
+                                         "\"cnnbench\":",
+                                         "\"labels\":",
+                                         "<!DOCTYPE html>",
+                                         "\022\010cnnbench"};
+  std::string start(64, '\0');
+  start.resize(InputFile(file).read_at(0, start));
+  return start.empty() || std::ranges::any_of(kMarks, [&](auto mark) { return absl::StrContains(start, mark); });
+}
+
+// A folder of data or of checkpoints.
+bool is_part_of(const fs::path& file, const fs::path& folder) {
+  return fs::is_directory(folder) && real_path(file).native().starts_with((real_path(folder) / "").native()) &&
+         !is_earlier_output(file);
+}
+
+}  // namespace
+
+void require_inputs_kept(const Flags& flags, std::vector<fs::path> other_inputs) {
+  const auto inputs = given_paths(flags, {Path::kInput, Path::kNeededInput});
+  for (const auto& [flag, input] : inputs)  // A checkpoint may be named without its extension.
+    other_inputs.insert(other_inputs.end(), {input, input.native() + ".safetensors"});
+
+  std::map<fs::path, std::string_view> writers;
+  for (const auto& [flag, output] : given_paths(flags, {Path::kOutput})) {
+    if (output.empty()) continue;
+    const auto refusal = [&](std::string_view victim) {
+      return UserError("--{}={} would replace {}. Name another file.", flag, output.string(), victim);
+    };
+    if (const auto [writer, is_new] = writers.emplace(real_path(output), flag); !is_new)
+      throw refusal(fmt::format("the output of --{}", writer->second));
+    std::error_code absent;
+    if (!fs::is_regular_file(output, absent)) continue;
+    for (const fs::path& input : other_inputs) {
+      if (fs::equivalent(input, output, absent)) throw refusal("an input of this command");
+    }
+    for (const auto& [reader, folder] : inputs) {
+      if (is_part_of(output, folder)) throw refusal(fmt::format("a file of --{}", reader));
+    }
+  }
+}
+
+void notice_empty_paths(const Flags& flags) {
+  for (const auto& [flag, path] : given_paths(flags, {Path::kInput, Path::kOutput, Path::kOutputFolder})) {
+    if (path.empty()) print_notice(fmt::format("--{} is empty, so it counts as not given.", flag));
+  }
+}
+
+}  // namespace cnnbench
