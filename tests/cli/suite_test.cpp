@@ -115,7 +115,8 @@ TEST(Compare, PairsFusedWithUnfusedAndGates) {
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("too few repeats"), ContainsRegex("kernels +flag +library +tuned"),
                                  HasSubstr("the precisions differ"), HasSubstr("only in A"), HasSubstr("By layer")));
   EXPECT_EQ(run_program(sides + "--fail_below=0.001").status, 0);
-  EXPECT_THAT(run_program(sides + "--out=" + file("a")).err, HasSubstr("is no page"));
+  EXPECT_THAT(run_program(sides + "--out=" + file("a")).err, HasSubstr("would replace an input"));
+  EXPECT_THAT(run_program(sides + "--out=" + file("b") + ".log").err, HasSubstr("is no page"));
   EXPECT_THAT(run_program(fmt::format("compare {0} {0}.log", file("b"))).out, HasSubstr("1.00x the speed"));
 }
 

@@ -206,7 +206,7 @@ TEST(SoakRecord, StaysSmallAndEvenAndLosesNothing) {
   run.steps.back().step = 1'000'000;
   const std::string file = record_text(run);
   EXPECT_LT(file.size(), 150'000);
-  EXPECT_THAT(file, HasSubstr("\"step\": 1000000"));
+  EXPECT_EQ(nlohmann::json::parse(file)["steps"].back()["step"], 1'000'000);
 }
 
 TEST(Prediction, HidesWhatTheBackwardPassCovers) {

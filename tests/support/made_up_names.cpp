@@ -11,7 +11,8 @@
 extern "C" [[gnu::visibility("default")]] int getaddrinfo(const char* host, const char* service, const addrinfo* hints,
                                                           addrinfo** found) {
   const auto real = reinterpret_cast<decltype(&getaddrinfo)>(dlsym(RTLD_NEXT, "getaddrinfo"));
-  if (host == nullptr || !std::string_view(host).ends_with(".test")) return real(host, service, hints, found);
+  const bool is_lookup = host != nullptr && (hints == nullptr || (hints->ai_flags & AI_NUMERICHOST) == 0);
+  if (!is_lookup || !std::string_view(host).ends_with(".test")) return real(host, service, hints, found);
   std::ifstream table(std::getenv("MADE_UP_NAMES"));
   for (std::string name, address; table >> name >> address;) {
     if (name == host) return real(address.c_str(), service, hints, found);

@@ -80,7 +80,7 @@ class CpuBackend : public Backend {
   }
 
   int64_t available_bytes() const override { return available_memory_bytes(); }
-  int64_t overhead_bytes() const override { return int64_t{32} << 20; }
+  int64_t overhead_bytes() const override { return int64_t{48} << 20; }
   int64_t peak_bytes() const override { return peak_resident_bytes(); }
 
   // Huge pages, touched now: a fresh page costs more than the arithmetic on it.
