@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.29)
 project(cnnbench VERSION 0.3.0 LANGUAGES CXX)
 
-option(CNNBENCH_SANITIZE "Build only the core and its tests, under ASan and UBSan" OFF)
+set(CNNBENCH_SANITIZE "" CACHE STRING "'address,undefined' or 'thread' builds only the tests for those sanitizers")
 option(CNNBENCH_FUZZ "With Clang and CNNBENCH_SANITIZE, build the fuzzer in place of the tests" OFF)
 option(BUILD_TESTING "Build the tests" ON)
 
@@ -19,10 +19,12 @@ set(CMAKE_UNITY_BUILD_BATCH_SIZE 14)
 
 # Designated initializers serve as named arguments, so fields are left out on purpose.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wpedantic;-Wshadow=local;-Wno-missing-field-initializers>")
+# A new element type or activation must not compile until every switch has a case for it.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Werror=switch>)
 if(CNNBENCH_SANITIZE)
   # Instrumented code draws false warnings from GCC, so warnings are left to the ordinary build.
-  add_compile_options(-w -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address,undefined)
+  add_compile_options(-w -Og -g1 -fsanitize=${CNNBENCH_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${CNNBENCH_SANITIZE})
   # The prebuilt Abseil is not instrumented, and its headers must agree with it.
   add_compile_definitions(NDEBUG NDEBUG_SANITIZER _GLIBCXX_ASSERTIONS)
 endif()
@@ -32,6 +34,7 @@ if(CNNBENCH_FUZZ)
 endif()
 
 find_package(absl CONFIG REQUIRED)
+find_path(BOOST_INCLUDE_DIR boost/pfr/core.hpp REQUIRED)
 find_package(dnnl CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
 find_package(gRPC CONFIG REQUIRED)

@@ -12,6 +12,7 @@ dependencies:
   # Libraries
   - onednn=3.13.*=omp*
   - libhwy=1.4
+  - libboost-headers=1.91
   - libabseil=20260526
   - libprotobuf=7.35
   - libgrpc=1.83

@@ -7,7 +7,7 @@ foreach(target cnnbench cnnbench_cuda cnnbench_mpi)
 endforeach()
 install(DIRECTORY quickstart deploy DESTINATION share/cnnbench USE_SOURCE_PERMISSIONS)
 install(DIRECTORY docs DESTINATION share/cnnbench)
-install(FILES README.md LICENSE DESTINATION share/cnnbench)
+install(FILES README.md CONTRIBUTING.md LICENSE DESTINATION share/cnnbench)
 
 set(completion ${PROJECT_BINARY_DIR}/completion.bash)
 install(CODE "execute_process(COMMAND \"$<TARGET_FILE:cnnbench>\" completion OUTPUT_FILE \"${completion}\"

@@ -69,7 +69,7 @@ package() {
   mkdir "$folder/bench"
   cp "$root"/bench/{qualify,logbook,runs,peer}.py "$folder/bench"
   ln -s bench/qualify.py "$folder/qualify"
-  ln -s share/cnnbench/{README.md,LICENSE,docs,quickstart,deploy} "$folder"
+  ln -s share/cnnbench/{README.md,CONTRIBUTING.md,LICENSE,docs,quickstart,deploy} "$folder"
   XZ_OPT=-T0 tar --create --xz --file "$archive" --owner=0 --group=0 --directory "$root/dist" "$name"
   rm -r "$folder"
 

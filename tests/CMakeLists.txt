@@ -2,13 +2,17 @@ find_package(GTest CONFIG REQUIRED)
 find_package(rapidcheck CONFIG REQUIRED)
 include(GoogleTest)
 
-add_library(test_support STATIC support/files.cpp support/graphs.cpp support/main.cpp)
+add_library(test_support STATIC support/files.cpp support/main.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(test_support PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
-target_link_libraries(test_support PUBLIC cnnbench_backend GTest::gmock rapidcheck nlohmann_json::nlohmann_json)
+target_link_libraries(test_support PUBLIC cnnbench_base GTest::gmock rapidcheck nlohmann_json::nlohmann_json)
 
 # Property tests are seeded. The prebuilt protobuf is not instrumented, which ASan would take for container overflows.
 set(environment "RC_PARAMS=seed=1" "ASAN_OPTIONS=detect_container_overflow=0")
+if(CNNBENCH_SANITIZE STREQUAL thread)
+  # OpenMP's library is not instrumented either, so its threads would look like races.
+  list(APPEND environment "OMP_THREAD_LIMIT=1" "TSAN_OPTIONS=halt_on_error=1")
+endif()
 
 set(emulator "")
 if(CNNBENCH_HAS_CUDA)
@@ -24,17 +28,29 @@ function(add_tests name)
   target_link_libraries(${name} PRIVATE test_support ${arg_USES})
   set_target_properties(${name} PROPERTIES
     TEST_LAUNCHER "${CMAKE_COMMAND};-E;env;${environment}" BUILD_RPATH ${PROJECT_BINARY_DIR})
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES PROPERTIES TIMEOUT 900 LABELS ${name})
 endfunction()
 
+set(thread_tests backend/streams_test.cpp comm/team_test.cpp comm/watchdog_test.cpp data/loader_test.cpp)
+if(CNNBENCH_SANITIZE STREQUAL thread)
+  # It compiles the one file that it needs of the back ends, as the whole layer would take minutes.
+  add_tests(thread_tests
+    SOURCES ${thread_tests} ${PROJECT_SOURCE_DIR}/src/backend/cpu/streams.cpp USES cnnbench_comm cnnbench_data)
+  target_include_directories(thread_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
+  return()
+endif()
+
+# These need no program and no large model, so they also run under ASan.
 add_tests(core_tests
-  SOURCES base/base_test.cpp base/file_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
+  SOURCES support/graphs.cpp support/host_lists.cpp ${thread_tests}
+          base/base_test.cpp base/file_test.cpp device/sensors_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
           backend/convolution_test.cpp backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp
-          base/sensors_test.cpp comm/comm_test.cpp comm/roll_test.cpp gpu/kernel_test.cpp
-          data/cifar_test.cpp data/class_folders_test.cpp data/convert_test.cpp data/flowers_test.cpp
-          data/labels_file_test.cpp data/loader_test.cpp data/picture_test.cpp data/preprocess_test.cpp
-          data/source_test.cpp
-  USES cnnbench_comm cnnbench_data)
+          backend/cuda/kernel_test.cpp backend/xpu/kernel_test.cpp comm/server_test.cpp comm/traffic_test.cpp
+          job/placement_test.cpp data/cifar_test.cpp data/class_folders_test.cpp data/convert_test.cpp
+          data/flowers_test.cpp data/labels_file_test.cpp data/picture_test.cpp data/preprocess_test.cpp
+          data/source_test.cpp results/results_test.cpp results/statistics_test.cpp report/inputs_test.cpp
+          step/schedule_test.cpp step/step_test.cpp checkpoint/safetensors_test.cpp
+  USES cnnbench_check cnnbench_checkpoint cnnbench_report cluster_proto)
 
 if(NOT CNNBENCH_SANITIZE)
   # oneDNN fixes its instruction set once in a process. Each of these is an upper limit.
@@ -44,14 +60,13 @@ if(NOT CNNBENCH_SANITIZE)
   endforeach()
 
   add_tests(product_tests
-    SOURCES support/jobs.cpp support/process.cpp support/slow_link.cpp comm/server_test.cpp
-            cli/faults_test.cpp cli/modes_test.cpp
-            models/model_test.cpp results/results_test.cpp train/plan_test.cpp
-            train/safetensors_test.cpp train/schedule_test.cpp cli/checkpoint_test.cpp cli/evaluation_test.cpp
-            cli/data_test.cpp cli/flags_test.cpp cli/refusal_test.cpp cli/run_test.cpp fuzz/parsers.cpp
-            fuzz/parsers_test.cpp gpu/model_test.cpp gpu/run_test.cpp cli/suite_test.cpp cli/verdict_test.cpp
-            results/inputs_test.cpp results/statistics_test.cpp results/accept_test.cpp cli/accept_test.cpp
-            gpu/xpu_test.cpp cli/addresses_test.cpp cli/gate_test.cpp cli/released_test.cpp cli/stopping_test.cpp
+    SOURCES support/host_lists.cpp support/jobs.cpp support/process.cpp support/slow_link.cpp
+            accept/file_barrier_test.cpp accept/judge_test.cpp backend/cuda/model_test.cpp backend/cuda/run_test.cpp
+            backend/xpu/run_test.cpp cli/accept_test.cpp cli/addresses_test.cpp cli/checkpoint_test.cpp
+            cli/data_test.cpp cli/evaluation_test.cpp cli/faults_test.cpp cli/flags_test.cpp cli/gate_test.cpp
+            cli/modes_test.cpp cli/refusal_test.cpp cli/released_test.cpp cli/run_test.cpp cli/stopping_test.cpp
+            cli/suite_test.cpp cli/verdict_test.cpp fuzz/parsers.cpp fuzz/parsers_test.cpp models/model_test.cpp
+            run/plan_test.cpp
     USES cnnbench_cli cluster_proto)
   add_library(made_up_names MODULE support/made_up_names.cpp)
   target_link_libraries(made_up_names PRIVATE ${CMAKE_DL_LIBS})

@@ -1,9 +1,11 @@
 #pragma once
 
+// Takes one rank through all the stages of an acceptance.
+
 #include <functional>
 
-#include "results/accept/records.h"
-#include "train/config.h"
+#include "accept/judge/records.h"
+#include "config/config.h"
 
 namespace cnnbench {
 

@@ -1,17 +1,16 @@
 #pragma once
 
-#include "comm/thread_team.h"
-#include "results/accept/records.h"
-#include "train/soak.h"
+// The part of an acceptance that one device does by itself.
 
-// What one device does by itself.
+#include "accept/judge/records.h"
+#include "check/soak.h"
+#include "run/device.h"
+
 namespace cnnbench {
-
-std::unique_ptr<Backend> open_alone(Config config, const Place& place);
 
 class Examination {
  public:
-  Examination(Config config, const Place& place);
+  Examination(Config config, ReplicaPlacement place) : config_(std::move(config)), place_(std::move(place)) {}
 
   void identify(DeviceRecord& record) const;
   // The kernels and the model, in the precision that it soaks in.
@@ -31,14 +30,13 @@ class Examination {
 
  private:
   std::string workload() const;
-  int64_t available_bytes() const;
   // A GPU idles while the host takes a checksum, so one covers many steps.
-  int steps_in_a_row() const { return config_.gpus ? 32 : 1; }
+  int steps_in_a_row() const { return backend_->is_host() ? 1 : 32; }
 
   Config config_;
-  ThreadTeam alone_{1, nullptr};
-  Replica replica_;
-  std::unique_ptr<Backend> backend_;
+  ReplicaPlacement place_;
+  Device device_{config_, place_};
+  Backend* backend_ = device_.backend.get();
   std::unique_ptr<Trainer> trainer_;
   std::unique_ptr<Soak> soak_;
 };

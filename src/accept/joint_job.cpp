@@ -2,16 +2,14 @@
 
 #include <cstring>
 
-#include <absl/strings/str_split.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <unistd.h>
 
-#include "accept/examination.h"
 #include "accept/links.h"
 #include "base/file.h"
 #include "base/host.h"
-#include "train/run.h"
+#include "run/run.h"
 
 namespace cnnbench {
 namespace {
@@ -31,22 +29,20 @@ int free_port() {
 
 }  // namespace
 
-std::string own_address(const JobOptions& job, const Place& place) {
+std::string own_address(const JobOptions& job, const ReplicaPlacement& place) {
   if (job.cluster) return job.cluster->workers[job.cluster->index];
   return fmt::format("{}:{}", place.has_other_hosts ? host_name() : "127.0.0.1", free_port());
 }
 
-JointJob::JointJob(const AcceptOptions& options, const std::string& list, int rank)
+JointJob::JointJob(const AcceptOptions& options, const Members& members, int rank)
     : options_(&options),
       rank_(rank),
-      job_{.has_one_device = true, .terms = options.job.terms, .patience = options.job.patience} {
-  const std::vector<std::string> lines = absl::StrSplit(list, '\n', absl::SkipEmpty());
-  if (lines.size() < 3) return;
+      job_{.has_one_device = true, .settings = options.job.settings, .timeouts = options.job.timeouts} {
+  if (members.addresses.size() < 2) return;
   const Cluster given = options.job.cluster.value_or(Cluster());
-  Cluster cluster{.index = -1, .listen_address = given.listen_address, .token = lines[0], .tls = given.tls};
-  for (const std::string& line : std::span(lines).subspan(1)) {
-    const auto [member, address] = std::pair<std::string, std::string>(absl::StrSplit(line, ' '));
-    if (std::stoi(member) == rank) cluster.index = cluster.workers.size();
+  Cluster cluster{.index = -1, .listen_address = given.listen_address, .token = members.token, .tls = given.tls};
+  for (const auto& [member, address] : members.addresses) {
+    if (member == rank) cluster.index = cluster.workers.size();
     cluster.workers.push_back(address);
   }
   if (cluster.workers.size() == options.hosts.size() && options.job.launcher && can_join_mpi()) {
@@ -58,7 +54,7 @@ JointJob::JointJob(const AcceptOptions& options, const std::string& list, int ra
 
 std::filesystem::path JointJob::log_file() const { return options_->folder.path() / fmt::format("logs/{}.log", rank_); }
 
-void JointJob::run(int64_t batch_on_cpu, const Place& place) const {
+void JointJob::run(int64_t batch_on_cpu, const ReplicaPlacement& place) const {
   const AcceptanceFolder& folder = options_->folder;
   write_file(log_file(), "");
   const int log = open(log_file().c_str(), O_WRONLY | O_APPEND);
@@ -71,7 +67,7 @@ void JointJob::run(int64_t batch_on_cpu, const Place& place) const {
   run_job(job_, [&](Replica replica) {
     replica.place = place;  // Each keeps its device and cores, whoever is missing.
     const std::vector<LinkRecord> links =
-        test_links(replica, *open_alone(config, place), rank_, folder.read_device(rank_).host);
+        test_links(replica, *Device(config, place).backend, rank_, folder.read_device(rank_).host);
     if (replica.all.is_first()) folder.write(links);
     Sources synthetic;
     run_replica(config, replica, synthetic);

@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <cmath>
 
-#include "comm/collectives.h"
-#include "comm/sum_trial.h"
+#include "base/lists.h"
+#include "job/collectives.h"
+#include "job/sum_trial.h"
 
 namespace cnnbench {
 namespace {
 
-// The circle method: the last place stays and the others turn. With an odd count that place is empty.
+// Schedules a round-robin tournament by the circle method: the last place is fixed, and the others rotate. With an odd
+// count, the fixed place is empty.
 std::vector<LinkRound> tournament(int count) {
   constexpr int kMostRounds = 7;
   const int turning = count - 1 + count % 2;
@@ -29,7 +31,8 @@ struct PairResult {
   int64_t wrong = 0;
 };
 
-// Sums grow until they take long enough to tell the bandwidth. The better of two tries counts, as noise only slows.
+// The all-reduce grows until it takes long enough to measure the bandwidth. The faster of two tries counts, because
+// noise can only slow it down.
 PairResult measure_pair(Team& pair, Backend& backend, Collective& collective) {
   constexpr int64_t kMostBytes = 64 << 20;
   constexpr double kLongEnough = 0.05;
@@ -51,7 +54,7 @@ PairResult measure_pair(Team& pair, Backend& backend, Collective& collective) {
 }  // namespace
 
 std::vector<LinkRound> plan_link_rounds(std::span<const std::string> hosts) {
-  std::vector<std::vector<int>> members;  // By host, in the order that those come.
+  std::vector<std::vector<int>> members;  // The members of each host. Hosts are in order of first appearance.
   std::map<std::string, size_t> places;
   for (int member = 0; member < std::ssize(hosts); ++member) {
     const size_t place = places.emplace(hosts[member], members.size()).first->second;
@@ -82,7 +85,7 @@ std::vector<LinkRecord> test_links(const Replica& replica, Backend& backend, int
   const std::vector<LinkRound> rounds = plan_link_rounds(all.gather(host));
   std::map<std::pair<int, int>, LinkRecord> links;
   std::string transport;
-  // Twice, so that a disturbance must come back to count.
+  // Every round runs twice and the better result counts, so a single disturbance does not affect the record.
   for (size_t turn = 0; turn < 2 * rounds.size(); ++turn) {
     const LinkRound& round = rounds[turn % rounds.size()];
     PairResult own;
@@ -101,10 +104,8 @@ std::vector<LinkRecord> test_links(const Replica& replica, Backend& backend, int
       if (results[one].link.bytes_per_second > record.link.bytes_per_second) record.link = results[one].link;
     }
   }
-  std::vector<LinkRecord> records;
-  records.reserve(links.size());
-  for (const auto& [pair, record] : links) records.emplace_back(record).transport = transport;
-  return records;
+  for (auto& [pair, record] : links) record.transport = transport;
+  return vector_of(std::views::values(links));
 }
 
 }  // namespace cnnbench

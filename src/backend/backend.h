@@ -1,52 +1,52 @@
 #pragma once
 
-#include <cstddef>
-#include <map>
-#include <memory>
-#include <optional>
-#include <string>
-#include <vector>
+// A Backend is one open device, and a set of kernels for it.
 
 #include "backend/collective.h"
-#include "base/staging.h"
+#include "device/staging.h"
 
 namespace cnnbench {
 
 enum class KernelSet {
-  kTuned,      // Fused ops, our own kernels, and the fastest candidate for each region.
+  kTuned,      // Fused ops, our own kernels, and the fastest candidate for each op.
   kLibrary,    // The vendor's library op by op, with its first choice of algorithm.
-  kReference,  // Plain loops in double precision: the oracle for all others.
+  kReference,  // Plain loops in double precision, which all others are tested against.
 };
+inline constexpr std::array<std::string_view, 3> kKernelSetNames{"tuned", "library", "reference"};
+inline std::string_view format_as(KernelSet kernels) { return kKernelSetNames[static_cast<size_t>(kernels)]; }
 
 // Device memory. Only the back end and its kernels may look inside.
 using Buffer = std::shared_ptr<std::byte>;
 
-// A device, and a set of kernels for it.
 class Backend {
  public:
   virtual ~Backend() = default;
 
+  // Gives the calling thread this back end's thread count and engine. Compiling and running call it first, so a kernel
+  // always runs as it was planned, whatever other back ends the thread has used.
+  virtual void activate() const {}
+
   // The device, thread count and library versions: all that the speed of a kernel depends on.
   virtual std::map<std::string, std::string> facts() const = 0;
-  // False where values of this type are stored as such but computed in fp32.
+  // It is false where values of this type are stored as such but computed in fp32.
   virtual bool has_arithmetic_for(DType dtype) const = 0;
   // Measures the operations a second that the device does in this type from registers, if the back end knows how.
   virtual std::optional<double> measure_register_flops(DType /*dtype*/) const { return std::nullopt; }
 
   virtual bool wants_fusion() const = 0;
-  // How many times slower a few ops may run for the sake of a rewrite that saves memory.
+  // Returns the slowdown factor that a few ops may take for a rewrite that saves memory.
   virtual double allowance_for_memory() const { return 1; }
-  // The first that can be made is the default, and the result that the tuner holds the others to.
-  // Only the ops that a rewrite brings in may have none.
-  virtual std::vector<Candidate> candidates(const Region& region) const = 0;
+  // Returns the back end's own kernels. The first that can be made is the default, and the tuner compares the results
+  // of the others with it. Call candidates_for(), which also knows the ops that have none.
+  virtual std::vector<Candidate> candidates(const OpSignature& signature) const = 0;
 
   virtual int64_t available_bytes() const = 0;
-  // What a run needs of those beside its tensors: code, libraries, generated kernels and thread stacks.
+  // The memory that a run needs beside its tensors: code, libraries, generated kernels and thread stacks.
   virtual int64_t overhead_bytes() const = 0;
   virtual int64_t peak_bytes() const = 0;
-  // Zeroed, and ready for use at full speed.
+  // The memory is zeroed, and ready for use at full speed.
   virtual Buffer allocate(int64_t bytes) = 0;
-  // These three are finished on return.
+  // These three copies are synchronous.
   virtual void upload(void* device, const void* host, int64_t bytes) = 0;
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
   virtual void copy(void* device, const void* from_device, int64_t bytes) {
@@ -54,23 +54,27 @@ class Backend {
     download(host.data(), from_device, bytes);
     upload(device, host.data(), bytes);
   }
-  // Null where the device is the host.
+  // Returns null where the device is the host.
   virtual std::unique_ptr<Staging> make_staging(int64_t /*bytes*/) { return nullptr; }
-
   // Whether the host's threads can work on its memory.
   virtual bool is_host() const { return true; }
-  // The device's own library for sums over replicas. All of them must make theirs at once.
-  virtual bool has_collective() const { return false; }
+
+  // The device's own library for sums over replicas. All replicas must call make_collective at once.
+  enum class CollectiveLibrary { kNone, kMissing, kLoaded };
+  virtual CollectiveLibrary collective_library() const { return CollectiveLibrary::kNone; }
   virtual std::unique_ptr<Collective> make_collective(const Membership& /*membership*/) { return nullptr; }
 
   virtual Stream& stream(Lane lane) = 0;
   // Whether it pays to replay work rather than queue it launch by launch.
   virtual bool can_record() const { return false; }
-  // Runs nothing, and returns what queues the same launches at once. They must have run before.
+  // Records `work` without running it, and returns a function that replays it. Its launches must have run before.
   virtual Work record(const Work& work) { return work; }
+
+  // The kernel of AllReduce. A program that is compiled while this is null gives a plan, but cannot run.
+  Collective* collective = nullptr;
 };
 
-// Call set_thread_count first: kernels are planned for the number of threads.
+// The back end keeps the thread count that the calling thread has now.
 std::unique_ptr<Backend> make_cpu_backend(KernelSet kernels);
 
 }  // namespace cnnbench

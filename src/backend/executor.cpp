@@ -1,37 +1,46 @@
 #include "backend/executor.h"
 
+#include <ranges>
+
 namespace cnnbench {
 
 Executor::Executor(Backend& backend, Program program, const Store& store, Buffer workspace)
-    : backend_(&backend), program_(std::move(program)), workspace_(std::move(workspace)) {
-  const auto resolve = [&](const Address& address) -> void* {
+    : backend_(&backend),
+      program_(std::move(program)),
+      workspace_(std::move(workspace)),
+      is_recordable_(backend.can_record()) {
+  backend.activate();
+  tasks_ = program_.bind([&](const Address& address) {
     return (address.space == Address::Space::kStore ? store.data() : workspace_.get()) + address.offset;
+  });
+  const std::vector<Launch>& launches = program_.launches;
+  const auto last = std::find_if(launches.rbegin(), launches.rend(), [](auto& l) { return l.kernel.is_all_reduce; });
+  if (last == launches.rend()) return;
+  is_recordable_ = is_recordable_ && last->lane == Lane::kTransfer;
+  const auto reads_sum = [&](const Launch& launch) {
+    return std::ranges::any_of(launch.inputs, [&](const Address& input) { return overlap(input, last->outputs[0]); });
   };
-  for (const Launch& launch : program_.launches) {
-    if (launch.scratch.bytes < launch.kernel.scratch_bytes)
-      throw std::logic_error(fmt::format("{} in {} lacks its scratch space", launch.op_type, launch.layer));
-    Operands operands{.scratch = resolve(launch.scratch)};
-    for (const Address& input : launch.inputs) operands.inputs.push_back(resolve(input));
-    for (const Address& output : launch.outputs) operands.outputs.push_back(resolve(output));
-    tasks_.push_back(launch.kernel.bind(operands));
-  }
+  wait_->before = std::find_if(last.base(), launches.end(), reads_sum) - launches.begin();
+  wait_->after =
+      launches.rend() - std::ranges::find(launches | std::views::reverse, Stage::kGradients, &Launch::stage) - 1;
 }
 
-void Executor::launch(int index, const Work* before, const Work* after) {
+void Executor::launch(int index, const Task& task) {
   const Launch& launch = program_.launches[index];
   Stream& stream = backend_->stream(launch.lane);
   for (const int event : launch.waits) {
-    // A step starts after the prologue has ended, and a recording cannot refer to what lies outside it.
+    // A step starts after the prologue has ended, and a recording cannot wait for an event outside itself.
     if (event >= program_.prologue || index < program_.prologue) stream.wait(event);
   }
-  if (before != nullptr) stream.call(*before);
-  tasks_[index](stream);
-  if (after != nullptr) stream.call(*after);
+  if (index == wait_->before) stream.call(wait_->stop);
+  task(stream);
+  if (index == wait_->after) backend_->stream(Lane::kMain).call(wait_->start);
   if (launch.signals) stream.signal(index);
 }
 
 void Executor::queue(int begin, int end) {
-  for (int index = begin; index < end; ++index) launch(index);
+  backend_->activate();
+  for (int index = begin; index < end; ++index) launch(index, tasks_[index]);
 }
 
 void Executor::synchronize() {
@@ -39,8 +48,7 @@ void Executor::synchronize() {
 }
 
 void Executor::record_once() {
-  if (!replay_ && backend_->can_record() && program_.is_recordable)
-    replay_ = backend_->record([&] { queue(program_.prologue, tasks_.size()); });
+  if (!replay_ && is_recordable_) replay_ = backend_->record([&] { queue(program_.prologue, tasks_.size()); });
 }
 
 void Executor::prepare() {
@@ -49,8 +57,9 @@ void Executor::prepare() {
 }
 
 void Executor::load_kernels() {
+  backend_->activate();
   for (size_t index = 0; index < tasks_.size(); ++index) {
-    if (program_.launches[index].lane != Lane::kTransfer) tasks_[index](backend_->stream(Lane::kMain));
+    if (!program_.launches[index].kernel.is_all_reduce) tasks_[index](backend_->stream(Lane::kMain));
   }
   synchronize();
 }
@@ -61,11 +70,21 @@ void Executor::run() {
   record_once();
 }
 
+// Skipped launches still wait and signal, because a later launch may rely on their waits.
+void Executor::run(Stage stage) {
+  backend_->activate();
+  const Task skip = [](Stream&) {};
+  for (int index = program_.prologue; index < std::ssize(tasks_); ++index)
+    launch(index, program_.launches[index].stage == stage ? tasks_[index] : skip);
+  synchronize();
+}
+
 std::vector<double> Executor::run_timed() {
+  backend_->activate();
   std::vector<double> seconds(tasks_.size());
   for (int index = program_.prologue; index < std::ssize(tasks_); ++index) {
     const Stopwatch stopwatch;
-    launch(index);
+    launch(index, tasks_[index]);
     backend_->stream(program_.launches[index].lane).synchronize();
     seconds[index] = stopwatch.seconds();
   }
@@ -74,13 +93,20 @@ std::vector<double> Executor::run_timed() {
 }
 
 std::vector<Interval> Executor::run_traced() {
+  backend_->activate();
   std::vector<Interval> times(tasks_.size());
   std::vector<Work> starts, ends;
   for (Interval& time : times) {
     starts.emplace_back([&time] { time.start = seconds_now(); });
     ends.emplace_back([&time] { time.end = seconds_now(); });
   }
-  for (int index = program_.prologue; index < std::ssize(tasks_); ++index) launch(index, &starts[index], &ends[index]);
+  for (int index = program_.prologue; index < std::ssize(tasks_); ++index) {
+    launch(index, [&](Stream& stream) {
+      stream.call(starts[index]);
+      tasks_[index](stream);
+      stream.call(ends[index]);
+    });
+  }
   synchronize();
   record_once();
   return times;

@@ -6,21 +6,10 @@
 #include <stdexcept>
 #include <utility>
 
-#include <fmt/ranges.h>
-
 #include "graph/memory_plan.h"
 
 namespace cnnbench {
 namespace {
-
-std::optional<Kernel> make_kernel(const Region& region, const Backend& backend, std::string_view preferred = "") {
-  std::vector<Candidate> candidates = backend.candidates(region);
-  std::ranges::stable_partition(candidates, [&](const Candidate& c) { return c.name == preferred; });
-  for (const Candidate& candidate : candidates) {
-    if (std::optional<Kernel> kernel = candidate.make()) return kernel;
-  }
-  return std::nullopt;
-}
 
 // Turns nodes into launches over numbered buffers. A graph's values keep their ids; scratch space and operands in
 // other layouts get the numbers after them.
@@ -37,16 +26,25 @@ class Lowering {
     }
   }
 
-  // The layout pass is here: conversions go before and after the node's own launch.
+  void add_view(const Node& node, int64_t first_byte) {
+    const int whole = node[View::kX].id, part = node[View::kY].id;
+    if (buffers_[part].space == Address::Space::kStore) throw std::logic_error("a view cannot be stored");
+    buffers_[part] = {buffers_[whole].space, buffers_[whole].offset + first_byte, buffers_[part].bytes};
+    owners_[part] = owners_[whole];
+  }
+
+  // Conversions of layouts go before and after the node's own launch.
   void add(const Node& node, const Kernel& kernel) {
     BufferUse use{.overwrites = overwrites_of(node.op)};
     for (const Value input : node.inputs) use.reads.push_back(input.id);
     for (const Value output : node.outputs) use.writes.push_back(output.id);
 
-    // Neighbours share conversions, as a convolution's two gradients do for dy. To keep them for longer would keep
-    // a second copy of the activations.
-    const Conversions previous = std::exchange(conversions_, {});
-    for (const auto& [index, layout] : kernel.input_layouts) {
+    // Neighbouring nodes share conversions, as a convolution's two gradients do for dy. Keeping conversions for longer
+    // would keep a second copy of the activations.
+    const Conversions previous = conversions_;
+    if (node.stage != Stage::kExchange) conversions_.clear();  // A bucket may be sent between the two.
+    for (const auto& [input, layout] : kernel.input_layouts) {
+      const size_t index = input.index;
       const std::pair key{use.reads[index], layout.id};
       const Conversions& known = layout.lasts ? lasting_conversions_ : previous;
       const bool shared = known.contains(key);
@@ -54,17 +52,16 @@ class Lowering {
       (layout.lasts ? lasting_conversions_ : conversions_)[key] = use.reads[index];
       if (!shared) convert(node, layout, key.first, use.reads[index], Lane::kMain);
     }
-    for (const auto& [index, layout] : kernel.output_layouts) use.writes[index] = new_buffer(layout.bytes);
-
+    for (const auto& [output, layout] : kernel.output_layouts) use.writes[output.index] = new_buffer(layout.bytes);
     append({.layer = node.layer,
-            .op_type = std::string(type_of(node.op)),
+            .label = label_of(node.op),
             .flops = flops_of(node.op),
             .kernel = kernel,
-            .lane = kernel.lane},
+            .lane = kernel.lane,
+            .stage = node.stage},
            use);
-    for (const auto& [index, layout] : kernel.output_layouts) {
-      convert(node, layout, use.writes[index], node.outputs[index].id, kernel.lane);
-    }
+    for (const auto& [output, layout] : kernel.output_layouts)
+      convert(node, layout, use.writes[output.index], node[output].id, kernel.lane);
   }
 
   Program finish() && {
@@ -73,7 +70,7 @@ class Lowering {
       return buffer.space == Address::Space::kWorkspace ? buffer.bytes : 0;
     });
     const MemoryPlan plan = plan_memory(sizes, lifetimes());
-    for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i].offset += plan.offsets[i];
+    for (size_t i = 0; i < buffers_.size(); ++i) buffers_[i].offset += plan.offsets[owners_[i]];
 
     for (size_t i = 0; i < launches_.size(); ++i) {
       Launch& launch = launches_[i];
@@ -91,16 +88,17 @@ class Lowering {
 
   int new_buffer(int64_t bytes) {
     buffers_.push_back({Address::Space::kWorkspace, 0, bytes});
-    return buffers_.size() - 1;
+    return owners_.emplace_back(owners_.size());
   }
 
   void convert(const Node& node, const Layout& layout, int from, int to, Lane lane) {
-    append({.layer = node.layer, .op_type = "Reorder", .kernel = *layout.conversion, .lane = lane}, {{from}, {to}});
+    append({.layer = node.layer, .label = "Reorder", .kernel = *layout.conversion, .lane = lane, .stage = node.stage},
+           {{from}, {to}});
   }
 
-  // The uses of the buffers, and reads that only keep some of them for longer.
+  // Returns the uses of the buffers, with extra reads that only extend some lifetimes.
   std::vector<BufferUse> lifetimes() const {
-    // The main lane runs this many launches beside one of the side lane before it may need that one's memory.
+    // The main lane may run this many launches past a side launch before it reuses that launch's memory.
     constexpr size_t kLead = 6;
     std::vector<BufferUse> uses = uses_;
     uses.emplace_back();
@@ -112,6 +110,9 @@ class Lowering {
       std::vector<int>& later = uses[std::min(i + kLead, uses_.size())].reads;
       later.insert(later.end(), uses_[i].reads.begin(), uses_[i].reads.end());
       later.insert(later.end(), uses_[i].writes.begin(), uses_[i].writes.end());
+    }
+    for (BufferUse& use : uses) {
+      for (int& buffer : use.reads) buffer = owners_[buffer];
     }
     return uses;
   }
@@ -127,6 +128,7 @@ class Lowering {
   }
 
   std::vector<Address> buffers_;
+  std::vector<int> owners_;  // For each buffer, the buffer that owns its memory. Only a view is not its own owner.
   std::vector<Launch> launches_;
   std::vector<BufferUse> uses_;
   Conversions conversions_;
@@ -150,39 +152,30 @@ bool overlap(const Address& a, const Address& b) {
   return a.space == b.space && std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);
 }
 
-std::string key_of(const Region& region) {
-  return fmt::format("{}({}) {} -> {}{}", type_of(region.op), attributes_of(region.op), fmt::join(region.inputs, " "),
-                     fmt::join(region.outputs, " "),
-                     region.constants.empty() ? "" : fmt::format(" constants {}", region.constants));
+std::vector<Task> Program::bind(absl::FunctionRef<void*(const Address&)> locate) const {
+  std::vector<Task> tasks;
+  for (const Launch& launch : launches) {
+    Operands operands{.scratch = locate(launch.scratch)};
+    for (const Address& input : launch.inputs) operands.inputs.push_back(locate(input));
+    for (const Address& output : launch.outputs) operands.outputs.push_back(locate(output));
+    tasks.push_back(launch.kernel.bind(operands));
+  }
+  return tasks;
 }
 
-std::string key_of(const Graph& graph, const Rewrite& change) {
-  std::string key(change.name);
-  for (const Node& node : change.before) key += "; " + key_of(region_of(graph, node));
-  return key;
-}
-
-bool has_kernels_for(const Graph& graph, const Rewrite& change, const Backend& backend) {
-  return std::ranges::all_of(
-      change.after, [&](const Node& node) { return make_kernel(region_of(graph, node), backend).has_value(); });
-}
-
-Program compile(Graph graph, const Backend& backend, const KernelChoices& choices, StoreMap& store) {
+Program compile(const Graph& graph, const Backend& backend, const KernelChoices& choices, StoreMap& store) {
   KernelChoices followed;
-  const auto choice_for = [&](const std::string& key) -> std::string_view {
-    const auto choice = choices.find(key);
-    return choice == choices.end() ? std::string_view() : followed.insert(*choice).first->second;
-  };
-  rewrite(graph, [&](const Rewrite& change) {
-    return choice_for(key_of(graph, change)) == kFused && has_kernels_for(graph, change, backend);
-  });
-
   Lowering lowering(graph, store);
   for (const Node& node : graph.nodes()) {
-    const Region region = region_of(graph, node);
-    const std::string key = key_of(region);
-    const std::optional<Kernel> kernel = make_kernel(region, backend, choice_for(key));
-    if (!kernel) throw NoKernel(key);
+    const OpSignature signature = signature_of(graph, node);
+    if (const auto* view = std::get_if<View>(&node.op)) {
+      lowering.add_view(node, view->first * size_of(signature[View::kX].dtype));
+      continue;
+    }
+    const auto choice = choices.find(key_of(signature));
+    const std::optional<Kernel> kernel =
+        make_kernel(signature, backend, choice == choices.end() ? "" : followed.insert(*choice).first->second);
+    if (!kernel) throw NoKernel(signature);
     lowering.add(node, *kernel);
   }
   Program program = std::move(lowering).finish();

@@ -1,5 +1,8 @@
 #pragma once
 
+// A Store keeps the named tensors that outlive a step in one device buffer: weights, optimiser state, inputs and
+// results. A StoreMap gives the offset of each tensor in that buffer.
+
 #include <map>
 #include <span>
 #include <string>
@@ -11,7 +14,6 @@
 
 namespace cnnbench {
 
-// Where each named tensor lies within a Store.
 class StoreMap {
  public:
   struct Entry {
@@ -19,9 +21,9 @@ class StoreMap {
     int64_t offset;
   };
 
-  // Does nothing if the name is there already, with this type.
+  // Does nothing if the name already exists with this type.
   void add(const std::string& name, const TensorType& type);
-  // A name for a slice of `whole`, starting at its element `first`.
+  // Gives a name to the slice of `whole` that starts at element `first`.
   void add_view(const std::string& name, const Shape& shape, const std::string& whole, int64_t first);
 
   bool contains(const std::string& name) const { return entries_.contains(name); }
@@ -33,19 +35,18 @@ class StoreMap {
   int64_t bytes_ = 0;
 };
 
-// The tensors that outlast a step, in one buffer: weights, optimiser state, inputs and results. Several Programs may
-// share it. It starts out as zeros.
+// Several Programs may share one Store. A newly allocated Store is filled with zeros.
 class Store {
  public:
   Store(Backend& backend, StoreMap map);
-  // Over memory that is at hand, with whatever that holds.
+  // Uses an existing buffer, and keeps its contents.
   Store(Backend& backend, StoreMap map, Buffer buffer)
       : backend_(&backend), map_(std::move(map)), buffer_(std::move(buffer)) {}
 
   const StoreMap& map() const { return map_; }
   std::byte* data() const { return buffer_.get(); }
 
-  // These copy elements as they are, from element `first` of the tensor on.
+  // These copy elements without conversion, starting at element `first` of the tensor.
   template <class T>
   void write(const std::string& name, std::span<T> values, int64_t first = 0) {
     backend_->upload(locate(name, first, values.size_bytes()), values.data(), values.size_bytes());
@@ -55,7 +56,7 @@ class Store {
     backend_->download(values.data(), locate(name, first, values.size_bytes()), values.size_bytes());
   }
 
-  // Fills a tensor with these bytes again and again. The device makes the copies, each as long as all before it.
+  // Fills a tensor by repeating `period`. The copies run on the device, and each one doubles the filled part.
   void fill(const std::string& name, std::span<const std::byte> period);
 
   void write(const std::string& name, const Staging& staged) { staged.deliver(locate(name, 0, 0)); }
@@ -71,19 +72,19 @@ class Store {
     return value;
   }
 
-  // The elements to move at a time. A whole dense layer on the host would add to the peak memory.
+  // The number of elements to copy at a time. A host copy of a whole dense layer would raise the peak memory.
   static constexpr int64_t kChunk = 1 << 18;
-  // Of an fp32 tensor.
+  // Reads an fp32 tensor one chunk at a time.
   void for_each_chunk(const std::string& name, absl::FunctionRef<void(std::span<const float>)> visit) const;
 
-  // All of it, byte for byte.
+  // These copy the whole store as raw bytes.
   void copy_to(std::string& bytes) const {
     bytes.resize(map_.bytes());
     backend_->download(bytes.data(), data(), bytes.size());
   }
   void copy_from(std::string_view bytes) { backend_->upload(data(), bytes.data(), bytes.size()); }
 
-  // A whole tensor of any type, converted.
+  // Reads a whole tensor of any type, and converts it to float.
   std::vector<float> read_floats(const std::string& name) const;
 
  private:

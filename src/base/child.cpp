@@ -5,7 +5,6 @@
 #include <csignal>
 #include <cstring>
 #include <filesystem>
-#include <vector>
 
 #include <absl/strings/ascii.h>
 #include <fcntl.h>
@@ -15,30 +14,37 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "base/signals.h"
 
 namespace cnnbench {
 namespace {
 
 [[noreturn]] void become_child(std::vector<std::string> words, int output) {
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-  dup2(output, STDOUT_FILENO);
-  dup2(output, STDERR_FILENO);
-  std::vector<char*> argv;
-  for (std::string& word : words) {
-    if (argv.empty() && is_assignment(word)) {
-      putenv(word.data());
-    } else {
-      argv.push_back(word.data());
-    }
-  }
-  argv.push_back(nullptr);
-  execvp(argv[0], argv.data());
-  exit_with_error(fmt::format("cannot run {}: {}.", argv[0], std::strerror(errno)));
+  const auto program = std::ranges::find_if_not(words, is_assignment);
+  for (std::string& assignment : std::span(words.begin(), program)) putenv(assignment.data());
+  exec_program({program, words.end()}, output, output);
+  exit_with_error(fmt::format("cannot run {}: {}.", *program, std::strerror(errno)));
 }
 
 }  // namespace
+
+int fork_child(int death_signal, int* pipe_ends) {
+  std::fflush(nullptr);
+  const pid_t child = pipe_ends == nullptr || pipe2(pipe_ends, O_CLOEXEC) == 0 ? fork() : -1;
+  if (child < 0) throw UserError("cannot start a process: {}.", std::strerror(errno));
+  if (child == 0) prctl(PR_SET_PDEATHSIG, death_signal);
+  return child;
+}
+
+void exec_program(std::span<std::string> words, int out, int err) {
+  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+  dup2(out, STDOUT_FILENO);
+  dup2(err, STDERR_FILENO);
+  std::vector<char*> argv = vector_of(words, [](std::string& word) { return word.data(); });
+  argv.push_back(nullptr);
+  execvp(argv[0], argv.data());
+}
 
 bool is_assignment(std::string_view word) {
   const auto end =
@@ -54,10 +60,8 @@ std::string describe_end(int status) {
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }
 
 ChildOutcome run_child(std::span<const std::string> words) {
-  std::fflush(nullptr);
   std::array<int, 2> ends{};
-  const pid_t child = pipe2(ends.data(), O_CLOEXEC) == 0 ? fork() : -1;
-  if (child < 0) throw UserError("cannot start a process: {}.", std::strerror(errno));
+  const pid_t child = fork_child(SIGTERM, ends.data());
   if (child == 0) become_child({words.begin(), words.end()}, ends[1]);
   close(ends[1]);
 

@@ -15,7 +15,7 @@
 namespace cnnbench {
 namespace {
 
-using CoreMask = std::array<cpu_set_t, 8>;  // One set holds only 1,024.
+using CoreMask = std::array<cpu_set_t, 8>;  // One cpu_set_t holds only 1,024 cores.
 
 std::filesystem::path folder_of_core(int core, const std::filesystem::path& root) {
   return root / fmt::format("sys/devices/system/cpu/cpu{}", core);

@@ -40,7 +40,7 @@ std::string describe_current_exception() {
   } catch (const std::filesystem::filesystem_error& error) {
     return fmt::format("{}: {}.", error.path1().string(), error.code().message());
   } catch (const std::bad_alloc&) {
-    return "OOM when allocating tensors or buffers. Try a smaller --batch_size.";
+    return OutOfMemory("the host has too little memory left").what();
   } catch (const std::exception& error) {
     return fmt::format("internal error: {}", error.what());
   }

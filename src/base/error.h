@@ -1,5 +1,7 @@
 #pragma once
 
+// Errors that the user can mend, and the ways in which the program prints to stdout and stderr.
+
 #include <stdexcept>
 #include <string_view>
 #include <utility>
@@ -15,6 +17,13 @@ class UserError : public std::runtime_error {
   template <class... Args>
   explicit UserError(fmt::format_string<Args...> format, Args&&... args)
       : std::runtime_error(fmt::format(format, std::forward<Args>(args)...)) {}
+};
+
+// The first words are TensorFlow's. Scripts look for them when they search for the largest batch.
+class OutOfMemory : public UserError {
+ public:
+  explicit OutOfMemory(std::string_view cause, std::string_view advice = "Try a smaller --batch_size.")
+      : UserError("OOM when allocating tensors: {}. {}", cause, advice) {}
 };
 
 // Writes to stdout at once. If the reader has gone, that is a request to stop. Any other failure is reported once and

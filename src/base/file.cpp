@@ -1,10 +1,9 @@
 #include "base/file.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <mutex>
 #include <random>
 
 #include <fcntl.h>
@@ -14,6 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/host.h"
 #include "base/random.h"
 #include "base/text.h"
 
@@ -26,23 +26,11 @@ namespace fs = std::filesystem;
   throw FileError(action, path, error);
 }
 
-void write_all(int descriptor, std::string_view bytes, const fs::path& path) {
-  while (!bytes.empty()) {
-    const ssize_t count = write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) fail(FileError::kWrite, path);
-    if (count > 0) bytes.remove_prefix(count);
-  }
-}
-
-std::optional<fs::path> path_from_environment(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? std::optional<fs::path>(value) : std::nullopt;
-}
-
 fs::path cache_folder() {
-  if (auto folder = path_from_environment("CNNBENCH_CACHE_DIR")) return *folder;
-  if (auto folder = path_from_environment("XDG_CACHE_HOME")) return *folder / "cnnbench";
-  return path_from_environment("HOME").value_or(".") / ".cache/cnnbench";
+  if (fs::path folder = text_in_variable("CNNBENCH_CACHE_DIR"); !folder.empty()) return folder;
+  if (const fs::path folder = text_in_variable("XDG_CACHE_HOME"); !folder.empty()) return folder / "cnnbench";
+  const fs::path home = text_in_variable("HOME");
+  return (home.empty() ? "." : home) / ".cache/cnnbench";
 }
 
 }  // namespace
@@ -52,11 +40,22 @@ FileError::FileError(Action attempt, const fs::path& path, int error_number)
       action(attempt),
       number(error_number) {}
 
-InputFile::InputFile(fs::path path) : path_(std::move(path)), descriptor_(open(path_.c_str(), O_RDONLY | O_CLOEXEC)) {
-  if (descriptor_ < 0) fail(FileError::kRead, path_);
+OpenFile::~OpenFile() {
+  if (descriptor_ >= 0) close(descriptor_);
 }
 
-InputFile::~InputFile() { close(descriptor_); }
+void OpenFile::write(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) fail(FileError::kWrite, path_);
+    if (count > 0) bytes.remove_prefix(count);
+  }
+}
+
+InputFile::InputFile(fs::path path) : OpenFile(std::move(path)) {
+  descriptor_ = open(path_.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor_ < 0) fail(FileError::kRead, path_);
+}
 
 int64_t InputFile::size() const {
   struct stat status{};
@@ -75,13 +74,19 @@ int64_t InputFile::read_at(int64_t offset, std::span<char> bytes) const {
   return done;
 }
 
+std::string InputFile::read_start(size_t count) const {
+  std::string start(count, '\0');
+  start.resize(read_at(0, start));
+  return start;
+}
+
 void InputFile::prefetch(int64_t offset, int64_t count) const {
-  constexpr int64_t kPiece = 128 << 10;  // Linux cuts a request short at the device's read-ahead, by default this much.
+  constexpr int64_t kPiece = 128 << 10;  // Linux limits a request to the device's read-ahead size. This is its default.
   for (int64_t done = 0; done < count; done += kPiece)
     posix_fadvise(descriptor_, offset + done, std::min(kPiece, count - done), POSIX_FADV_WILLNEED);
 }
 
-// With the time of the last change of status, which no copying tool can set back.
+// Includes the time of the last status change (ctime), which no copying tool can set back.
 std::string InputFile::version() const {
   struct stat status{};
   if (fstat(descriptor_, &status) != 0) fail(FileError::kRead, path_);
@@ -123,9 +128,10 @@ int64_t most_open_files() {
   return std::min<rlim_t>(setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur, 1 << 20);
 }
 
-AtomicFile::AtomicFile(const fs::path& path) {
+AtomicFile::AtomicFile(const fs::path& path) : OpenFile(path) {
   std::error_code error;
-  path_ = fs::weakly_canonical(fs::absolute(path), error);  // Through a link, so that the rename leaves it in place.
+  // Resolves a symbolic link, so that the rename does not replace it.
+  path_ = fs::weakly_canonical(fs::absolute(path), error);
   if (!error) fs::create_directories(path_.parent_path(), error);
   if (error) fail(FileError::kWrite, path, error.value());
   if (fs::exists(path_, error) && !fs::is_regular_file(path_, error)) {
@@ -136,12 +142,7 @@ AtomicFile::AtomicFile(const fs::path& path) {
   if (descriptor_ < 0) fail(FileError::kWrite, path);
 }
 
-AtomicFile::~AtomicFile() {
-  close(descriptor_);
-  unlink(temporary_.c_str());
-}
-
-void AtomicFile::write(std::string_view bytes) { write_all(descriptor_, bytes, path_); }
+AtomicFile::~AtomicFile() { unlink(temporary_.c_str()); }
 
 void AtomicFile::remove_unfinished(const fs::path& folder, std::string_view prefix) {
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -152,14 +153,15 @@ void AtomicFile::remove_unfinished(const fs::path& folder, std::string_view pref
 
 void AtomicFile::commit() {
   if (fsync(descriptor_) != 0 || rename(temporary_.c_str(), path_.c_str()) != 0) fail(FileError::kWrite, path_);
-  // Makes the new name last through a power cut. Some file systems cannot sync a folder, and the file is whole anyway.
+  // Syncs the folder, so that the new name survives a power cut. Some file systems cannot do so, but the file is
+  // complete anyway.
   if (const int folder = open(path_.parent_path().c_str(), O_RDONLY | O_CLOEXEC); folder >= 0) {
     fsync(folder);
     close(folder);
   }
 }
 
-AppendFile::AppendFile(fs::path path) : path_(std::move(path)) {
+AppendFile::AppendFile(fs::path path) : OpenFile(std::move(path)) {
   std::error_code error;
   fs::create_directories(fs::absolute(path_).parent_path(), error);
   if (error) fail(FileError::kWrite, path_, error.value());
@@ -167,11 +169,7 @@ AppendFile::AppendFile(fs::path path) : path_(std::move(path)) {
   if (descriptor_ < 0) fail(FileError::kWrite, path_);
 }
 
-AppendFile::~AppendFile() { close(descriptor_); }
-
-void AppendFile::append(std::string_view bytes) { write_all(descriptor_, bytes, path_); }
-
-// Some cluster file systems have no locks. Better no protection there than no training.
+// Some cluster file systems have no locks. Training then continues without this protection.
 bool AppendFile::try_lock() { return flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK; }
 
 void write_file(const fs::path& path, std::string_view bytes) {
@@ -201,10 +199,9 @@ void write_cache(const fs::path& path, std::string_view bytes) {
 }
 
 void notice_unwritable_cache(std::string_view cause) {
-  static std::once_flag once;
-  std::call_once(once, [&] {
+  static std::atomic<bool> has_noticed = false;
+  if (!has_noticed.exchange(true))
     print_notice(fmt::format("{} Runs start faster with CNNBENCH_CACHE_DIR set to a writable folder.", cause));
-  });
 }
 
 }  // namespace cnnbench

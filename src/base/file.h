@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads and writes files, including the cache. Every failure is a UserError with the path and the system's reason.
+
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -9,10 +11,9 @@
 
 #include "base/error.h"
 
-// Files. Every failure is a UserError with the path and the system's reason.
 namespace cnnbench {
 
-// A call that the system refused.
+// Reports a failed system call.
 class FileError : public UserError {
  public:
   enum Action { kRead, kWrite };
@@ -20,42 +21,54 @@ class FileError : public UserError {
   FileError(Action attempt, const std::filesystem::path& path, int error_number);
 
   Action action;
-  int number;  // As errno.
+  int number;  // The value of errno.
 };
 
-class InputFile {
+// Owns the descriptor of a file.
+class OpenFile {
  public:
-  explicit InputFile(std::filesystem::path path);
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
-  ~InputFile();
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
 
   const std::filesystem::path& path() const { return path_; }
+
+ protected:
+  explicit OpenFile(std::filesystem::path path) : path_(std::move(path)) {}
+  ~OpenFile();
+
+  void write(std::string_view bytes);
+
+  std::filesystem::path path_;
+  int descriptor_ = -1;
+};
+
+class InputFile : public OpenFile {
+ public:
+  explicit InputFile(std::filesystem::path path);
+
   int64_t size() const;
   // Returns how many bytes were read, which is fewer than asked for only at the end of the file.
   int64_t read_at(int64_t offset, std::span<char> bytes) const;
-  // To its end, which a pipe or a device need not have.
+  // Returns the first `count` bytes, or all of a shorter file.
+  std::string read_start(size_t count) const;
+  // Reads to the end. `most_bytes` is needed because a pipe or a device may have no end.
   std::string read_all(int64_t most_bytes) const;
-  // Has the system start reading these bytes into its cache.
+  // Asks the system to start reading these bytes into the page cache.
   void prefetch(int64_t offset, int64_t count) const;
-  // Changes when the file is written to, or another takes its place.
+  // Changes when the file is modified or replaced.
   std::string version() const;
-
- private:
-  std::filesystem::path path_;
-  int descriptor_;
 };
 
-// For a record, and for a file that is read whole.
+// Limits the size of a record, and of a file that is read whole.
 inline constexpr int64_t kMaxReadBytes = int64_t{256} << 20;
-inline constexpr int kMaxNesting = 64;  // In any file.
+inline constexpr int kMaxNesting = 64;  // Limits the nesting depth in any file.
 
 inline std::string read_file(const std::filesystem::path& path, int64_t most_bytes = kMaxReadBytes) {
   return InputFile(path).read_all(most_bytes);
 }
 
 inline bool is_utf16(std::string_view bytes) { return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"); }
-// From UTF-8 or, with a byte-order mark, UTF-16. Returns UTF-8 without the mark. `path` is for the error.
+// Converts UTF-8, or UTF-16 with a byte-order mark, to UTF-8 without the mark. `path` is for the error message.
 std::string to_utf8(std::string bytes, const std::filesystem::path& path);
 inline std::string read_text_file(const std::filesystem::path& path) { return to_utf8(read_file(path), path); }
 
@@ -64,42 +77,31 @@ int64_t most_open_files();
 
 // A file that appears whole or not at all: it is written under another name, synced and renamed by commit().
 // Missing folders are created.
-class AtomicFile {
+class AtomicFile : public OpenFile {
  public:
   explicit AtomicFile(const std::filesystem::path& path);
-  AtomicFile(const AtomicFile&) = delete;
-  AtomicFile& operator=(const AtomicFile&) = delete;
   ~AtomicFile();
 
-  void write(std::string_view bytes);
+  using OpenFile::write;
   void commit();
 
-  // For a file that is written at the end of a long run.
+  // Checks early that a file can be written at the end of a long run.
   static void require_writable(const std::filesystem::path& path) { const AtomicFile trial(path); }
-  // Deletes what killed processes left of the files in `folder` whose names start with `prefix`.
+  // Deletes the temporary files that killed processes left in `folder` for names that start with `prefix`.
   static void remove_unfinished(const std::filesystem::path& folder, std::string_view prefix);
 
  private:
-  std::filesystem::path path_;
   std::filesystem::path temporary_;
-  int descriptor_;
 };
 
 // Missing folders are created.
-class AppendFile {
+class AppendFile : public OpenFile {
  public:
   explicit AppendFile(std::filesystem::path path);
-  AppendFile(const AppendFile&) = delete;
-  AppendFile& operator=(const AppendFile&) = delete;
-  ~AppendFile();
 
-  void append(std::string_view bytes);
-  // False if another process holds the lock. It lasts until the file is closed, however the process ends.
+  void append(std::string_view bytes) { write(bytes); }
+  // Returns false if another process holds the lock. The lock lasts until the file is closed, however the process ends.
   bool try_lock();
-
- private:
-  std::filesystem::path path_;
-  int descriptor_;
 };
 
 void write_file(const std::filesystem::path& path, std::string_view bytes);
@@ -109,8 +111,8 @@ std::string_view bytes_of(std::span<T> items) {
   return {reinterpret_cast<const char*>(items.data()), items.size_bytes()};
 }
 
-// Results that are slow to find and safe to lose go under $CNNBENCH_CACHE_DIR, else $XDG_CACHE_HOME/cnnbench, else
-// ~/.cache/cnnbench. `key` holds all that the result depends on.
+// Results that are slow to compute and safe to lose go under $CNNBENCH_CACHE_DIR, else $XDG_CACHE_HOME/cnnbench, else
+// ~/.cache/cnnbench. `key` holds everything that the result depends on.
 std::filesystem::path cache_path(std::string_view kind, std::string_view key);
 std::optional<std::string> read_cache(const std::filesystem::path& path);
 // A cache that cannot be written costs only time, so this gives one notice and no error.

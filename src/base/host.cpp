@@ -20,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Nothing where the file is absent, or says "max" or -1, which are the kernel's ways to say that there is no limit.
+// Returns nothing if the file is absent, or holds "max" or -1, which mean that there is no limit.
 std::optional<int64_t> number_in(const fs::path& file, std::string_view key = "") {
   const int64_t number = std::strtoll(line_after(file, key).c_str(), nullptr, 10);
   return number > 0 ? std::optional(number) : std::nullopt;
@@ -59,6 +59,8 @@ std::string line_after(const fs::path& file, std::string_view key) {
   return "";
 }
 
+std::string text_in_variable(const char* name) { return std::string(absl::NullSafeStringView(std::getenv(name))); }
+
 std::string host_name() {
   std::array<char, 256> name{};
   gethostname(name.data(), name.size() - 1);
@@ -74,7 +76,7 @@ int usable_cores(const fs::path& root) {
   static const int kOpenMpDefault = omp_get_max_threads();
   int cores = kOpenMpDefault;
   for (const fs::path& cgroup : cgroup_folders(root)) {
-    // Rounded down: a throttled thread holds up all the others at each barrier.
+    // Rounds down, because a throttled thread delays all the others at each barrier.
     if (const auto quota = cpu_quota(cgroup)) cores = std::clamp(static_cast<int>(*quota), 1, cores);
   }
   return cores;
@@ -97,7 +99,7 @@ int64_t available_memory_bytes(const fs::path& root) {
   return std::max<int64_t>(bytes, 0);
 }
 
-// getrusage would not do: it carries over the peak of the process that started this one.
+// Avoids getrusage, which inherits the peak of the parent process.
 int64_t peak_resident_bytes() { return number_in("/proc/self/status", "VmHWM").value_or(0) * 1024; }
 
 CoreUsage core_usage(std::span<const int> cores, const fs::path& root) {
@@ -135,7 +137,7 @@ std::map<std::string, std::string> tuning_variables() {
     if (std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return text.starts_with(prefix); }))
       variables.insert(std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1))));
   }
-  variables.erase("CUDA_HOME");  // It serves only compilers.
+  variables.erase("CUDA_HOME");  // Only compilers use it.
   return variables;
 }
 

@@ -1,16 +1,20 @@
 #pragma once
 
+// Reports facts about this machine. `root` is the folder that holds /proc and /sys.
+
 #include <cstdint>
 #include <filesystem>
 #include <map>
 #include <span>
 #include <string>
 
-// Facts about this machine. `root` is where /proc and /sys are found.
 namespace cnnbench {
 
-// The rest of the first line of `file` that starts with `key`. Empty if it cannot be read.
+// Returns the rest of the first line of `file` that starts with `key`, or an empty string if it cannot be read.
 std::string line_after(const std::filesystem::path& file, std::string_view key = "");
+
+// Returns the value of an environment variable, or an empty string if it is not set.
+std::string text_in_variable(const char* name);
 
 std::string host_name();
 std::string cpu_name();
@@ -23,16 +27,16 @@ int64_t available_memory_bytes(const std::filesystem::path& root = "/");
 
 int64_t peak_resident_bytes();
 
-// Counters that only grow. Those that the system does not offer stay 0.
+// These counters only grow. Those that the system does not provide stay 0.
 struct CoreUsage {
   // Summed over the cores that were asked about.
   double seconds = 0;
   double busy_seconds = 0;
-  double stolen_seconds = 0;  // By a hypervisor.
+  double stolen_seconds = 0;  // Time taken by a hypervisor.
   int64_t overheatings = 0;
 
-  double own_seconds = 0;        // That this process has run, on any core.
-  double throttled_seconds = 0;  // By a cgroup's quota.
+  double own_seconds = 0;        // CPU time of this process, on any core.
+  double throttled_seconds = 0;  // Time lost to a cgroup's quota.
 };
 CoreUsage core_usage(std::span<const int> cores, const std::filesystem::path& root = "/");
 

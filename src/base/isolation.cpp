@@ -4,11 +4,9 @@
 #include <array>
 #include <csignal>
 #include <cstdio>
-#include <cstring>
 #include <vector>
 
 #include <poll.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -18,10 +16,9 @@
 namespace cnnbench {
 namespace {
 
-// Writes a line for each job: '+' and its text, or '-' and its error, which is then the last.
+// Writes one line for each job: '+' and its text, or '-' and its error. It stops after an error.
 [[noreturn]] void serve_jobs(int pipe, int64_t first, int64_t count, int seconds,
                              absl::FunctionRef<std::string(int64_t)> job) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
   for (int64_t index = first; index < count; ++index) {
     alarm(seconds);
     std::string line;
@@ -47,21 +44,19 @@ std::string cause_of_death(int status, int seconds) {
 void run_isolated(int64_t count, int seconds, absl::FunctionRef<std::string(int64_t)> job,
                   absl::FunctionRef<void(int64_t, const JobResult&)> on_result) {
   for (int64_t done = 0; done < count;) {
-    std::fflush(nullptr);
     std::array<int, 2> ends{};
-    const pid_t child = pipe(ends.data()) == 0 ? fork() : -1;
-    if (child < 0) throw UserError("cannot start a process: {}.", std::strerror(errno));
+    const pid_t child = fork_child(SIGKILL, ends.data());
     if (child == 0) serve_jobs(ends[1], done, count, seconds, job);
     close(ends[1]);
 
     bool has_said_why = false;
     std::string line;
-    // A child that is stopped, or stuck in a driver, does not die of its alarm.
+    // The alarm does not kill a child that is stopped or stuck in a driver.
     pollfd readable{.fd = ends[0], .events = POLLIN};
     const timespec patience{.tv_sec = seconds + 1};
     bool is_stuck = false;
     for (char letter = 0;;) {
-      is_stuck = ppoll(&readable, 1, &patience, nullptr) == 0;
+      is_stuck = TEMP_FAILURE_RETRY(ppoll(&readable, 1, &patience, nullptr)) == 0;
       if (is_stuck || read(ends[0], &letter, 1) != 1) break;
       line += letter;
       if (letter != '\n') continue;
@@ -83,12 +78,9 @@ JobResult run_isolated(int seconds, absl::FunctionRef<std::string()> job) {
 }
 
 void run_side_by_side(int count, absl::FunctionRef<void(int)> job) {
-  std::fflush(nullptr);
   std::vector<pid_t> children;
   for (int index = 0; index < count; ++index) {
-    if (children.emplace_back(fork()) < 0) throw UserError("cannot start a process: {}.", std::strerror(errno));
-    if (children.back() > 0) continue;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (children.emplace_back(fork_child(SIGKILL)) > 0) continue;
     try {
       job(index);
     } catch (const std::exception&) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Runs jobs in child processes, so that a crash does not end the caller.
+
 #include <cstdint>
 #include <string>
 
@@ -9,12 +11,12 @@ namespace cnnbench {
 
 struct JobResult {
   bool succeeded;
-  std::string text;  // What the job returned, or why it did not.
+  std::string text;  // The job's result, or the reason why it failed.
 };
 
-// Runs jobs 0 to count - 1 in a child process, and goes on in a new one after each that throws, crashes or takes more
-// than `seconds`. So a fault that spoils a process, as any on a GPU does, costs only its own job.
-// The caller must not have used the thread pool or a GPU, as neither survives a fork.
+// Runs jobs 0 to count - 1 in a child process. After a job that throws, crashes or takes more than `seconds`, it
+// continues in a new child. So a fault that corrupts a process, as any GPU fault does, affects only its own job. The
+// caller must not have used the thread pool or a GPU, as neither survives a fork.
 void run_isolated(int64_t count, int seconds, absl::FunctionRef<std::string(int64_t)> job,
                   absl::FunctionRef<void(int64_t index, const JobResult&)> on_result);
 JobResult run_isolated(int seconds, absl::FunctionRef<std::string()> job);

@@ -8,8 +8,8 @@
 namespace cnnbench {
 namespace {
 
-constexpr int64_t kMostValues = 20'000'000;  // More than a trace of the largest size has.
-constexpr int64_t kBytesPerValue = 128;      // Once it is parsed.
+constexpr int64_t kMostValues = 20'000'000;  // This is more than the largest trace has.
+constexpr int64_t kBytesPerValue = 128;      // The memory that a parsed value needs.
 
 void require_within_limits(std::string_view text) {
   int64_t depth = 0, values = 0;

@@ -47,6 +47,8 @@ class FirstException {
 }  // namespace
 
 void set_thread_count(int threads) {
+  thread_local int last_count = 0;
+  if (std::exchange(last_count, threads) == threads) return;
   omp_set_dynamic(0);
   omp_set_num_threads(threads);
 #pragma omp parallel

@@ -1,10 +1,11 @@
 #pragma once
 
+// Parallel loops on the one thread pool. It is OpenMP's, so oneDNN shares it.
+
 #include <cstdint>
 
 #include <absl/functional/function_ref.h>
 
-// The one thread pool, which is OpenMP's and thus shared with oneDNN.
 namespace cnnbench {
 
 // Sets how many threads serve the calling thread's parallel loops, and makes them flush denormals to zero.

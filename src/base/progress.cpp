@@ -27,7 +27,7 @@ Progress::Progress(const std::string& title, int64_t total) : total_(total) {
 Progress::~Progress() { erase(); }
 
 void Progress::show(int64_t done) {
-  // A full bar would end its line and stay.
+  // A full bar is never drawn, because it would end its line and stay on the screen.
   if (!bar_ || done >= total_ || (done > 0 && is_on_screen && since_shown_.seconds() < 0.1)) return;
   bar_->set_progress(done);
   since_shown_ = {};

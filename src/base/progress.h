@@ -1,5 +1,7 @@
 #pragma once
 
+// Draws a progress bar with the remaining time on stderr. The bar appears only on a terminal, and is erased at the end.
+
 #include <cstdint>
 #include <memory>
 #include <string>
@@ -12,7 +14,6 @@ class ProgressBar;
 
 namespace cnnbench {
 
-// A bar with the time left, on stderr. It shows only on a terminal, and leaves no trace.
 class Progress {
  public:
   Progress(const std::string& title, int64_t total);

@@ -13,7 +13,7 @@ uint64_t stable_hash(std::string_view text) {
 }
 
 float Random::truncated_normal() {
-  while (true) {  // A point under the bell curve, from the two halves of one draw.
+  while (true) {  // Rejection sampling: the two halves of one draw give a point, which must lie under the bell curve.
     const uint64_t draw = bits();
     const float x = static_cast<int32_t>(draw) * 0x1p-30F;
     const float height = static_cast<uint32_t>(draw >> 32) * 0x1p-32F;

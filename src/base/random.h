@@ -1,5 +1,7 @@
 #pragma once
 
+// Provides reproducible random numbers and hashes.
+
 #include <cstdint>
 #include <span>
 #include <string_view>
@@ -25,7 +27,7 @@ class Random {
   constexpr double uniform(double low = 0, double high = 1) { return low + (high - low) * ((bits() >> 11) * 0x1p-53); }
   // In [0, count).
   int64_t below(int64_t count) { return bits() % count; }
-  // Standard normal, redrawn beyond two deviations.
+  // Draws from the standard normal distribution, and redraws values beyond two standard deviations.
   float truncated_normal();
 
   template <class T>
@@ -46,7 +48,7 @@ class Random {
   uint64_t counter_ = 0;
 };
 
-// Fills `values` on all threads, with the draws from number `first` on. The result does not depend on the threads.
+// Fills `values` in parallel, starting at draw number `first`. The result does not depend on the number of threads.
 void fill_truncated_normal(std::span<float> values, Random random, float mean, float deviation, int64_t first = 0);
 
 }  // namespace cnnbench

@@ -1,24 +1,25 @@
 #pragma once
 
+// Handles requests to stop. A process that has something to save defers them, and stops at a point of its own choice.
+
 #include <array>
 #include <csignal>
 #include <exception>
 
-// Requests to stop. A process that has something to save defers them, and stops at a point of its own choice.
 namespace cnnbench {
 
-// What terminals, schedulers and limits send. SIGQUIT is left out, so that one key still ends a run at once.
+// Terminals, schedulers and resource limits send these. SIGQUIT is left out, so that one key still ends a run at once.
 inline constexpr std::array kStopSignals{SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU};
 
 // Call it first. It lets a container's first process be stopped, and turns a limit on file size into a write error.
 void set_up_signals();
 
-// From now on those signals do not end the process, but wait for throw_if_interrupted. SIGHUP stays ignored under
-// nohup. SIGUSR1 counts as SIGTERM, as it is the one that mpirun hands on without killing its ranks.
+// After this call, the stop signals do not end the process, but wait for throw_if_interrupted. SIGHUP stays ignored
+// under nohup. SIGUSR1 counts as SIGTERM, because mpirun forwards it without killing its ranks.
 void defer_signals();
 void stop_deferring_signals();
 
-// Acts as if the signal had come.
+// Acts as if the signal had arrived.
 void request_stop(int signal);
 
 // Ends the program with status 128 + signal.
@@ -27,9 +28,9 @@ struct Interrupted : std::exception {
   int signal;
 };
 
-// The first that came, or 0.
+// Returns the first signal that arrived, or 0.
 int pending_signal();
-// How many have come.
+// Returns how many signals have arrived.
 int pending_signal_count();
 void throw_if_interrupted();
 

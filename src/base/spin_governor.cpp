@@ -17,7 +17,8 @@
 namespace cnnbench {
 namespace {
 
-// The shares of its time that a thread waits for a core when the cores count as crowded, and as free again.
+// The cores count as crowded when a thread waits for one for more than kCrowded of its time, and as free again below
+// kFree.
 constexpr double kCrowded = 0.3, kFree = 0.1;
 constexpr double kWatchSeconds = 0.05, kHoldSeconds = 0.25;
 
@@ -30,7 +31,7 @@ double thread_cpu_seconds() {
   return time.tv_sec + time.tv_nsec * 1e-9;
 }
 
-// How long each of the process's threads has been ready to run without a core. Empty if the system does not tell.
+// Returns how long each thread of the process has waited for a core. The map is empty if the system does not report it.
 std::map<std::filesystem::path, double> seconds_waited() {
   std::map<std::filesystem::path, double> seconds;
   std::error_code unknown;
@@ -43,7 +44,7 @@ std::map<std::filesystem::path, double> seconds_waited() {
 
 // Sleeps, and returns the largest share of that time for which a thread waited.
 double watch_waiting(const std::stop_token& stop, double seconds) {
-  constexpr int kSleepPerLook = 400;  // A look at many threads takes a core from one of them.
+  constexpr int kSleepPerLook = 400;  // Inspecting many threads takes a core away from one of them.
   const double looking = thread_cpu_seconds();
   const auto before = seconds_waited();
   const Stopwatch stopwatch;
@@ -55,10 +56,10 @@ double watch_waiting(const std::stop_token& stop, double seconds) {
   return longest / stopwatch.seconds();
 }
 
-// GNU OpenMP has no call that changes how long it spins, but it spins briefly while it has more threads than cores.
-// So a thread that keeps an idle pool switches that on, and switches it off by ending.
+// GNU OpenMP has no call that changes how long it spins, but it spins only briefly while it has more threads than
+// cores. So this thread keeps an idle pool to switch brief spinning on, and exits to switch it off.
 void spin_briefly_until_free(const std::stop_token& stop, int idle_threads) {
-  std::vector<std::jthread> trial(idle_threads);  // OpenMP would end the process where this throws.
+  std::vector<std::jthread> trial(idle_threads);  // This throws in cases where OpenMP would end the process.
   for (std::jthread& thread : trial) thread = std::jthread(sleep_unless_stopped, 60);
   trial.clear();
   const std::jthread keeper([&] {
@@ -79,7 +80,7 @@ SpinGovernor::SpinGovernor() {
         if (watch_waiting(stop, kWatchSeconds) > kCrowded) spin_briefly_until_free(stop, idle_threads);
       }
     } catch (const std::system_error&) {
-      return;  // There is a limit on threads, so the run goes on as it is.
+      return;  // The number of threads is limited, so the run continues unchanged.
     }
   });
 }

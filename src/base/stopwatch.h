@@ -1,15 +1,17 @@
 #pragma once
 
+// Measures elapsed time in seconds.
+
 #include <chrono>
 
 namespace cnnbench {
 
-// Since an arbitrary moment that all threads share.
+// Returns the seconds since an arbitrary moment that is the same for all threads.
 inline double seconds_now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
-// In the seconds of seconds_now().
+// Both times come from seconds_now().
 struct Interval {
   double start = 0;
   double end = 0;

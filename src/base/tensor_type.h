@@ -1,5 +1,8 @@
 #pragma once
 
+// Element types and shapes. Every switch over DType lists all cases, so a new type does not compile until each back end
+// says what it does with it.
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -19,6 +22,9 @@ double load_element(DType dtype, const void* data, int64_t index);
 void store_element(DType dtype, void* data, int64_t index, double value);
 void load_elements(DType dtype, const void* data, std::span<float> values);
 void store_elements(DType dtype, std::span<const float> values, void* data);
+
+// Throws std::logic_error. It is for the cases of a switch that a kernel does not compute in.
+[[noreturn]] void refuse_type(DType dtype);
 
 using Shape = std::vector<int64_t>;
 

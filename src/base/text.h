@@ -1,5 +1,7 @@
 #pragma once
 
+// Formats sizes, durations, counts and command lines for messages.
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -16,10 +18,10 @@ std::string format_duration(double seconds);
 // "1 run", "5 runs".
 std::string count_of(int64_t count, std::string_view noun);
 
-// A line that a POSIX shell splits into these very words. Those that lead with NAME= still set variables.
+// Returns a line that a POSIX shell splits into exactly these words. Leading NAME=value words still set variables.
 std::string shell_line(std::span<const std::string> words);
 
-// " Did you mean PREFIXname?" for the known name nearest to a mistyped one, or nothing if none is near.
+// Returns " Did you mean PREFIXname?" with the known name nearest to a mistyped one, or nothing if none is near.
 std::string did_you_mean(std::string_view typed, std::span<const std::string_view> known, std::string_view prefix = "");
 
 }  // namespace cnnbench

@@ -5,17 +5,17 @@
 #include <unistd.h>
 
 #include "accept/acceptance.h"
+#include "accept/judge/page.h"
 #include "base/file.h"
 #include "base/host.h"
 #include "base/isolation.h"
 #include "base/text.h"
+#include "check/self_check.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
 #include "cli/configure_job.h"
 #include "cli/devices.h"
 #include "cli/quantities.h"
-#include "results/accept/page.h"
-#include "train/self_check.h"
 
 // This process only starts others, which do all that uses the thread pool or a GPU.
 namespace cnnbench {
@@ -25,15 +25,14 @@ namespace fs = std::filesystem;
 
 Flags with_defaults(Flags flags) {
   const Settings defaults{
-      {"model", std::string("resnet50_v1.5")},
-      {"duration", std::string("60s")},
+      {"model", "resnet50_v1.5"},
+      {"duration", "60s"},
       {"peer_timeout_secs", 60.0},
-      {"optimizer", std::string("momentum")},
+      {"optimizer", "momentum"},
       {"init_learning_rate", 1e-6},
       {"num_warmup_batches", int64_t{2}},
-      {"gradient_reduction", std::string("mean")},
-      {"variable_update",
-       std::string(find_launcher() && !flags.is_changed("job_name") ? "horovod" : "collective_all_reduce")}};
+      {"gradient_reduction", "mean"},
+      {"variable_update", find_launcher() && !flags.is_changed("job_name") ? "horovod" : "collective_all_reduce"}};
   for (const auto& [name, value] : defaults) flags.set_unless_given(name, value);
   return flags;
 }
@@ -46,7 +45,7 @@ Flags run_flags(Flags flags) {
 
 Standards standards_of(const Flags& flags) {
   Standards standards{.fail_below = flags.find<double>("fail_below")};
-  if (flags.is_changed("baseline")) standards.baseline = AcceptanceFolder(flags.get<std::string>("baseline")).read();
+  if (flags.is_changed("baseline")) standards.baseline = AcceptanceFolder(flags.text("baseline")).read();
   return standards;
 }
 
@@ -60,13 +59,13 @@ void require_sound_flags(const Flags& flags) {
                     "job_name",   "task_index",       "worker_hosts", "listen_address",    "tls_certificate",
                     "tls_key",    "tls_authority"});
   if (!flags.is_changed("out")) throw UserError("usage: cnnbench accept --out=FOLDER, which all hosts must see.");
-  if (flags.is_changed("worker_hosts") != (flags.get<std::string>("job_name") == "worker"))
+  if (flags.is_changed("worker_hosts") != (flags.text("job_name") == "worker"))
     throw UserError("with host lists, accept takes --job_name=worker, --worker_hosts and --task_index.");
   Flags on_cpu = run_flags(with_defaults(flags));
-  on_cpu.values["device"] = std::string("cpu");
+  on_cpu.values["device"] = "cpu";
   on_cpu.values["precision"] = {};
   configure(on_cpu, {});
-  if (flags.is_changed("baseline") && !AcceptanceFolder(flags.get<std::string>("baseline")).is_begun())
+  if (flags.is_changed("baseline") && !AcceptanceFolder(flags.text("baseline")).is_begun())
     standards_of(flags);  // Throws.
 }
 
@@ -77,25 +76,24 @@ void require_sound_flags(const Flags& flags) {
 }
 
 void require_new_folder(const Flags& flags) {
-  const AcceptanceFolder folder(flags.get<std::string>("out"));
+  const AcceptanceFolder folder(flags.text("out"));
   if (folder.is_begun() || fs::exists(folder.path() / "report.html")) refuse_used_folder(folder);
   AtomicFile::require_writable(folder.path() / "report.html");
 }
 
 AcceptOptions options_of(const Flags& given, std::string_view command, Arguments arguments) {
   const Flags flags = with_defaults(given);
-  AcceptOptions options{.folder = AcceptanceFolder(flags.get<std::string>("out")),
+  AcceptOptions options{.folder = AcceptanceFolder(flags.text("out")),
                         .command = fmt::format("cnnbench {} {}", command, shell_line(arguments)),
                         .job = configure_job(flags),
                         .seconds = seconds_in(flags, "duration").value_or(0)};
-  if (flags.is_changed("baseline")) options.baseline.emplace(flags.get<std::string>("baseline"));
+  if (flags.is_changed("baseline")) options.baseline.emplace(flags.text("baseline"));
   options.configure = [flags = run_flags(flags)](const JobOptions& job, int64_t batch_on_cpu) {
     Flags own = flags;
     if (job.launcher || job.cluster) own.values["variable_update"] = job.launcher ? "horovod" : "collective_all_reduce";
     // A host whose GPUs lack only software must not pass on its CPUs.
-    if (!own.is_changed("device") && find_gpus(own.find<std::string>("nvidia_libraries").value_or("")).is_mendable)
-      own.values["device"] = "gpu";
-    if (choose_gpus(own) == nullptr) own.set_unless_given("batch_size", batch_on_cpu);
+    if (!own.is_changed("device") && find_gpus(own.text("nvidia_libraries")).is_mendable) own.values["device"] = "gpu";
+    if (choose_platform(own).is_host) own.set_unless_given("batch_size", batch_on_cpu);
     return configure(own, job);
   };
   return options;
@@ -115,7 +113,8 @@ std::vector<std::string> hosts_of(const JobOptions& job) {
 }
 
 void run_local_ranks(AcceptOptions options, const Flags& flags) {
-  const JobResult devices = run_isolated(kSecondsForACheck, [&] { return std::to_string(count_local_devices(flags)); });
+  const JobResult devices =
+      run_isolated(kSecondsForACheck, [&] { return std::to_string(choose_platform(flags).count()); });
   if (!devices.succeeded) throw UserError("{}", devices.text);
   const int count = flags.given.contains("num_gpus") ? flags.get<int64_t>("num_gpus") : std::stoi(devices.text);
   options.hosts.assign(count, host_name());
@@ -141,7 +140,7 @@ void accept_around(const Flags& flags, absl::FunctionRef<void()> run_ranks) {
   require_sound_flags(flags);
   require_new_folder(flags);
   run_ranks();
-  const fs::path folder = flags.get<std::string>("out");
+  const fs::path folder = flags.text("out");
   if (!AcceptanceFolder(folder).is_begun())
     throw UserError("no rank has written to {}. Either none started, or their hosts do not share it.", folder.string());
   judge_acceptance(folder, flags, folder / "report.html");
@@ -150,7 +149,7 @@ void accept_around(const Flags& flags, absl::FunctionRef<void()> run_ranks) {
 void soak_devices(Flags flags, Arguments arguments) {
   const bool keeps = flags.is_changed("out");
   flags.set_unless_given("out", (fs::temp_directory_path() / fmt::format("cnnbench-soak-{}", getpid())).string());
-  const fs::path folder = flags.get<std::string>("out");
+  const fs::path folder = flags.text("out");
   require_new_folder(flags);
   const absl::Cleanup tidy = [&] {
     if (!keeps) fs::remove_all(folder);

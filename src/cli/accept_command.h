@@ -1,22 +1,25 @@
 #pragma once
 
+// These are the parts of 'accept' that other commands use. The functions that judge the results throw FaultFound if the
+// acceptance fails.
+
 #include <absl/functional/function_ref.h>
 
+#include "accept/judge/judge.h"
 #include "cli/flags.h"
-#include "results/accept/judge.h"
 
-// What other commands take from 'accept'. Those that judge throw FaultFound.
 namespace cnnbench {
 
-// Set in the ranks of 'launch', which judges in their place as it outlives them: the host of each, between commas.
+// 'launch' sets this environment variable in its ranks, to a comma-separated list of their hosts. 'launch' outlives the
+// ranks, so it judges the results instead of them.
 inline constexpr const char* kLaunchedHosts = "CNNBENCH_LAUNCHED_HOSTS";
 
-// Refuses what is wrong before any rank starts, calls `run_ranks`, and judges what they left.
+// Checks the flags before any rank starts, calls `run_ranks`, and judges the records that the ranks wrote.
 void accept_around(const Flags& flags, absl::FunctionRef<void()> run_ranks);
-// Only the soak, on this machine's devices. Without --out, the records are not kept.
+// Runs only the soak test, on this machine's devices. Without --out, the records are not kept.
 void soak_devices(Flags flags, std::span<const std::string> arguments);
 
-// By --baseline and --fail_below. The page is left out if its path is empty.
+// Judges the records in `folder` using --baseline and --fail_below. If `page` is empty, no page is written.
 void judge_acceptance(const std::filesystem::path& folder, const Flags& flags, const std::filesystem::path& page);
 
 }  // namespace cnnbench

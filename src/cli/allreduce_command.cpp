@@ -5,21 +5,22 @@
 #include "cli/commands.h"
 #include "cli/configure_job.h"
 #include "cli/devices.h"
-#include "comm/collectives.h"
-#include "comm/sum_trial.h"
-#include "results/prediction.h"
-#include "train/replicas.h"
+#include "job/collectives.h"
+#include "job/sum_trial.h"
+#include "report/prediction.h"
+#include "run/replicas.h"
 
 namespace cnnbench {
 namespace {
 
 // Returns whether all sums were right.
-bool time_sums(Config config, const Replica& replica, int64_t most_bytes) {
+bool time_sums(const Config& config, const Replica& replica, int64_t most_bytes) {
   Team& team = replica.all;
-  const std::unique_ptr<Backend> backend = open_device(config, replica);
+  const Device device(config, replica.place, replica.index_in_process);
+  const std::unique_ptr<Backend>& backend = device.backend;
   const std::unique_ptr<Collective> collective =
       make_collective(replica, *backend, !config.job.has_parameter_servers());
-  log_placement(gather_ranks(config, replica));
+  log_placement(gather_ranks(team, device));
   log_line(
       fmt::format("{:>12} {:>12} {:>12} {:>12} {:>8}", "bytes", "time (us)", "algbw (GB/s)", "busbw (GB/s)", "wrong"));
   const Traffic traffic;
@@ -49,12 +50,12 @@ void allreduce_command(Arguments arguments) {
   flags.allow_only("allreduce", {"device", "nvidia_libraries", "max_bytes", "num_gpus", "variable_update", "job_name",
                                  "task_index", "ps_hosts", "worker_hosts", "hosts", "keep_serving", "peer_timeout_secs",
                                  "listen_address", "tls_certificate", "tls_key", "tls_authority", "result_file"});
-  Config config{.job = configure_job(flags), .result_file = flags.find<std::string>("result_file").value_or("")};
-  config.job.terms["the command"] = "allreduce";
-  if (flags.get<std::string>("job_name") == "ps") return serve_or_follow(config.job, flags.get<bool>("keep_serving"));
+  Config config{.job = configure_job(flags), .result_file = flags.text("result_file")};
+  config.job.settings["the command"] = "allreduce";
+  if (flags.text("job_name") == "ps") return serve_or_follow(config.job, flags.get<bool>("keep_serving"));
   if (config.job.replicas() == 1 && !config.job.has_parameter_servers())
     throw UserError("allreduce needs several replicas: --num_gpus, 'cnnbench launch -np N allreduce' or host lists.");
-  config.gpus = choose_gpus(flags);
+  config.platform = &choose_platform(flags);
 
   std::atomic<bool> is_right = true;
   run_job(config.job, [&](const Replica& replica) {

@@ -16,7 +16,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// For all flag files together, as a few small ones can include each other billions of times.
+// This limit is for all flag files together, because a few small files can include each other billions of times.
 constexpr int64_t kMostFlagBytes = 4 << 20;
 
 class FlagFileExpander {
@@ -92,7 +92,7 @@ ExpandedWords expand_flag_files(std::span<const std::string> words) {
 
 std::string expand_home(const std::string& path) {
   if (!path.starts_with('~')) return path;
-  // Release 0.2 took such a path as it stands, so a run may have its checkpoints there.
+  // An existing path that starts with a literal "~" is kept, because runs of release 0.2 may have checkpoints there.
   if (std::error_code absent; path != "~" && fs::exists(path, absent)) {
     print_notice(fmt::format("using ./{}, which exists. For the home folder, write $HOME.", path));
     return path;

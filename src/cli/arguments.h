@@ -1,5 +1,7 @@
 #pragma once
 
+// This file parses the words of a command line and expands flag files. It does not know which flags exist.
+
 #include <filesystem>
 #include <optional>
 #include <span>
@@ -8,10 +10,9 @@
 
 #include "base/error.h"
 
-// The words of a command line, before anything is known of the flags that they name.
 namespace cnnbench {
 
-// A command line that cannot be parsed. It is reported in Abseil's words, as the original does.
+// A command line that cannot be parsed. The messages use Abseil's wording, as tf_cnn_benchmarks does.
 class FlagSyntaxError : public UserError {
  public:
   using UserError::UserError;
@@ -21,7 +22,7 @@ class FlagSyntaxError : public UserError {
 struct Argument {
   explicit Argument(std::string_view text);
 
-  // The value of a flag that needs one: after its "=", or else the next word, to which `index` then moves.
+  // Returns the text after the "=". If there is no "=", it returns the next word and advances `index`.
   std::string take_value(std::span<const std::string> words, size_t& index) const;
 
   bool is_flag;
@@ -30,12 +31,12 @@ struct Argument {
 };
 
 struct ExpandedWords {
-  std::vector<std::string> words;  // With the lines of each flag file in place of its --flagfile.
+  std::vector<std::string> words;  // Each --flagfile is replaced by the lines of its file.
   std::vector<std::filesystem::path> flag_files;
 };
 ExpandedWords expand_flag_files(std::span<const std::string> words);
 
-// A shell expands "~/run", but not "--train_dir=~/run" and no line of a flag file.
+// Expands a leading "~". A shell does this for "~/run", but not for "--train_dir=~/run" or for lines of a flag file.
 std::string expand_home(const std::string& path);
 
 }  // namespace cnnbench

@@ -1,40 +1,44 @@
 #include <algorithm>
 
 #include <absl/strings/ascii.h>
-#include <absl/strings/str_split.h>
+#include <nlohmann/json.hpp>
 
 #include "base/host.h"
 #include "base/isolation.h"
 #include "base/parallel.h"
 #include "base/progress.h"
+#include "check/self_check.h"
 #include "cli/accept_command.h"
 #include "cli/commands.h"
 #include "cli/devices.h"
 #include "cli/quantities.h"
-#include "train/self_check.h"
 
 // This process only starts others, which do all that uses threads or a GPU.
 namespace cnnbench {
 namespace {
 
-struct Device {
+struct CheckedDevice {
   std::string title;
-  std::string kind;
+  PlatformTraits platform;
   int index = 0;
 };
 
-std::vector<Device> devices_for(const Flags& flags) {
-  const auto count_gpus = [&] {
-    const GpuModule* gpus = choose_gpus(flags);
-    return fmt::format("{} {}", kind_of_device(gpus), gpus == nullptr ? 0 : gpus->count());
-  };
-  const JobResult gpus = run_isolated(kSecondsForACheck, count_gpus);
-  if (!gpus.succeeded) throw UserError("{}", gpus.text);
-  std::vector<Device> devices;
-  if (allows_device(flags, "cpu")) devices.push_back({"CPU", "cpu"});
-  const auto [kind, count] = std::pair<std::string, std::string>(absl::StrSplit(gpus.text, ' '));
-  for (int index = 0; index < std::stoi(count); ++index)
-    devices.push_back({fmt::format("{} {}", absl::AsciiStrToUpper(kind), index), kind, index});
+// Only a child process may look for GPUs. It sends back the traits that decide the list of checks.
+std::vector<CheckedDevice> devices_for(const Flags& flags) {
+  const JobResult found = run_isolated(kSecondsForACheck, [&] {
+    const Platform& platform = choose_platform(flags);
+    return nlohmann::json(
+               std::tuple(platform.name, platform.is_host ? 0 : platform.count(), platform.has_tf32, platform.fuses))
+        .dump();
+  });
+  if (!found.succeeded) throw UserError("{}", found.text);
+  const auto [name, count, has_tf32, fuses] =
+      nlohmann::json::parse(found.text).get<std::tuple<std::string, int, bool, bool>>();
+  std::vector<CheckedDevice> devices;
+  if (allows_device(flags, "cpu")) devices.push_back({"CPU", cpu_platform()});
+  for (int index = 0; index < count; ++index)
+    devices.push_back(
+        {fmt::format("{} {}", absl::AsciiStrToUpper(name), index), {.has_tf32 = has_tf32, .fuses = fuses}, index});
   return devices;
 }
 
@@ -43,7 +47,7 @@ constexpr const char* kSkipped = "skipped";
 class CheckTable {
  public:
   // `result` is the fault, kSkipped, or empty.
-  void add(const Device& device, const Check& check, const std::string& result) {
+  void add(const CheckedDevice& device, const Check& check, const std::string& result) {
     if (std::ranges::count(rows_, check.row) == 0) rows_.push_back(check.row);
     int& failures = failures_[{check.row, device.title}];
     ++(result == kSkipped ? skipped_ : count_);
@@ -52,21 +56,21 @@ class CheckTable {
     print_notice(faults_.emplace_back(fmt::format("{}, {}, {}: {}", device.title, check.row, check.name, result)));
   }
 
-  std::string cell(const std::string& row, const Device& device) const {
+  std::string cell(const std::string& row, const CheckedDevice& device) const {
     const auto failures = failures_.find({row, device.title});
     if (failures == failures_.end()) return "-";
     return failures->second == 0 ? "ok" : fmt::format("{} FAILED", failures->second);
   }
 
   // Returns whether all passed.
-  bool print(const std::vector<Device>& devices, double seconds) const {
+  bool print(const std::vector<CheckedDevice>& devices, double seconds) const {
     const auto print_row = [&](const std::string& title, const auto& text_for) {
       std::string line = fmt::format("{:<34}", title);
-      for (const Device& device : devices) line += fmt::format(" {:>9}", text_for(device));
+      for (const CheckedDevice& device : devices) line += fmt::format(" {:>9}", text_for(device));
       log_line(line);
     };
-    print_row("Check", [](const Device& device) { return device.title; });
-    for (const std::string& row : rows_) print_row(row, [&](const Device& device) { return cell(row, device); });
+    print_row("Check", [](const CheckedDevice& device) { return device.title; });
+    for (const std::string& row : rows_) print_row(row, [&](const CheckedDevice& device) { return cell(row, device); });
     log_line("");
     for (const std::string& fault : faults_) log_line(fault);
     log_line(fmt::format("{} of {} checks passed, in {:.0f} s.", count_ - faults_.size(), count_, seconds));
@@ -84,15 +88,15 @@ class CheckTable {
 };
 
 // Each fault and each row goes to stderr at once, so that a check that is cut short has told what it found.
-void run_checks(const Device& device, const std::vector<Check>& checks, const Flags& flags, CheckTable& table) {
+void run_checks(const CheckedDevice& device, const std::vector<Check>& checks, const Flags& flags, CheckTable& table) {
   std::map<bool, std::unique_ptr<Backend>> backends;  // By whether they use tf32.
   const auto run = [&](int64_t index) -> std::string {
-    const bool tf32 = checks[index].precision.name == "tf32";
+    const bool tf32 = checks[index].precision.is_tf32;
     std::unique_ptr<Backend>& backend = backends[tf32];
     if (!backend) {
       set_thread_count(usable_cores());
-      backend = device.kind != "cpu" ? choose_gpus(flags)->open({.index = device.index, .tf32 = tf32})
-                                     : make_cpu_backend(KernelSet::kTuned);
+      backend = (device.platform.is_host ? cpu_platform() : choose_platform(flags))
+                    .open({.index = device.index, .tf32 = tf32});
     }
     return checks[index].is_skipped(*backend) ? kSkipped : checks[index].run(*backend).value_or("");
   };
@@ -118,9 +122,9 @@ void check_command(Arguments arguments) {
   const auto model = flags.given.contains("model") ? flags.find<std::string>("model") : std::nullopt;
   if (model && std::ranges::count(all_models(), *model, &Model::name) == 0) find_model(*model, "imagenet");  // Throws.
 
-  const std::vector<Device> devices = devices_for(flags);
+  const std::vector<CheckedDevice> devices = devices_for(flags);
   CheckTable table;
-  for (const Device& device : devices) run_checks(device, checks_for(device.kind, model), flags, table);
+  for (const CheckedDevice& device : devices) run_checks(device, checks_for(device.platform, model), flags, table);
   if (!table.print(devices, stopwatch.seconds())) throw FaultFound();
   flags.values["seconds_per_check"] = {};
   if (soaks) soak_devices(flags, arguments);

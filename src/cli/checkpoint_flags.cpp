@@ -3,16 +3,16 @@
 #include <thread>
 
 #include "base/text.h"
+#include "checkpoint/train_dir.h"
 #include "cli/configure_parts.h"
-#include "train/train_dir.h"
 
 namespace cnnbench {
 namespace {
 
 // Only its header is read. What is wrong with a file is reported when it is loaded.
 std::unique_ptr<Checkpoint> checkpoint_to_load(const Flags& flags) {
-  std::vector<std::filesystem::path> files = list_checkpoints(flags.find<std::string>("train_dir").value_or(""));
-  if (flags.is_changed("init_weights")) files.emplace_back(flags.get<std::string>("init_weights"));
+  std::vector<std::filesystem::path> files = list_checkpoints(flags.text("train_dir"));
+  if (flags.is_changed("init_weights")) files.emplace_back(flags.text("init_weights"));
   for (const std::filesystem::path& file : files) {
     try {
       return std::make_unique<Checkpoint>(file);
@@ -21,6 +21,26 @@ std::unique_ptr<Checkpoint> checkpoint_to_load(const Flags& flags) {
     }
   }
   return nullptr;
+}
+
+// Returns the words of a command line that set up the task as it was in training.
+std::vector<std::string> task_flags(const Checkpoint& checkpoint) {
+  std::map<std::string, nlohmann::json> flags = checkpoint.task_settings;
+  const std::string& method = checkpoint.resize_method;
+  // Release 0.2 stored the method only there.
+  if (method.starts_with("tf1_")) flags.try_emplace("resize_method", method.substr(4));
+  // The flowers have ImageNet's models, and differ from it only in their preprocessing.
+  const bool is_flowers =
+      checkpoint.data_name == "imagenet" && method == "pillow_bilinear" && flags["input_preprocessor"] == "default";
+  flags["model"] = checkpoint.model;
+  flags["data_name"] = is_flowers ? "flowers" : checkpoint.data_name;
+  flags["num_classes"] = checkpoint.classes;
+  std::vector<std::string> words;
+  for (const auto& [name, value] : flags) {
+    if (value.is_null()) continue;
+    words.push_back(fmt::format("--{}={}", name, value.is_string() ? value.get<std::string>() : value.dump()));
+  }
+  return words;
 }
 
 // Whether the checkpoint's split of this data leaves the very pictures that it was trained on.
@@ -40,7 +60,7 @@ bool was_trained_on(const Checkpoint& checkpoint, DataSet data, const Flags& tra
 std::vector<std::string> flags_that_apply(const Checkpoint& checkpoint, const Flags& trained, const Flags& flags) {
   std::vector<std::string> names{"model", "data_name", "image_size", "input_preprocessor", "ml_perf", "resize_method"};
   std::optional<DataSet> data;
-  if (flags.is_changed("data_dir")) data = configure_data_set(flags, flags.get<std::string>("data_dir"));
+  if (flags.is_changed("data_dir")) data = configure_data_set(flags, flags.text("data_dir"));
   if (!data && checkpoint.has_seen_real_data && flags.get<bool>("eval"))
     print_notice("without --data_dir the pictures are synthetic, so the accuracy means nothing.");
 
@@ -64,10 +84,10 @@ std::vector<std::string> flags_that_apply(const Checkpoint& checkpoint, const Fl
 void take_flags_from_checkpoint(Flags& flags) {
   if (!flags.get<bool>("eval") && !flags.get<bool>("forward_only")) return;
   const std::unique_ptr<Checkpoint> checkpoint = checkpoint_to_load(flags);
-  if (!checkpoint || (flags.given.contains("model") && flags.get<std::string>("model") != checkpoint->model)) return;
+  if (!checkpoint || (flags.given.contains("model") && flags.text("model") != checkpoint->model)) return;
   Flags trained;
   try {
-    trained = parse_flags(checkpoint->task_flags());
+    trained = parse_flags(task_flags(*checkpoint));
   } catch (const UserError&) {
     return;  // It is damaged.
   }
@@ -81,6 +101,22 @@ void take_flags_from_checkpoint(Flags& flags) {
     taken.push_back(fmt::format("--{}={}", name, setting_text(trained.values.at(name))));
   }
   if (!taken.empty()) print_notice(fmt::format("from the checkpoint: {}", shell_line(taken)));
+}
+
+void watch_task_flags(Config& config) {
+  for (const Flag& flag : all_flags()) {
+    if (flag.reach == Reach::kTask) config.task_settings.insert(*config.settings.find(flag.name));
+  }
+  config.notice_changes = [now = nlohmann::json::parse(to_json(config.task_settings))](const std::string& checkpoint,
+                                                                                       const nlohmann::json& trained) {
+    for (const auto& [name, then] : trained.items()) {
+      if (!now.contains(name) || now[name] == then || then.is_structured()) continue;
+      const bool moves_split = name == "validation_split" || (name == "tf_random_seed" && now["validation_split"] != 0);
+      print_notice(fmt::format(
+          "{} was trained with --{}={}, but this run has {}.{}", checkpoint, name, then.dump(), now[name].dump(),
+          moves_split ? " On the same folder, evaluation then includes pictures that it was trained on." : ""));
+    }
+  };
 }
 
 bool wait_for_first_checkpoint(const Config& config) {

@@ -1,14 +1,19 @@
 #pragma once
 
-#include "cli/flags.h"
-#include "train/config.h"
+// A checkpoint stores the flags that define its task. A run that only evaluates or infers takes those that it was not
+// given from there, and any run tells the user where its own differ.
 
-// A run that only evaluates or infers takes the settings that it was not given from its checkpoint.
+#include "cli/flags.h"
+#include "config/config.h"
+
 namespace cnnbench {
 
 // Gives the model, the image size, the preprocessing and the classes, and says so. It gives the validation split and
 // its seed only for the pictures that were split, as another folder is a test set of its own.
 void take_flags_from_checkpoint(Flags& flags);
+
+// Sets the config's task_settings and notice_changes, from its settings.
+void watch_task_flags(Config& config);
 
 // For an evaluator that polls, and may start before training has saved anything. Returns whether it had to wait.
 bool wait_for_first_checkpoint(const Config& config);

@@ -1,13 +1,15 @@
 #pragma once
 
+// These are the entry points of the commands, each of which has its own file. `arguments` are the words after the
+// command's name. Commands report errors by throwing exceptions.
+
 #include <exception>
 #include <span>
 #include <string>
 
-// One file for each. `arguments` are the words after the command's name. Faults are exceptions.
 namespace cnnbench {
 
-// Ends the program with status 3: a command did its work, and what it looked at is faulty.
+// Ends the program with status 3, which means that the command ran correctly and found a fault in what it tested.
 struct FaultFound : std::exception {};
 
 using Arguments = std::span<const std::string>;

@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "accept/judge/setups.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "results/accept/setups.h"
-#include "results/read/inputs.h"
-#include "results/report/report.h"
+#include "report/read/inputs.h"
+#include "report/report.h"
 
 namespace cnnbench {
 
@@ -24,14 +24,13 @@ void compare_command(Arguments arguments) {
   const std::optional<double> limit = flags.find<double>("fail_below");
   const std::vector<std::string> failures = limit ? comparison.failures_below(*limit) : std::vector<std::string>();
 
-  if (flags.is_changed("out")) write_page(flags.get<std::string>("out"), comparison.page());
+  if (flags.is_changed("out")) write_page(flags.text("out"), comparison.page());
   Document summary = comparison.summary();
   if (limit) {
     Section& gate = summary.sections.emplace_back(Section{"Gate"});
-    for (const std::string& failure : failures) gate.blocks.emplace_back(Paragraph{"Regression: " + failure});
+    for (const std::string& failure : failures) gate.add(Paragraph{"Regression: " + failure});
     if (failures.empty())
-      gate.blocks.emplace_back(
-          Paragraph{fmt::format("Passed: no speed-up is below {} by more than noise explains.", *limit)});
+      gate.add(Paragraph{fmt::format("Passed: no speed-up is below {} by more than noise explains.", *limit)});
   }
   print_out(to_text(summary));
   if (!failures.empty()) throw FaultFound();

@@ -4,7 +4,6 @@
 
 #include <fmt/ranges.h>
 
-#include "base/host.h"
 #include "cli/checkpoint_flags.h"
 #include "cli/configure_job.h"
 #include "cli/configure_parts.h"
@@ -15,49 +14,39 @@ namespace cnnbench {
 namespace {
 
 void check_support(const Flags& flags) {
-  for (const FlagGroup& group : flag_groups()) {
-    for (const Flag& flag : group.flags) {
-      if (group.support == Support::kRefused && flags.is_changed(flag.name))
-        throw UserError("--{} is not offered. {}", flag.name, flag.help);
-      if (group.support == Support::kOtherCommands && flags.is_changed(flag.name))
-        throw UserError("--{} is not for a run, which writes to --result_file and --train_dir. {}", flag.name,
-                        flag.help);
-    }
+  for (const Flag& flag : all_flags()) {
+    if (flag.support == Support::kRefused && flags.is_changed(flag.name))
+      throw UserError("--{} is not offered. {}", flag.name, flag.help);
+    if (flag.support == Support::kOtherCommands && flags.is_changed(flag.name))
+      throw UserError("--{} is not for a run, which writes to --result_file and --train_dir. {}", flag.name, flag.help);
   }
 }
 
-void configure_device(const Flags& flags, Config& config) {
-  config.kernels_name = flags.get<std::string>("kernels");
-  config.kernels = config.kernels_name == "tuned"     ? KernelSet::kTuned
-                   : config.kernels_name == "library" ? KernelSet::kLibrary
-                                                      : KernelSet::kReference;
-
-  config.gpus = choose_gpus(flags);
-  if (config.gpus && config.gpus->is_nvidia() && config.data) {
+void configure_device(Flags& flags, Config& config) {
+  config.kernels = KernelSet(std::ranges::find(kKernelSetNames, flags.text("kernels")) - kKernelSetNames.begin());
+  config.platform = &choose_platform(flags);
+  if (config.platform->takes_bytes && config.data) {
     const Normalization& normalization = config.preprocessing.normalization;
     config.network.from_bytes = ScalePixels{normalization.mean, normalization.deviation};
   }
-
-  config.asked_threads = {static_cast<int>(flags.find<int64_t>("num_intra_threads").value_or(0)),
-                          static_cast<int>(flags.find<int64_t>("datasets_num_private_threads").value_or(0))};
-  config.use_cores(usable_cores());
-  config.flags["device"] = std::string(kind_of_device(config.gpus));
+  config.threads = {static_cast<int>(flags.find<int64_t>("num_intra_threads").value_or(0)),
+                    static_cast<int>(flags.find<int64_t>("datasets_num_private_threads").value_or(0))};
+  flags.resolved["device"] = std::string(config.platform->name);
 }
 
-void configure_length(const Flags& flags, Config& config) {
-  const int64_t steps = flags.find<int64_t>("num_batches").value_or(0);
-  const double epochs = flags.find<double>("num_epochs").value_or(0);
-  if (steps > 0 && epochs > 0) throw UserError("give --num_batches or --num_epochs, not both.");
-  config.timed_steps = steps > 0 ? steps : 100;
-  if (epochs > 0) config.epochs = epochs;
+void configure_length(Flags& flags, Config& config) {
+  const auto steps = flags.find_positive<int64_t>("num_batches");
+  config.epochs = flags.find_positive<double>("num_epochs");
+  if (steps && config.epochs) throw UserError("give --num_batches or --num_epochs, not both.");
+  config.timed_steps = steps.value_or(100);
   const int64_t threshold = flags.find<int64_t>("autotune_threshold").value_or(1);
   config.warmup_steps =
       flags.find<int64_t>("num_warmup_batches").value_or(std::max<int64_t>(10, 5 * threshold * threshold));
   if (config.mode == Mode::kEvaluate) config.warmup_steps = 0;
-  config.flags["num_warmup_batches"] = config.warmup_steps;
+  flags.resolved["num_warmup_batches"] = config.warmup_steps;
 }
 
-void configure_duration(const Flags& flags, Config& config) {
+void configure_duration(Flags& flags, Config& config) {
   config.duration = seconds_in(flags, "duration");
   if (!config.duration) return;
   exclude_each_other(flags, "duration", "eval");
@@ -68,7 +57,7 @@ void configure_duration(const Flags& flags, Config& config) {
   config.timed_steps = kEndless;
 }
 
-void configure_saving(const Flags& flags, Config& config) {
+void configure_saving(Flags& flags, Config& config) {
   constexpr int64_t kRealDataSeconds = 30 * 60;
   SaveOptions& saving = config.saving;
   saving.every_steps = flags.find<int64_t>("save_model_steps").value_or(0);
@@ -79,19 +68,19 @@ void configure_saving(const Flags& flags, Config& config) {
   if (saving.train_dir.empty() && saving.every_steps + saving.every_seconds > 0)
     print_notice("nothing is saved without --train_dir.");
   if (config.data && saving.every_steps == 0 && !flags.given.contains("save_model_secs")) {
-    config.flags["save_model_secs"] = saving.every_seconds = kRealDataSeconds;
+    flags.resolved["save_model_secs"] = saving.every_seconds = kRealDataSeconds;
   }
 }
 
-void configure_monitor(const Flags& flags, Config& config) {
+void configure_monitor(Flags& flags, Config& config) {
   MonitorOptions& monitor = config.monitor;
   monitor = {.summary_verbosity = flags.get<int64_t>("summary_verbosity"),
              .summary_steps = flags.get<int64_t>("save_summaries_steps"),
-             .benchmark_log_dir = flags.find<std::string>("benchmark_log_dir").value_or(""),
+             .benchmark_log_dir = flags.text("benchmark_log_dir"),
              .test_id = flags.find<std::string>("benchmark_test_id")};
   if (config.mode == Mode::kEvaluate) {
     monitor.events_dir = flags.is_changed("eval_dir")
-                             ? std::filesystem::path(flags.get<std::string>("eval_dir"))
+                             ? std::filesystem::path(flags.text("eval_dir"))
                              : std::filesystem::temp_directory_path() / "tf_cnn_benchmarks/eval";
   } else if (config.mode == Mode::kTrain) {
     const bool summaries =
@@ -106,13 +95,12 @@ void configure_monitor(const Flags& flags, Config& config) {
 // As the original names them: all ranks' under Horovod, and else this process's.
 std::string device_list(const Flags& flags, const Config& config) {
   const JobOptions& job = config.job;
-  const bool is_horovod = flags.get<std::string>("variable_update") == "horovod";
+  const bool is_horovod = flags.text("variable_update") == "horovod";
   const std::string prefix = job.cluster  ? fmt::format("/job:worker/replica:0/task:{}", job.cluster->index)
                              : is_horovod ? "horovod"
                                           : "";
   std::vector<std::string> names(is_horovod ? job.replicas() : job.replicas_in_process);
-  for (size_t i = 0; i < names.size(); ++i)
-    names[i] = fmt::format("'{}/{}:{}'", prefix, kind_of_device(config.gpus), i);
+  for (size_t i = 0; i < names.size(); ++i) names[i] = fmt::format("'{}/{}:{}'", prefix, config.platform->name, i);
   return fmt::format("[{}]", fmt::join(names, ", "));
 }
 
@@ -121,15 +109,15 @@ std::string mode_name(const Config& config) {
   return config.mode == Mode::kEvaluate ? "evaluation" : "forward only";
 }
 
-void configure_output(const Flags& flags, Config& config) {
+void configure_output(Flags& flags, Config& config) {
   config.dry_run = flags.get<bool>("dry_run");
   config.profile = flags.get<bool>("profile");
   config.display_every = flags.get<int64_t>("display_every");
   config.newest_step_weight = flags.find<double>("display_perf_ewma");
   config.print_accuracy = flags.get<bool>("print_training_accuracy") || config.mode == Mode::kForwardOnly;
-  config.report_l2_loss = flags.get<std::string>("loss_type_to_report") == "total_loss";
-  config.result_file = flags.find<std::string>("result_file").value_or("");
-  config.trace_file = flags.find<std::string>("trace_file").value_or("");
+  config.report_l2_loss = flags.text("loss_type_to_report") == "total_loss";
+  config.result_file = flags.text("result_file");
+  config.trace_file = flags.text("trace_file");
   if (!config.trace_file.empty() && config.mode == Mode::kEvaluate)
     print_notice("no trace is written, as --eval has no warm-up. Trace --forward_only.");
   if (!flags.get<bool>("use_chrome_trace_format")) print_notice("traces are always in Chrome's format.");
@@ -140,24 +128,25 @@ void configure_output(const Flags& flags, Config& config) {
                    .global_batch = config.global_batch(),
                    .devices = device_list(flags, config),
                    .numa_bind = flags.get<bool>("use_numa_affinity"),
-                   .data_format = flags.get<std::string>("data_format"),
+                   .data_format = flags.text("data_format"),
                    .rewriter_config = flags.find<std::string>("rewriter_config"),
-                   .optimizer = flags.get<std::string>("optimizer"),
-                   .variable_update = flags.get<std::string>("variable_update"),
+                   .optimizer = flags.text("optimizer"),
+                   .variable_update = flags.text("variable_update"),
                    .all_reduce_spec = flags.find<std::string>("all_reduce_spec")};
+  config.logs_global_rate = flags.text("variable_update") == "distributed_all_reduce";
   if (config.job.cluster) config.header.sync = !config.job.is_asynchronous;
   if (config.header.variable_update == "horovod" && flags.is_changed("horovod_device"))
-    config.header.horovod_device = flags.get<std::string>("horovod_device");
+    config.header.horovod_device = flags.text("horovod_device");
 }
 
-void configure_mode(const Flags& flags, Config& config) {
+void configure_mode(Flags& flags, Config& config) {
   exclude_each_other(flags, "eval", "forward_only");
   config.mode = flags.get<bool>("eval")           ? Mode::kEvaluate
                 : flags.get<bool>("forward_only") ? Mode::kForwardOnly
                                                   : Mode::kTrain;
   config.seed = flags.get<int64_t>("tf_random_seed");
-  config.saving.train_dir = flags.find<std::string>("train_dir").value_or("");
-  config.init_weights = flags.find<std::string>("init_weights").value_or("");
+  config.saving.train_dir = flags.text("train_dir");
+  config.init_weights = flags.text("init_weights");
 }
 
 }  // namespace
@@ -172,8 +161,8 @@ Config configure(const Flags& flags) { return configure(flags, configure_job(fla
 Config configure(Flags flags, JobOptions job) {
   check_support(flags);
   take_flags_from_checkpoint(flags);
-  Config config{.job = std::move(job), .flags = flags.values};
-  config.flags["num_gpus"] = int64_t{config.job.replicas_in_process};
+  Config config{.job = std::move(job)};
+  flags.resolved["num_gpus"] = int64_t{config.job.replicas_in_process};
   // Each may read what the ones before it set.
   for (const auto step :
        {configure_mode, configure_data_and_model, configure_device, configure_precision, configure_optimizer,
@@ -181,18 +170,18 @@ Config configure(Flags flags, JobOptions job) {
         configure_monitor, configure_output}) {
     step(flags, config);
   }
+  config.settings = flags.resolved;
+  config.settings.merge(Settings(flags.values));
+  watch_task_flags(config);
   return config;
 }
 
 std::optional<std::string> idle_flags_notice(const Flags& flags) {
   std::vector<std::string> idle;
-  for (const FlagGroup& group : flag_groups()) {
-    if (group.support != Support::kIdle && group.support != Support::kNoOutput) continue;
-    for (const Flag& flag : group.flags) {
-      if (!flags.given.contains(flag.name)) continue;
-      idle.push_back(
-          fmt::format("--{}{}", flag.name, group.support == Support::kNoOutput ? " (nothing is produced)" : ""));
-    }
+  for (const Flag& flag : all_flags()) {
+    if (!flags.given.contains(flag.name)) continue;
+    if (flag.support == Support::kIdle) idle.push_back(fmt::format("--{}", flag.name));
+    if (flag.support == Support::kNoOutput) idle.push_back(fmt::format("--{} (nothing is produced)", flag.name));
   }
   if (idle.empty()) return std::nullopt;
   return fmt::format("accepted for TensorFlow's sake, and of no effect here: {}.", fmt::join(idle, ", "));

@@ -1,19 +1,21 @@
 #pragma once
 
+// This file turns parsed flags into the Config of a run.
+
 #include <optional>
 #include <string>
 
 #include "cli/flags.h"
-#include "train/config.h"
+#include "config/config.h"
 
 namespace cnnbench {
 
-// Checks flags against each other and fills in what they leave open. Throws a UserError for the first fault.
+// Checks that the flags are consistent, and fills in the defaults. Throws a UserError for the first problem.
 Config configure(const Flags& flags);
-// For a job that the flags do not describe.
+// Does the same for a job that the flags do not describe.
 Config configure(Flags flags, JobOptions job);
 
-// Names the flags that were given and have no effect.
+// Returns a notice that names the flags that were given but have no effect.
 std::optional<std::string> idle_flags_notice(const Flags& flags);
 
 }  // namespace cnnbench

@@ -12,7 +12,7 @@ std::string data_name(const Flags& flags, const std::optional<DataSet>& data) {
     if (data && data->format == DataFormat::kFlowers) return "flowers";
     return data && data->format == DataFormat::kCifar ? "cifar10" : "imagenet";
   }
-  auto name = flags.get<std::string>("data_name");
+  auto name = flags.text("data_name");
   if (name == "coco" || name == "librispeech")
     throw UserError("--data_name={} is not offered: cnnbench runs image classifiers only.", name);
   if (name != "imagenet" && name != "cifar10" && name != "flowers")
@@ -64,10 +64,10 @@ std::optional<ResizeMethod> resize_method(const std::string& name) {
   throw UserError("--resize_method={}: must be nearest, bilinear, bicubic, area or round_robin.", name);
 }
 
-void configure_preprocessing(const Flags& flags, Config& config) {
+void configure_preprocessing(Flags& flags, Config& config) {
   const bool by_model = config.model->is_torchvision && !flags.given.contains("input_preprocessor");
-  const std::string name = by_model ? "torchvision" : flags.get<std::string>("input_preprocessor");
-  config.flags["input_preprocessor"] = name;
+  const std::string name = by_model ? "torchvision" : flags.text("input_preprocessor");
+  flags.resolved["input_preprocessor"] = config.preprocessor_name = name;
 
   Preprocessing& settings = config.preprocessing;
   settings = {.image_size = config.network.image_size,
@@ -85,7 +85,7 @@ void configure_preprocessing(const Flags& flags, Config& config) {
     settings.pipeline = config.data_name == "cifar10" ? Pipeline::kCifar : Pipeline::kFlowers;
     settings.resize = ResizeMethod::kAntialiased;
   } else {
-    if (config.data) settings.resize = resize_method(flags.get<std::string>("resize_method"));
+    if (config.data) settings.resize = resize_method(flags.text("resize_method"));
     settings.use_boxes = !flags.get<bool>("ml_perf");
     if (flags.get<bool>("ml_perf")) settings.normalization = kSubtractMeans;
   }
@@ -95,7 +95,7 @@ void configure_preprocessing(const Flags& flags, Config& config) {
 
 DataSet configure_data_set(const Flags& flags, const std::filesystem::path& folder) {
   exclude_each_other(flags, "validation_labels", "validation_split");
-  DataSet data = find_data_set(folder, flags.find<std::string>("validation_labels").value_or(""));
+  DataSet data = find_data_set(folder, flags.text("validation_labels"));
   if (flags.is_changed("validation_split") && data.format != DataFormat::kClassFolders)
     throw UserError("--validation_split needs a --data_dir of class folders.");
   data.validation_split = flags.get<double>("validation_split");
@@ -111,13 +111,13 @@ Labels configure_labels(const Flags& flags, const DataSet& data, int64_t usual_c
   return {flags.find<int64_t>("num_classes").value_or(labels.classes), labels.offset};
 }
 
-void configure_data_and_model(const Flags& flags, Config& config) {
-  if (flags.is_changed("data_dir")) config.data = configure_data_set(flags, flags.get<std::string>("data_dir"));
+void configure_data_and_model(Flags& flags, Config& config) {
+  if (flags.is_changed("data_dir")) config.data = configure_data_set(flags, flags.text("data_dir"));
   for (const char* name : {"validation_split", "validation_labels"}) {
     if (flags.is_changed(name) && !config.data) throw UserError("--{} needs a --data_dir of class folders.", name);
   }
   config.data_name = data_name(flags, config.data);
-  config.model = &find_model(flags.get<std::string>("model"), config.data_name == "cifar10" ? "cifar10" : "imagenet");
+  config.model = &find_model(flags.text("model"), config.data_name == "cifar10" ? "cifar10" : "imagenet");
   const auto batch = flags.get<int64_t>("batch_size");
   config.network.batch = batch > 0 ? batch : config.model->default_batch;
   config.network.image_size = flags.find<int64_t>("image_size").value_or(config.model->image_size);
@@ -125,10 +125,10 @@ void configure_data_and_model(const Flags& flags, Config& config) {
   configure_classes(flags, config);
   configure_preprocessing(flags, config);
 
-  config.flags["data_name"] = config.data_name;
-  config.flags["batch_size"] = config.network.batch;
-  config.flags["image_size"] = config.network.image_size;
-  config.flags["num_classes"] = config.network.classes;
+  flags.resolved["data_name"] = config.data_name;
+  flags.resolved["batch_size"] = config.network.batch;
+  flags.resolved["image_size"] = config.network.image_size;
+  flags.resolved["num_classes"] = config.network.classes;
 }
 
 }  // namespace cnnbench

@@ -46,21 +46,14 @@ void configure_during_training(const Flags& flags, EvaluationOptions& options) {
   }
 }
 
-// 0 counts as unset.
-template <class T>
-std::optional<T> positive(const Flags& flags, std::string_view name) {
-  const std::optional<T> value = flags.find<T>(name);
-  return value > 0 ? value : std::nullopt;
-}
-
 }  // namespace
 
-void configure_evaluation(const Flags& flags, Config& config) {
+void configure_evaluation(Flags& flags, Config& config) {
   EvaluationOptions& options = config.evaluation;
   configure_during_training(flags, options);
-  if (config.evaluates()) options.batch = positive<int64_t>(flags, "eval_batch_size");
-  options.batches = positive<int64_t>(flags, "num_eval_batches");
-  options.epochs = positive<double>(flags, "num_eval_epochs");
+  if (config.evaluates()) options.batch = flags.find_positive<int64_t>("eval_batch_size");
+  options.batches = flags.find_positive<int64_t>("num_eval_batches");
+  options.epochs = flags.find_positive<double>("num_eval_epochs");
   if (options.batches && options.epochs) throw UserError("give --num_eval_batches or --num_eval_epochs, not both.");
 
   if (options.during_training() && config.data && config.data->format == DataFormat::kClassFolders &&
@@ -76,11 +69,11 @@ void configure_evaluation(const Flags& flags, Config& config) {
   if (config.saving.train_dir.empty() && config.init_weights.empty())
     throw UserError("--eval needs a --train_dir or --init_weights.");
   if (!options.batches && !options.epochs) {
-    options.batches = positive<int64_t>(flags, "num_batches");
-    options.epochs = positive<double>(flags, "num_epochs");
+    options.batches = flags.find_positive<int64_t>("num_batches");
+    options.epochs = flags.find_positive<double>("num_epochs");
   }
   options.repeat_seconds = flags.get<int64_t>("eval_interval_secs");
-  options.logits_file = flags.find<std::string>("logits_file").value_or("");
+  options.logits_file = flags.text("logits_file");
 }
 
 }  // namespace cnnbench

@@ -1,18 +1,20 @@
 #pragma once
 
+// This file derives the options of a job from the flags, the presets and the launcher.
+
 #include "cli/flags.h"
-#include "comm/job.h"
+#include "job/job.h"
 
 namespace cnnbench {
 
-// For a command that is one process of a job. Adds what --system, --hosts and a launcher imply, and keeps all of a
-// launcher's ranks but the first quiet.
+// Parses the flags of a command that runs as one process of a job. It adds the flags that --system, --hosts and a
+// launcher imply, and silences all of a launcher's ranks except the first.
 Flags parse_job_flags(std::span<const std::string> arguments);
 
-// Needs no data and no device, as a server has neither.
+// This needs no data and no device, because a parameter server has neither.
 JobOptions configure_job(const Flags& flags);
 
-// Gives the flags that --system and --hosts stand for, unless they are given.
+// Sets the flags that --system and --hosts imply, except those that the user gave.
 void apply_presets(Flags& flags);
 
 }  // namespace cnnbench

@@ -70,18 +70,19 @@ void choose_default_rate(const Flags& flags, Config& config) {
 
 }  // namespace
 
-void configure_precision(const Flags& flags, Config& config) {
-  std::string& name = config.precision_name =
-      flags.find<std::string>("precision").value_or(config.gpus && config.gpus->is_nvidia() ? "tf32" : "fp32");
-  if (name == "tf32" && config.gpus && !config.gpus->is_nvidia())
+void configure_precision(Flags& flags, Config& config) {
+  const Platform& platform = *config.platform;
+  std::string name = flags.find<std::string>("precision").value_or(platform.has_tf32 ? "tf32" : "fp32");
+  if (name == "tf32" && !platform.has_tf32 && !platform.is_host)
     throw UserError("--precision=tf32 is not offered on Intel GPUs. Take fp32 or bf16.");
   if (flags.get<bool>("use_fp16")) {
     if (flags.given.contains("precision") && name != "fp16")
       throw UserError("--use_fp16 contradicts --precision={}.", name);
     name = "fp16";
   }
-  config.flags["precision"] = name;
-  config.network.dtype = name == "bf16" ? DType::kBF16 : name == "fp16" ? DType::kF16 : DType::kF32;
+  flags.resolved["precision"] = name;
+  config.precision = *std::ranges::find(kPrecisions, name, &Precision::name);
+  config.network.dtype = config.precision.dtype;
 
   if (name != "fp16") {
     for (const char* flag : {"fp16_loss_scale", "fp16_enable_auto_loss_scale", "fp16_inc_loss_scale_every_n"}) {
@@ -89,15 +90,14 @@ void configure_precision(const Flags& flags, Config& config) {
     }
     return;
   }
-  const double scale = flags.find<double>("fp16_loss_scale").value_or(0);
-  config.step.loss_scale = scale > 0 ? scale : 128;
+  config.step.loss_scale = flags.find_positive<double>("fp16_loss_scale").value_or(128);
   if (flags.get<bool>("fp16_enable_auto_loss_scale"))
     config.step.scale_interval = flags.get<int64_t>("fp16_inc_loss_scale_every_n");
 }
 
-void configure_optimizer(const Flags& flags, Config& config) {
+void configure_optimizer(Flags& flags, Config& config) {
   const auto number = [&](std::string_view flag) { return static_cast<float>(flags.get<double>(flag)); };
-  const auto name = flags.get<std::string>("optimizer");
+  const std::string name = flags.text("optimizer");
   Optimizer& optimizer = config.step.optimizer;
   if (name == "rmsprop") {
     optimizer = {.rule = Rule::kRmsProp,
@@ -121,7 +121,7 @@ void configure_optimizer(const Flags& flags, Config& config) {
   config.step.label_smoothing = number("label_smoothing");
 }
 
-void configure_rate(const Flags& flags, Config& config) {
+void configure_rate(Flags& flags, Config& config) {
   RateOptions& options = config.rate;
   options = {.initial = flags.find<double>("init_learning_rate"),
              .epochs_per_decay = flags.get<double>("num_epochs_per_decay"),
@@ -138,7 +138,7 @@ void configure_rate(const Flags& flags, Config& config) {
 
   if (const auto curve = flags.find<std::string>("learning_rate_schedule"))
     options.curve = *curve == "cosine" ? Curve::kCosine : Curve::kQuadratic;
-  if (flags.is_changed(kPiecewise)) parse_piecewise(flags.get<std::string>(kPiecewise), options);
+  if (flags.is_changed(kPiecewise)) parse_piecewise(flags.text(kPiecewise), options);
   const bool whole_staircase = options.initial && options.epochs_per_decay > 0 && options.decay_factor > 0;
   if (!options.initial && !flags.given.contains("resnet_base_lr")) choose_default_rate(flags, config);
   if (!whole_staircase && (options.epochs_per_decay > 0 || options.decay_factor > 0 ||

@@ -23,8 +23,11 @@ OriginalStep original_step(const std::string& mode, const JobOptions& job) {
 // among the replicas, so that each example's gradient overflows where it would on one device. A fixed one is not, as
 // the gradients would then vanish in fp16 as the job grows.
 void configure_scales(Config& config) {
-  if (!config.exchanges_gradients()) return;
   const JobOptions& job = config.job;
+  const bool has_others =
+      job.is_asynchronous ? job.replicas_in_process > 1 : job.replicas() > 1 || job.has_parameter_servers();
+  config.step.exchanges = config.update.is_shared && has_others;
+  if (!config.step.exchanges) return;
   const float replicas = job.is_asynchronous ? job.replicas_in_process : job.replicas();
   // An asynchronous worker's factor applies to what it sends to the servers.
   const float factor = job.is_asynchronous ? 1 : config.update.gradient_factor;
@@ -35,11 +38,11 @@ void configure_scales(Config& config) {
 
 }  // namespace
 
-void configure_update(const Flags& flags, Config& config) {
-  const auto mode = flags.get<std::string>("variable_update");
+void configure_update(Flags& flags, Config& config) {
+  const std::string mode = flags.text("variable_update");
   UpdateOptions& update = config.update;
   update.is_shared = mode != "independent";
-  update.is_compact =
+  config.step.is_compact =
       mode == "replicated" && config.network.dtype == DType::kF16 && flags.get<bool>("compact_gradient_transfer");
   if (config.job.is_asynchronous && config.evaluation.during_training())
     throw UserError(
@@ -47,7 +50,7 @@ void configure_update(const Flags& flags, Config& config) {
   if (config.mode != Mode::kTrain) return;
 
   const OriginalStep original = original_step(mode, config.job);
-  if (flags.get<std::string>("gradient_reduction") == "sum") {
+  if (flags.text("gradient_reduction") == "sum") {
     update.gradient_factor = original.gradient_factor;
     update.schedule_divisor = original.schedule_divisor;
     update.decay_factor = config.job.is_asynchronous ? 1 : original.gradient_factor;

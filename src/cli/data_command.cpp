@@ -15,7 +15,7 @@ namespace {
 
 std::string size_text(Size size) { return fmt::format("{}x{}", size.width, size.height); }
 
-// The label as the user knows it: by name, or as it is stored.
+// Returns the label as the user knows it: the class name if there is one, or else the stored number.
 std::string class_text(const DataSet& data, int32_t label) {
   const int64_t stored = label - data.labels.offset, number = stored - data.first_label;
   const bool is_named = number >= 0 && number < std::ssize(data.class_names);
@@ -74,8 +74,8 @@ void convert_command(const Flags& flags, const std::string& from, const std::str
   defer_signals();
   for (const ConvertedSplit& done : convert(data, to, flags.find<int64_t>("max_side"))) {
     log_field(name_of(done.split),
-              fmt::format("{} examples in {} shard{}, {}; {} encoded anew, {} skipped", done.examples, done.shards,
-                          done.shards == 1 ? "" : "s", format_bytes(done.bytes), done.reencoded, done.skipped));
+              fmt::format("{} examples in {}, {}; {} encoded anew, {} skipped", done.examples,
+                          count_of(done.shards, "shard"), format_bytes(done.bytes), done.reencoded, done.skipped));
   }
   log_line(fmt::format("Wrote {} classes. Train with --data_dir={}", data.class_names.size(), to));
 }

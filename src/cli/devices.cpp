@@ -3,8 +3,6 @@
 #include <absl/strings/match.h>
 #include <fmt/ranges.h>
 
-#include "base/cores.h"
-
 namespace cnnbench {
 
 bool allows_device(const Flags& flags, std::string_view device) {
@@ -12,36 +10,31 @@ bool allows_device(const Flags& flags, std::string_view device) {
   return !asked || absl::EqualsIgnoreCase(*asked, device);
 }
 
-const GpuModule* choose_gpus(const Flags& flags) {
+const Platform& choose_platform(const Flags& flags) {
   const bool insists = !allows_device(flags, "cpu");
   const char* wanted = allows_device(flags, "gpu") ? "gpu" : "xpu";
-  if (flags.get<std::string>("kernels") == "reference") {
+  if (flags.text("kernels") == "reference") {
     if (insists) throw UserError("--kernels=reference runs only on the CPU. Leave --device={} out.", wanted);
-    return nullptr;
+    return cpu_platform();
   }
 
-  const std::string libraries = flags.find<std::string>("nvidia_libraries").value_or("");
+  const std::string libraries = flags.text("nvidia_libraries");
   const Gpus nvidia = allows_device(flags, "gpu") ? find_gpus(libraries) : Gpus();
   if (nvidia.count > 0) {
     for (const std::string& sentence : nvidia.missing) print_notice(sentence);
     if (flags.is_changed("num_gpus") || flags.is_changed("variable_update") || flags.is_changed("job_name"))
-      nccl_version(libraries);
-    return nvidia.module;
+      load_nccl(libraries);
+    return *nvidia.platform;
   }
   const Gpus intel = allows_device(flags, "xpu") ? find_intel_gpus() : Gpus();
-  if (intel.count > 0) return intel.module;
+  if (intel.count > 0) return *intel.platform;
   if (insists) {
     throw UserError("--device={}: no GPU can be used. {}", wanted,
                     fmt::join((nvidia.missing.empty() ? intel : nvidia).missing, " "));
   }
   if (nvidia.is_mendable)
     print_notice(fmt::format("using only the CPU, as no GPU can be used. {}", fmt::join(nvidia.missing, " ")));
-  return nullptr;
-}
-
-int count_local_devices(const Flags& flags) {
-  const GpuModule* gpus = choose_gpus(flags);
-  return gpus ? gpus->count() : count_numa_nodes(allowed_cores());
+  return cpu_platform();
 }
 
 }  // namespace cnnbench

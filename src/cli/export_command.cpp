@@ -1,7 +1,7 @@
+#include "checkpoint/train_dir.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "train/export.h"
-#include "train/train_dir.h"
+#include "onnx/export.h"
 
 namespace cnnbench {
 
@@ -10,8 +10,8 @@ void export_command(Arguments arguments) {
   flags.allow_only("export", {"train_dir", "out"});
   if (!flags.is_changed("train_dir") || !flags.is_changed("out"))
     throw UserError("usage: cnnbench export --train_dir=FOLDER --out=FILE.onnx");
-  const auto train_dir = flags.get<std::string>("train_dir");
-  const auto out = flags.get<std::string>("out");
+  const std::string train_dir = flags.text("train_dir");
+  const std::string out = flags.text("out");
 
   const std::unique_ptr<Checkpoint> checkpoint = newest_checkpoint(train_dir);
   if (!checkpoint) throw UserError("Checkpoint not found in {}.", train_dir);

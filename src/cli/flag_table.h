@@ -1,11 +1,13 @@
 #pragma once
 
+// Every flag is declared once, in a table. The table drives parsing, the help, docs/flags.md and the record's "config".
+
 #include <limits>
+#include <ranges>
 #include <span>
 #include <string_view>
 #include <vector>
 
-// Every flag, declared once. The table drives parsing, the help, docs/flags.md and the record's "config".
 namespace cnnbench {
 
 struct FlagType {
@@ -22,11 +24,11 @@ struct FlagType {
   Path path = Path::kNone;
 };
 
-struct Flag {
-  std::string_view name;
-  FlagType type;
-  const char* default_text;  // Null for unset.
-  std::string_view help;
+// How far a flag's value reaches. Each includes the one before it.
+enum class Reach {
+  kProcess,  // Each process may have its own, as for paths and threads.
+  kJob,      // It decides the weights, or how often processes call each other. So all of them must agree on it.
+  kTask,     // It also decides what the weights mean, or which examples they have seen. So checkpoints store it.
 };
 
 enum class Support {
@@ -38,12 +40,26 @@ enum class Support {
   kRefused,        // Anything but the default is an error. Its help is the reason.
 };
 
+struct Flag {
+  std::string_view name;
+  FlagType type;
+  const char* default_text;  // Null for unset.
+  std::string_view help;
+  Reach reach = Reach::kProcess;
+  Support support = Support::kWorks;  // Its group sets this.
+};
+
 struct FlagGroup {
+  FlagGroup(std::string_view name, Support support, std::vector<Flag> members)
+      : title(name), flags(std::move(members)) {
+    for (Flag& flag : flags) flag.support = support;
+  }
+
   std::string_view title;
-  Support support;
   std::vector<Flag> flags;
 };
 
 std::span<const FlagGroup> flag_groups();
+inline auto all_flags() { return flag_groups() | std::views::transform(&FlagGroup::flags) | std::views::join; }
 
 }  // namespace cnnbench

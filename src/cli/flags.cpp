@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include <absl/algorithm/container.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
@@ -19,9 +20,8 @@ namespace {
 using Kind = FlagType::Kind;
 
 const Flag* find_flag(std::string_view name) {
-  for (const FlagGroup& group : flag_groups()) {
-    const auto flag = std::ranges::find(group.flags, name, &Flag::name);
-    if (flag != group.flags.end()) return group.support == Support::kAlias ? find_flag(flag->help) : &*flag;
+  for (const Flag& flag : all_flags()) {
+    if (flag.name == name) return flag.support == Support::kAlias ? find_flag(flag.help) : &flag;
   }
   return nullptr;
 }
@@ -53,9 +53,7 @@ Setting parse_value(const Flag& flag, std::string_view text) {
       throw bad("must be a number");
     }
     case Kind::kChoice:
-      for (const std::string_view choice : absl::StrSplit(type.choices, '|')) {
-        if (choice == text) return std::string(text);
-      }
+      if (absl::c_linear_search(absl::StrSplit(type.choices, '|'), text)) return std::string(text);
       throw bad("must be one of " + absl::StrReplaceAll(absl::StripSuffix(type.choices, "|"), {{"|", ", "}}));
     case Kind::kList: {
       std::vector<std::string> items = absl::StrSplit(text, ',', absl::SkipWhitespace());
@@ -79,9 +77,7 @@ Setting default_of(const Flag& flag) {
                           name);
   }
   std::vector<std::string_view> names{"flagfile", "help"};
-  for (const FlagGroup& group : flag_groups()) {
-    for (const Flag& flag : group.flags) names.push_back(flag.name);
-  }
+  for (const Flag& flag : all_flags()) names.push_back(flag.name);
   throw FlagSyntaxError("Unknown command line flag '{}'.{}", name, did_you_mean(name, names, "--"));
 }
 
@@ -144,9 +140,8 @@ std::vector<GivenFlag> split_flags(std::span<const std::string> arguments, std::
 
 Flags parse_flags(std::span<const std::string> arguments, std::vector<std::string>* operands) {
   Flags flags;
-  for (const FlagGroup& group : flag_groups()) {
-    if (group.support == Support::kAlias) continue;
-    for (const Flag& flag : group.flags) flags.values.emplace(flag.name, default_of(flag));
+  for (const Flag& flag : all_flags()) {
+    if (flag.support != Support::kAlias) flags.values.emplace(flag.name, default_of(flag));
   }
   auto [words, inputs] = expand_flag_files(arguments);
   for (const auto& [flag, text] : split_flags(words, operands)) {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Parses a command line into a value for each flag.
+
 #include <optional>
 #include <set>
 #include <span>
@@ -16,17 +18,29 @@ struct Flags {
   Settings values;
   std::set<std::string, std::less<>> given;  // On the command line, whatever the value.
 
+  Settings resolved;  // What the program made of the flags that were left open.
+
   // T is bool, int64_t, double, std::string or std::vector<std::string>, as the table has it.
   template <class T>
   std::optional<T> find(std::string_view name) const {
     const Setting& value = values.at(std::string(name));
     return std::holds_alternative<std::monostate>(value) ? std::nullopt : std::optional(std::get<T>(value));
   }
+  // The same for a number, where 0 counts as unset.
+  template <class T>
+  std::optional<T> find_positive(std::string_view name) const {
+    const std::optional<T> value = find<T>(name);
+    return value > 0 ? value : std::nullopt;
+  }
+
   // For a flag with a default.
   template <class T>
   T get(std::string_view name) const {
     return std::get<T>(values.at(std::string(name)));
   }
+
+  // Returns the value of a string flag, which is empty if the flag is unset.
+  std::string text(std::string_view name) const { return find<std::string>(name).value_or(""); }
 
   void set_unless_given(const std::string& name, Setting value) {
     if (given.insert(name).second) values[name] = std::move(value);

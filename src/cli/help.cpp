@@ -62,7 +62,7 @@ Commands:
   cnnbench --version
 )";
 
-// Breaks `text` into lines that start at column `indent`, of which the first is begun by `lead`.
+// Wraps `text` into lines that start at column `indent`. The first line begins with `lead`.
 std::string wrap(std::string lead, std::string_view text, size_t indent) {
   constexpr size_t kWidth = 100;
   std::string done;
@@ -80,14 +80,11 @@ bool has_default(const Flag& flag) { return flag.default_text != nullptr && *fla
 
 std::string type_name(const FlagType& type) {
   if (type.kind == Kind::kChoice) return absl::StrReplaceAll(absl::StripSuffix(type.choices, "|"), {{"|", ", "}});
-  return type.kind == Kind::kBool    ? "bool"
-         : type.kind == Kind::kInt   ? "int"
-         : type.kind == Kind::kFloat ? "float"
-         : type.kind == Kind::kList  ? "list"
-                                     : "text";
+  constexpr const char* kNames[] = {"bool", "int", "float", "text", "choice", "list"};  // Indexed by Kind.
+  return kNames[static_cast<int>(type.kind)];
 }
 
-// With the default as the value, where there is one.
+// Shows how to write the flag. If it has a default, that is shown as the value.
 std::string usage(const Flag& flag) {
   if (flag.type.kind == Kind::kBool) {
     return fmt::format("--{}{}", has_default(flag) && *flag.default_text == 't' ? "[no]" : "", flag.name);
@@ -96,8 +93,10 @@ std::string usage(const Flag& flag) {
   return fmt::format("--{}={}", flag.name, has_default(flag) ? flag.default_text : is_number ? "N" : "...");
 }
 
-std::string meaning(const FlagGroup& group, const Flag& flag) {
-  return group.support == Support::kAlias ? fmt::format("The same as --{}.", flag.help) : std::string(flag.help);
+bool has_effect(const Flag& flag) { return flag.support == Support::kWorks || flag.support == Support::kOtherCommands; }
+
+std::string meaning(const Flag& flag) {
+  return flag.support == Support::kAlias ? fmt::format("The same as --{}.", flag.help) : std::string(flag.help);
 }
 
 }  // namespace
@@ -105,11 +104,11 @@ std::string meaning(const FlagGroup& group, const Flag& flag) {
 std::string help_text(bool full) {
   std::string text(kIntroduction);
   for (const FlagGroup& group : flag_groups()) {
-    if (!full && group.support != Support::kWorks && group.support != Support::kOtherCommands) continue;
+    if (!full && !has_effect(group.flags[0])) continue;
     text += fmt::format("\n{}:\n", group.title);
     for (const Flag& flag : group.flags) {
       const std::string choices = flag.type.kind == Kind::kChoice ? "One of " + type_name(flag.type) + ". " : "";
-      text += wrap("  " + usage(flag), choices + meaning(group, flag), 32);
+      text += wrap("  " + usage(flag), choices + meaning(flag), 32);
     }
   }
   return text + (full ? "" : "\n--helpfull adds tf_cnn_benchmarks' other flags: idle or refused.\n");
@@ -117,14 +116,12 @@ std::string help_text(bool full) {
 
 std::string completion_script(std::span<const std::string_view> commands) {
   std::string flags, values;
-  for (const FlagGroup& group : flag_groups()) {
-    if (group.support != Support::kWorks && group.support != Support::kOtherCommands) continue;
-    for (const Flag& flag : group.flags) {
-      flags += fmt::format(" --{}{}", flag.name, flag.type.kind == Kind::kBool ? "" : "=");
-      if (flag.type.kind != Kind::kChoice) continue;
-      values +=
-          fmt::format("    --{}=*) words='{}' ;;\n", flag.name, absl::StrReplaceAll(flag.type.choices, {{"|", " "}}));
-    }
+  for (const Flag& flag : all_flags()) {
+    if (!has_effect(flag)) continue;
+    flags += fmt::format(" --{}{}", flag.name, flag.type.kind == Kind::kBool ? "" : "=");
+    if (flag.type.kind != Kind::kChoice) continue;
+    values +=
+        fmt::format("    --{}=*) words='{}' ;;\n", flag.name, absl::StrReplaceAll(flag.type.choices, {{"|", " "}}));
   }
   std::set<std::string_view> models;
   for (const Model& model : all_models()) models.insert(model.name);
@@ -168,7 +165,7 @@ something else here.
     for (const Flag& flag : group.flags) {
       text += fmt::format("| `--{}` | {} | {} |{}\n", flag.name, type_name(flag.type),
                           has_default(flag) ? fmt::format("`{}`", flag.default_text) : "",
-                          explained ? " " + meaning(group, flag) + " |" : "");
+                          explained ? " " + meaning(flag) + " |" : "");
     }
   }
   return text;

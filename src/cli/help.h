@@ -1,17 +1,19 @@
 #pragma once
 
+// This file generates the help text, the flag reference and the shell completion script from the flag table.
+
 #include <span>
 #include <string>
 
 namespace cnnbench {
 
-// Examples, commands and the flags that work. `full` adds all other flags.
+// Returns examples, the commands and the flags that have an effect. `full` adds all other flags.
 std::string help_text(bool full);
 
-// docs/flags.md.
+// Returns the contents of docs/flags.md.
 std::string flag_reference();
 
-// For bash and zsh: commands, flags, their choices and models, and else files.
+// Returns a script for bash and zsh. It completes commands, flags, flag values and models, and otherwise file names.
 std::string completion_script(std::span<const std::string_view> commands);
 
 }  // namespace cnnbench

@@ -20,8 +20,8 @@ namespace {
 
 struct LaunchLine {
   std::optional<int> ranks;
-  std::vector<std::string> hosts;  // Each with or without ":slots".
-  std::set<std::string> exported;  // The names of -x.
+  std::vector<std::string> hosts;  // Each host may end in ":slots".
+  std::set<std::string> exported;  // The names of the variables given with -x.
   std::vector<std::string> rest;
 };
 
@@ -31,7 +31,7 @@ int rank_count(std::string_view text) {
   return count;
 }
 
-// NAME or NAME=value, as mpirun takes it. Returns the name.
+// Accepts NAME or NAME=value, as mpirun does, and returns the name.
 std::string set_variable(const std::string& text) {
   const auto [name, value] = std::pair<std::string, std::string>(absl::StrSplit(text, absl::MaxSplits('=', 1)));
   if (is_assignment(text)) setenv(name.c_str(), value.c_str(), 1);
@@ -39,7 +39,7 @@ std::string set_variable(const std::string& text) {
   return name;
 }
 
-// With horovodrun's spellings.
+// The options are spelled as in horovodrun.
 LaunchLine parse_launch_line(Arguments arguments) {
   LaunchLine line;
   for (auto word = arguments.begin(); word != arguments.end(); ++word) {
@@ -61,7 +61,7 @@ LaunchLine parse_launch_line(Arguments arguments) {
   return line;
 }
 
-// Those that bear on a run. mpirun hands only the ones that it is told of to other hosts.
+// Returns the environment variables that affect a run. mpirun passes a variable to other hosts only if it is told to.
 std::set<std::string> exported_variables(std::set<std::string> names) {
   for (const auto& [name, value] : tuning_variables()) names.insert(name);
   names.insert({"CNNBENCH_CACHE_DIR", "LD_LIBRARY_PATH"});
@@ -69,7 +69,7 @@ std::set<std::string> exported_variables(std::set<std::string> names) {
   return names;
 }
 
-// A name for each rank. They are empty without -H.
+// Returns the host name of each rank. Without -H, the names are empty.
 std::vector<std::string> hosts_of_ranks(const LaunchLine& line, absl::FunctionRef<int()> count_devices) {
   std::vector<std::string> slots;
   for (const std::string& host : line.hosts) {
@@ -83,7 +83,7 @@ std::vector<std::string> hosts_of_ranks(const LaunchLine& line, absl::FunctionRe
   return slots;
 }
 
-// The ranks bind themselves, as only they know how many share a host and a mask.
+// The ranks bind themselves to cores, because only they know how many ranks share a host and an affinity mask.
 std::vector<std::string> mpirun_line(const LaunchLine& line, const std::vector<std::string>& hosts, bool accepts) {
   std::vector<std::string> words{use_mpi_beside_us().value_or(CNNBENCH_MPIRUN), "--allow-run-as-root",
                                  "--oversubscribe", "--bind-to", "none"};
@@ -91,7 +91,7 @@ std::vector<std::string> mpirun_line(const LaunchLine& line, const std::vector<s
   if (!line.hosts.empty()) words.insert(words.end(), {"-H", list});
   words.insert(words.end(), {"-np", std::to_string(hosts.size())});
   for (const std::string& name : exported_variables(line.exported)) words.insert(words.end(), {"-x", name});
-  if (accepts) {  // The others go on when one dies.
+  if (accepts) {  // If one rank dies, the others continue.
     words.insert(words.end(), {"--runtime-options", "recoverable", "-x", fmt::format("{}={}", kLaunchedHosts, list)});
   }
   words.push_back(own_executable());
@@ -110,8 +110,8 @@ void launch_command(Arguments arguments) {
   if (flags.is_changed("job_name")) throw UserError("launch starts ranks, which have no --job_name.");
   for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}) unsetenv(binding);
   bind_to_cores(allowed_cores());
-  // This host may be a login node, whose devices matter only where a count is missing.
-  const std::vector<std::string> hosts = hosts_of_ranks(line, [&] { return count_local_devices(flags); });
+  // This host may be a login node, so its devices are counted only if the command line gives no count.
+  const std::vector<std::string> hosts = hosts_of_ranks(line, [&] { return choose_platform(flags).count(); });
   const std::vector<std::string> words = mpirun_line(line, hosts, accepts);
   if (accepts) return accept_around(flags, [&] { run_mpirun(words); });
 

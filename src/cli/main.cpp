@@ -2,6 +2,7 @@
 #include <cstdio>
 #include <vector>
 
+#include "base/lists.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/commands.h"
@@ -36,13 +37,7 @@ constexpr Command kCommands[] = {
     {"help", [](Arguments) { print_out(help_text(false)); }},
 };
 
-std::vector<std::string_view> command_names() {
-  std::vector<std::string_view> names;
-  for (const Command& command : kCommands) names.push_back(command.name);
-  return names;
-}
-
-void completion_command(Arguments /*arguments*/) { print_out(completion_script(command_names())); }
+void completion_command(Arguments /*arguments*/) { print_out(completion_script(vector_of(kCommands, &Command::name))); }
 
 void dispatch(Arguments arguments) {
   const auto has = [&](std::string_view flag) {
@@ -54,11 +49,10 @@ void dispatch(Arguments arguments) {
   if (has("--version")) return print_out("cnnbench " CNNBENCH_VERSION "\n");
   if (arguments.empty() || arguments[0].starts_with('-')) return run_command(arguments);
 
-  for (const Command& command : kCommands) {
-    if (command.name == arguments[0]) return command.run(arguments.subspan(1));
-  }
+  const Command* command = std::ranges::find(kCommands, arguments[0], &Command::name);
+  if (command != std::end(kCommands)) return command->run(arguments.subspan(1));
   throw UserError("there is no command '{}'.{} 'cnnbench --help' lists them.", arguments[0],
-                  did_you_mean(arguments[0], command_names()));
+                  did_you_mean(arguments[0], vector_of(kCommands, &Command::name)));
 }
 
 }  // namespace

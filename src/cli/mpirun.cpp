@@ -1,6 +1,5 @@
 #include "cli/mpirun.h"
 
-#include <algorithm>
 #include <array>
 #include <cstring>
 #include <optional>
@@ -11,6 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/child.h"
 #include "base/error.h"
 #include "base/signals.h"
 #include "base/stopwatch.h"
@@ -20,21 +20,17 @@ namespace {
 
 using Pipe = std::array<int, 2>;
 
-// In a session of its own, which neither Ctrl-C nor a scheduler's signal to the job's session reaches.
+// Executes mpirun in its own Unix session, so that it gets neither Ctrl-C nor a scheduler's signal to the job's
+// session.
 [[noreturn]] void become_mpirun(std::vector<std::string>& words, const Pipe& out, const Pipe& err) {
   setsid();
   prctl(PR_SET_PDEATHSIG, SIGTERM);
-  dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
-  dup2(out[1], STDOUT_FILENO);
-  dup2(err[1], STDERR_FILENO);
-  std::vector<char*> argv(words.size() + 1);
-  std::ranges::transform(words, argv.begin(), [](std::string& word) { return word.data(); });
-  execv(argv[0], argv.data());
+  exec_program(words, out[1], err[1]);
   exit_with_error(
       fmt::format("launch needs Open MPI's mpirun, and cannot run {}: {}.", words[0], std::strerror(errno)));
 }
 
-// Waits a little for output. Returns whether there was any.
+// Waits briefly for output and forwards it. Returns true if there was any.
 bool pass_on(const Pipe& out, const Pipe& err, int milliseconds) {
   std::array streams{pollfd{.fd = err[0], .events = POLLIN}, pollfd{.fd = out[0], .events = POLLIN}};
   if (poll(streams.data(), streams.size(), milliseconds) <= 0) return false;
@@ -68,7 +64,7 @@ int run_mpirun(std::vector<std::string> words) {
     if (pending_signal() != 0 && !since_request) {
       kill(mpirun, SIGUSR1);
       since_request.emplace();
-    } else if (is_new && since_request && since_request->seconds() > 0.5) {  // One request may come twice at once.
+    } else if (is_new && since_request && since_request->seconds() > 0.5) {  // One request may arrive as two signals.
       kill(mpirun, SIGTERM);
     }
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <absl/strings/match.h>
+#include <re2/re2.h>
 
 #include "base/file.h"
 
@@ -12,38 +12,31 @@ namespace {
 namespace fs = std::filesystem;
 using Path = FlagType::Path;
 
-// By flag.
+// Returns the given paths, keyed by flag name.
 std::map<std::string_view, fs::path> given_paths(const Flags& flags, std::initializer_list<Path> uses) {
   std::map<std::string_view, fs::path> paths;
-  for (const FlagGroup& group : flag_groups()) {
-    for (const Flag& flag : group.flags) {
-      if (std::ranges::count(uses, flag.type.path) > 0 && flags.given.contains(flag.name))
-        paths[flag.name] = flags.get<std::string>(flag.name);
-    }
+  for (const Flag& flag : all_flags()) {
+    if (std::ranges::count(uses, flag.type.path) > 0 && flags.given.contains(flag.name))
+      paths[flag.name] = flags.text(flag.name);
   }
   return paths;
 }
 
-// Through links, and whether or not it exists.
+// Resolves symbolic links. The path need not exist.
 fs::path real_path(const fs::path& path) {
   std::error_code error;
   return fs::weakly_canonical(fs::absolute(path, error), error);
 }
 
-// A record, a trace, logits, a page or an ONNX model. People keep those beside their checkpoints.
+// True for a run record, a trace, logits, a report page or an ONNX model. Users keep these beside their checkpoints.
 bool is_earlier_output(const fs::path& file) {
-  constexpr std::string_view kMarks[] = {"\"schema\": 1,\n \"config\"",
-                                         "\"traceEvents\"",
-                                         "\"cnnbench\":",
-                                         "\"labels\":",
-                                         "<!DOCTYPE html>",
-                                         "\022\010cnnbench"};
-  std::string start(64, '\0');
-  start.resize(InputFile(file).read_at(0, start));
-  return start.empty() || std::ranges::any_of(kMarks, [&](auto mark) { return absl::StrContains(start, mark); });
+  static const RE2 kMark(
+      R"("schema": 1,\n "config"|"traceEvents"|"cnnbench":|"labels":|<!DOCTYPE html>|\x12\x08cnnbench)", RE2::Latin1);
+  const std::string start = InputFile(file).read_start(64);
+  return start.empty() || RE2::PartialMatch(start, kMark);
 }
 
-// A folder of data or of checkpoints.
+// True if `file` belongs to `folder`, which holds data or checkpoints.
 bool is_part_of(const fs::path& file, const fs::path& folder) {
   return fs::is_directory(folder) && real_path(file).native().starts_with((real_path(folder) / "").native()) &&
          !is_earlier_output(file);

@@ -1,15 +1,16 @@
 #pragma once
 
+// These functions check the flags that name files and folders.
+
 #include "cli/flags.h"
 
-// Checks of the flags that name files and folders.
 namespace cnnbench {
 
-// Throws a UserError if an output file would replace an input or another output. `other_inputs` are those that no flag
-// of the table names.
+// Throws a UserError if an output file would replace an input or another output. `other_inputs` lists the inputs that
+// are not named by a flag in the flag table.
 void require_inputs_kept(const Flags& flags, std::vector<std::filesystem::path> other_inputs);
 
-// An empty path counts as not given, and may be a shell variable that was never set. This gives a notice for each.
+// Prints a notice for each empty path. Such a flag counts as not given, but it may come from an unset shell variable.
 void notice_empty_paths(const Flags& flags);
 
 }  // namespace cnnbench

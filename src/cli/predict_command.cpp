@@ -1,8 +1,8 @@
 #include "cli/commands.h"
 #include "cli/quantities.h"
-#include "results/prediction.h"
-#include "results/read/inputs.h"
-#include "results/report/figures.h"
+#include "report/figures.h"
+#include "report/prediction.h"
+#include "report/read/inputs.h"
 
 namespace cnnbench {
 
@@ -13,7 +13,7 @@ void predict_command(Arguments arguments) {
   if (inputs.size() != 1 || (!flags.is_changed("link") && !flags.is_changed("bandwidth")))
     throw UserError("usage: cnnbench predict RECORD --bandwidth=25Gbit [--latency=20us], or with --link=FILE.");
   constexpr double kUsualLatency = 20e-6;
-  Link link = flags.is_changed("link") ? read_link(flags.get<std::string>("link")) : Link{0, kUsualLatency};
+  Link link = flags.is_changed("link") ? read_link(flags.text("link")) : Link{0, kUsualLatency};
   link = {bytes_per_second_in(flags, "bandwidth").value_or(link.bytes_per_second),
           seconds_in(flags, "latency", false).value_or(link.latency_seconds)};
 
@@ -25,7 +25,7 @@ void predict_command(Arguments arguments) {
                     inputs[0]);
   const Document page{"cnnbench prediction",
                       {prediction_section(lone_step_of(typical_run(setup), setup.devices()), link)}};
-  if (flags.is_changed("out")) write_page(flags.get<std::string>("out"), page);
+  if (flags.is_changed("out")) write_page(flags.text("out"), page);
   print_out(to_text(page));
 }
 

@@ -15,7 +15,7 @@ struct Preset {
   const char* all_reduce_spec = nullptr;
 };
 
-// From TensorFlow's benchmark page of 2017.
+// These come from TensorFlow's benchmark page of 2017.
 constexpr Preset kPresets[] = {
     {"dgx1", "inception3", 64},
     {"dgx1", "resnet50", 64},
@@ -37,10 +37,10 @@ constexpr Preset kPresets[] = {
 void apply_hosts(Flags& flags) {
   for (const char* list : {"ps_hosts", "worker_hosts"}) exclude_each_other(flags, "hosts", list);
   if (!flags.is_changed("job_name")) throw UserError("--hosts needs --job_name=worker or --job_name=ps.");
-  const std::vector<std::string> hosts = absl::StrSplit(flags.get<std::string>("hosts"), ',', absl::SkipWhitespace());
+  const std::vector<std::string> hosts = absl::StrSplit(flags.text("hosts"), ',', absl::SkipWhitespace());
   flags.values["ps_hosts"] = fmt::format("{}:50000", fmt::join(hosts, ":50000,"));
   flags.values["worker_hosts"] = fmt::format("{}:50001", fmt::join(hosts, ":50001,"));
-  flags.set_unless_given("variable_update", std::string("distributed_replicated"));
+  flags.set_unless_given("variable_update", "distributed_replicated");
 }
 
 }  // namespace
@@ -49,14 +49,13 @@ void apply_presets(Flags& flags) {
   if (flags.is_changed("hosts")) apply_hosts(flags);
   if (!flags.is_changed("system") && !flags.is_changed("hosts")) return;
   const auto system = flags.find<std::string>("system").value_or("gce");
-  const auto model = flags.get<std::string>("model");
+  const std::string model = flags.text("model");
   for (const Preset& preset : kPresets) {
     if (preset.system != system || preset.model != model) continue;
     if (!flags.given.contains("batch_size")) flags.values["batch_size"] = preset.batch;
     if (flags.is_changed("job_name") || flags.given.contains("variable_update")) return;
-    flags.set_unless_given("variable_update", std::string(preset.mode));
-    if (preset.all_reduce_spec != nullptr)
-      flags.set_unless_given("all_reduce_spec", std::string(preset.all_reduce_spec));
+    flags.set_unless_given("variable_update", preset.mode);
+    if (preset.all_reduce_spec != nullptr) flags.set_unless_given("all_reduce_spec", preset.all_reduce_spec);
     return;
   }
   if (flags.is_changed("system"))

@@ -12,7 +12,7 @@ namespace cnnbench {
 std::optional<double> seconds_in(const Flags& flags, std::string_view name, bool allows_bare) {
   constexpr double kMostSeconds = 1e8;
   if (!flags.is_changed(name)) return std::nullopt;
-  const auto text = flags.get<std::string>(name);
+  const std::string text = flags.text(name);
   double seconds = -1;
   absl::Duration time;
   if (absl::ParseDuration(absl::StrReplaceAll(text, {{" ", ""}, {"min", "m"}, {"µ", "u"}}), &time)) {
@@ -26,7 +26,7 @@ std::optional<double> seconds_in(const Flags& flags, std::string_view name, bool
 
 std::optional<double> bytes_per_second_in(const Flags& flags, std::string_view name) {
   if (!flags.is_changed(name)) return std::nullopt;
-  const auto text = flags.get<std::string>(name);
+  const std::string text = flags.text(name);
   static const RE2 kRate(R"(([\d.]+(?:e[+-]?\d+)?) *([kKmMgGtT]?)(i?)(bit|b|B)(?:/s|ps)?)");
   double number = 0;
   std::string prefix, binary, unit;

@@ -1,8 +1,8 @@
 #include "cli/accept_command.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
-#include "results/read/inputs.h"
-#include "results/report/report.h"
+#include "report/read/inputs.h"
+#include "report/report.h"
 
 namespace cnnbench {
 
@@ -11,7 +11,7 @@ void report_command(Arguments arguments) {
   const Flags flags = parse_flags(arguments, &inputs);
   if (inputs.empty() || !flags.is_changed("out"))
     throw UserError("usage: cnnbench report INPUT... --out=FILE.html. Each is a record, a log, a trace or a folder.");
-  const auto path = flags.get<std::string>("out");
+  const std::string path = flags.text("out");
   if (inputs.size() == 1 && AcceptanceFolder(inputs[0]).is_begun()) {
     flags.allow_only("report", {"out", "baseline", "fail_below"});
     return judge_acceptance(inputs[0], flags, path);

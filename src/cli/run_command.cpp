@@ -3,14 +3,14 @@
 #include "cli/configure.h"
 #include "cli/configure_job.h"
 #include "cli/paths.h"
-#include "train/replicas.h"
-#include "train/run.h"
+#include "run/replicas.h"
+#include "run/run.h"
 
 namespace cnnbench {
 
 void run_command(Arguments arguments) {
   const Flags flags = parse_job_flags(arguments);
-  const auto role = flags.get<std::string>("job_name");
+  const std::string role = flags.text("job_name");
   if ((role == "ps" || role == "controller") && !flags.get<bool>("dry_run"))
     return serve_or_follow(configure_job(flags), flags.get<bool>("keep_serving"),
                            flags.get<bool>("serve_until_finished"));
@@ -22,7 +22,7 @@ void run_command(Arguments arguments) {
   if (polls && config.job.processes() == 1 && wait_for_first_checkpoint(config)) config = configure(flags);
   config.arguments.assign(arguments.begin(), arguments.end());
   if (const auto notice = idle_flags_notice(flags)) print_notice(*notice);
-  if (config.job.cluster && config.header.is_single_session())
+  if (config.job.cluster && config.logs_global_rate)
     log_line(fmt::format("Starting worker {}", config.job.cluster->index));
   if (!run(config)) throw FaultFound();
 }

@@ -1,33 +1,28 @@
 #include <algorithm>
 
+#include <re2/re2.h>
+
 #include "base/child.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "base/lists.h"
 #include "base/progress.h"
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/suite_plan.h"
+#include "report/read/inputs.h"
+#include "report/report.h"
 #include "results/log.h"
-#include "results/read/inputs.h"
-#include "results/report/report.h"
 
 namespace cnnbench {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The rest of the first line that holds `mark`.
-std::optional<std::string> text_after(std::string_view output, std::string_view mark) {
-  const size_t start = output.find(mark);
-  if (start == std::string_view::npos) return std::nullopt;
-  output.remove_prefix(start + mark.size());
-  return std::string(output.substr(0, output.find('\n')));
-}
-
 std::string reason_of(const ChildOutcome& outcome) {
   if (outcome.failure.empty()) return "it wrote no record with a rate. With -H, the first host must share --out.";
-  const std::optional<std::string> error = text_after(outcome.output, "error: ");
-  return error.value_or(outcome.failure + ".");
+  std::string error;
+  return RE2::PartialMatch(outcome.output, RE2("error: (.*)", RE2::Latin1), &error) ? error : outcome.failure + ".";
 }
 
 class Suite {
@@ -36,7 +31,8 @@ class Suite {
     if (!lock_.try_lock()) throw UserError("another suite is running in {}.", plan_.folder.string());
   }
 
-  // One round after the other, and every second one backwards, so that a machine that drifts favours no cell.
+  // Runs every cell once in each round. Every second round runs in reverse, so that drift in the machine's speed
+  // favours no cell.
   void run() {
     std::vector<std::pair<PlannedCell*, int>> missing;
     for (int repeat = 1; repeat <= plan_.repeats; ++repeat) {
@@ -78,7 +74,7 @@ class Suite {
   }
 
  private:
-  // All repeats take the batch of the first.
+  // All repeats use the batch size that the first one found.
   static void settle_batch(PlannedCell& cell, const RunRecord& record) {
     const auto word = std::ranges::find(cell.words, kLargestBatch);
     if (word == cell.words.end() || !record.config.contains("batch_size")) return;
@@ -86,8 +82,8 @@ class Suite {
     cell.entry.command = shown_command(cell.words);
   }
 
-  // A batch that is too large is refused at once, with the largest that fits. Free memory wavers, so a little is
-  // spared.
+  // A run refuses an oversized batch at once, and names the largest that fits. Free memory varies, so this leaves a
+  // margin of 4%.
   static ChildOutcome run_with_largest_batch(std::vector<std::string> words) {
     const auto word = std::ranges::find(words, kLargestBatch);
     ChildOutcome outcome;
@@ -95,9 +91,9 @@ class Suite {
     for (int tries = 0; tries < 4 && pending_signal() == 0; ++tries) {
       *word = fmt::format("--batch_size={}", batch);
       outcome = run_child(words);
-      const std::optional<std::string> advice = text_after(outcome.output, "The largest that fits is --");
-      if (outcome.failure.empty() || !advice) break;
-      batch = std::strtoll(text_after(*advice, "=").value_or("").c_str(), nullptr, 10);
+      if (outcome.failure.empty() ||
+          !RE2::PartialMatch(outcome.output, R"(The largest that fits is --\w+=(\d+))", &batch))
+        break;
       batch -= batch / 25;
     }
     return outcome;
@@ -121,12 +117,7 @@ class Suite {
     return "failed: " + cell.entry.failure;
   }
 
-  void write_index() const {
-    std::vector<SuiteCell> entries;
-    entries.reserve(plan_.cells.size());
-    for (const PlannedCell& cell : plan_.cells) entries.push_back(cell.entry);
-    write_suite_index(plan_.folder, entries);
-  }
+  void write_index() const { write_suite_index(plan_.folder, vector_of(plan_.cells, &PlannedCell::entry)); }
 
   SuitePlan plan_;
   AppendFile lock_;

@@ -25,11 +25,11 @@ using Combination = std::map<std::string, std::string>;
 struct Variant {
   std::string name;
   std::vector<std::string> variables;
-  std::string program;  // Empty for this one.
+  std::string program;  // Empty means this executable.
   std::vector<std::string> flags;
 };
 
-// As a shell would, but no command is run.
+// Splits a line into words as a shell would, but runs no commands.
 std::vector<std::string> shell_words(const std::string& line) {
   wordexp_t expanded{};
   if (wordexp(line.c_str(), &expanded, WRDE_NOCMD) != 0)
@@ -49,7 +49,7 @@ Variant parse_variant(const std::string& text) {
   auto word = words.begin();
   for (; word != words.end() && is_assignment(*word); ++word) variant.variables.push_back(*word);
   if (word != words.end() && !word->starts_with('-')) variant.program = *word++;
-  variant.flags = expand_flag_files({word, words.end()}).words;  // So that a changed file makes another cell.
+  variant.flags = expand_flag_files({word, words.end()}).words;  // A changed flag file then gives a new cell.
   if (variant.program.empty()) parse_flags(variant.flags);
   return variant;
 }
@@ -79,7 +79,7 @@ void refuse_unsuited(const Sweep& given) {
     throw UserError("a suite that trains takes no --train_dir, as each repeat would resume the one before.");
 }
 
-// Models change slowest, and then the batch, which is the order of the report.
+// The model varies slowest, and then the batch size. This is the order of the report.
 std::vector<Combination> combinations_of(const Sweep& sweep) {
   std::vector<std::pair<std::string, std::vector<std::string>>> flags(sweep.begin(), sweep.end());
   for (const char* first : {"batch_size", "model"})
@@ -110,7 +110,7 @@ std::vector<std::string> words_of(Combination flags, const Variant& variant) {
   return words;
 }
 
-// The same command finds the same folder, whatever else the suite sweeps.
+// The same command always gets the same folder, whatever else the suite sweeps.
 std::string folder_of(const Combination& flags, const Variant& variant, const std::string& command) {
   std::string name;
   for (const char* key : {"model", "batch_size", "num_gpus", "np", "precision", "kernels"})
@@ -170,8 +170,8 @@ SuitePlan plan_suite(Arguments arguments) {
     }
   }
 
-  SuitePlan plan{flags.find<std::string>("out").value_or(""),
-                 static_cast<int>(flags.find<int64_t>("repeats").value_or(5)), flags.get<bool>("dry_run")};
+  SuitePlan plan{flags.text("out"), static_cast<int>(flags.find<int64_t>("repeats").value_or(5)),
+                 flags.get<bool>("dry_run")};
   for (const Combination& combination : combinations) {
     for (const Variant& variant : variants) {
       const std::vector<std::string> command = words_of(combination, variant);

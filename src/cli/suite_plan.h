@@ -1,9 +1,11 @@
 #pragma once
 
+// This file turns the arguments of 'suite' into a list of cells. A cell is one combination of flag values to benchmark.
+
 #include <filesystem>
 
 #include "cli/commands.h"
-#include "results/read/suite_index.h"
+#include "report/read/suite_index.h"
 
 namespace cnnbench {
 
@@ -11,7 +13,7 @@ inline constexpr std::string_view kLargestBatch = "--batch_size=max";
 
 struct PlannedCell {
   SuiteCell entry;
-  std::vector<std::string> words;  // For run_child. They may hold kLargestBatch.
+  std::vector<std::string> words;  // The command line for run_child. It may contain kLargestBatch.
 };
 
 struct SuitePlan {
@@ -21,10 +23,10 @@ struct SuitePlan {
   std::vector<PlannedCell> cells;
 };
 
-// Checks every value, so that a slip shows now and not hours in.
+// Checks every flag value, so that a mistake is reported now and not hours into the suite.
 SuitePlan plan_suite(Arguments arguments);
 
-// As the user would type them.
+// Formats a command line as the user would type it.
 std::string shown_command(std::vector<std::string> words);
 
 }  // namespace cnnbench

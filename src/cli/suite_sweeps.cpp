@@ -10,7 +10,7 @@
 namespace cnnbench {
 namespace {
 
-// 1, 2, 4 ... and all of them.
+// Returns 1, 2, 4 and so on, and finally `count`.
 std::vector<std::string> doublings_up_to(int count) {
   std::vector<std::string> counts;
   for (int some = 1; some < count; some *= 2) counts.push_back(std::to_string(some));
@@ -23,7 +23,7 @@ int devices_for(const Sweep& given) {
   for (const char* name : {"device", "nvidia_libraries"}) {
     if (given.contains(name)) words.push_back(fmt::format("--{}={}", name, given.at(name)[0]));
   }
-  const auto here = [&] { return count_local_devices(parse_flags(words)); };
+  const auto here = [&] { return choose_platform(parse_flags(words)).count(); };
   if (!given.contains("hosts")) return here();
   int total = 0;
   for (const std::string_view host : absl::StrSplit(given.at("hosts")[0], ',', absl::SkipWhitespace())) {
@@ -34,7 +34,8 @@ int devices_for(const Sweep& given) {
   return total;
 }
 
-// TensorFlow's benchmark page of 2017. Its method is our default: 10 steps of warm-up, 100 timed, and 5 runs.
+// The sweeps of TensorFlow's 2017 benchmark page. Its method is our default: 10 warm-up steps, 100 timed steps, and 5
+// runs.
 std::vector<Sweep> tensorflow_sweeps(Sweep& given) {
   Sweep common;
   if (!given.contains("np") && !given.contains("num_gpus"))
@@ -52,18 +53,14 @@ std::vector<Sweep> tensorflow_sweeps(Sweep& given) {
   return sweeps;
 }
 
-// At their own rates, the models diverge on noise.
-std::vector<Sweep> quick_sweeps() {
-  std::vector<Sweep> sweeps;
-  for (const auto& [model, batch] : {std::pair<std::string, std::string>("resnet50", "8"), {"alexnet", "32"}}) {
-    sweeps.push_back({{"model", {model}},
-                      {"batch_size", {batch}},
-                      {"kernels", {"library", "tuned"}},
-                      {"num_warmup_batches", {"2"}},
-                      {"num_batches", {"3"}},
-                      {"init_learning_rate", {"1e-6"}}});
-  }
-  return sweeps;
+// With their default learning rates, these models diverge on synthetic data.
+Sweep quick_sweep(const std::string& model, const std::string& batch) {
+  return {{"model", {model}},
+          {"batch_size", {batch}},
+          {"kernels", {"library", "tuned"}},
+          {"num_warmup_batches", {"2"}},
+          {"num_batches", {"3"}},
+          {"init_learning_rate", {"1e-6"}}};
 }
 
 // The table of Paddle's cluster benchmark for one node and one thread.
@@ -84,10 +81,11 @@ std::vector<Sweep> paddle_sweeps() {
 
 std::vector<Sweep> preset_sweeps(std::string_view preset, const Sweep& given) {
   Sweep winners = given;
-  std::vector<Sweep> sweeps = preset == "quick"    ? quick_sweeps()
+  std::vector<Sweep> sweeps = preset == "quick"
+                                  ? std::vector{quick_sweep("resnet50", "8"), quick_sweep("alexnet", "32")}
                               : preset == "paddle" ? paddle_sweeps()
                                                    : tensorflow_sweeps(winners);
-  if (given.contains("model")) {  // Each keeps the preset's batch for it, or else takes the first model's.
+  if (given.contains("model")) {  // Each model keeps its sweep from the preset, or else uses the first model's.
     const std::vector<Sweep> known = std::exchange(sweeps, {});
     for (const std::string& model : given.at("model")) {
       const auto own = std::ranges::find(known, model, [](const Sweep& sweep) { return sweep.at("model")[0]; });

@@ -8,6 +8,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <re2/re2.h>
 #include <unistd.h>
 
 #include "base/child.h"
@@ -23,7 +24,7 @@ struct LauncherVariables {
   const char* local_size;
 };
 
-// Slurm's come last, as the others may run within its jobs.
+// Slurm comes last, because the other launchers may run inside a Slurm job.
 constexpr LauncherVariables kLaunchers[] = {
     {"Open MPI's mpirun", "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"},
     {"horovodrun", "HOROVOD_RANK", "HOROVOD_SIZE", "HOROVOD_LOCAL_SIZE"},
@@ -33,18 +34,10 @@ constexpr LauncherVariables kLaunchers[] = {
 };
 
 // Slurm writes counts by node as "8(x2),4", so what follows the number is dropped.
-int number_in_variable(const char* name) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? 0 : std::strtol(text, nullptr, 10);
-}
+int number_in_variable(const char* name) { return std::strtol(text_in_variable(name).c_str(), nullptr, 10); }
 
-std::string text_in_variable(const char* name) {
-  const char* text = std::getenv(name);
-  return text == nullptr ? "" : text;
-}
-
-// A batch script and an interactive shell have their job's count of tasks too, but run once. What they start inherits
-// their variables, so only the process that Slurm started tells them from a task of a real step.
+// A batch script and an interactive shell also have their job's task count, but they run only once. Their children
+// inherit their variables. So only the process that Slurm started shows whether this is a task of a real step.
 bool is_in_slurm_shell() {
   if (std::getenv("SLURM_JOB_ID") != nullptr && std::getenv("SLURM_STEP_ID") == nullptr) return true;
   const int task = number_in_variable("SLURM_TASK_PID");
@@ -56,11 +49,12 @@ bool is_in_slurm_shell() {
   return std::getenv("SLURM_PTY_PORT") != nullptr && has_terminal && task != getpid();
 }
 
-// libibverbs looks for its list of drivers where it was built. Told their names, it also finds them beside itself.
+// libibverbs looks for its list of drivers at the path where it was built. Given their names, it also finds the drivers
+// in its own folder.
 void name_rdma_drivers(const std::filesystem::path& folder) {
   std::vector<std::string> drivers;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    const std::string name = entry.path().filename();  // As libmlx5-rdmav65.so.
+    const std::string name = entry.path().filename();  // For example libmlx5-rdmav65.so.
     if (const size_t end = name.find("-rdmav"); end != std::string::npos) drivers.push_back(name.substr(3, end - 3));
   }
   if (!drivers.empty()) setenv("RDMAV_DRIVERS", absl::StrJoin(drivers, ":").c_str(), 0);
@@ -89,17 +83,10 @@ std::optional<std::string> use_mpi_beside_us() {
 }
 
 std::vector<std::string> expand_host_list(std::string_view list) {
+  // A comma between brackets does not end a pattern.
+  static const RE2 kPattern(R"(,*((?:[^,\[]|\[[^\]]*\])+)(?:,|$))", RE2::Latin1);
   std::vector<std::string> hosts;
-  std::string pattern;
-  bool is_in_range = false;
-  for (const char letter : fmt::format("{},", list)) {
-    is_in_range = letter == '[' || (is_in_range && letter != ']');
-    if (letter != ',' || is_in_range) {
-      pattern += letter;
-    } else if (!pattern.empty()) {
-      expand_host(std::exchange(pattern, ""), hosts);
-    }
-  }
+  for (std::string pattern; RE2::Consume(&list, kPattern, &pattern);) expand_host(pattern, hosts);
   return hosts;
 }
 

@@ -1,12 +1,14 @@
 #pragma once
 
+// Detects the launcher, such as mpirun or srun, that started this process.
+
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace cnnbench {
 
-// What started this process as one of several ranks, as its environment tells.
+// Describes the launcher that started this process as one of several ranks. The facts come from environment variables.
 struct Launcher {
   std::string name;
   int rank;
@@ -16,13 +18,13 @@ struct Launcher {
 
 std::optional<Launcher> find_launcher();
 
-// Where Open MPI is installed beside this program, as in its archive, tells that where it now lies, and returns its
-// mpirun.
+// If Open MPI is installed beside this program, as in the release archive, this tells Open MPI its current location and
+// returns the path of its mpirun.
 std::optional<std::string> use_mpi_beside_us();
 
-// The host of each rank of srun's step. Empty if its environment does not tell.
+// Returns the host of each rank of srun's step, or an empty list if the environment does not name them.
 std::vector<std::string> slurm_hosts();
-// Slurm's short form, as in "login,gpu[01-03,07]".
+// Expands Slurm's short form, such as "login,gpu[01-03,07]".
 std::vector<std::string> expand_host_list(std::string_view list);
 
 }  // namespace cnnbench

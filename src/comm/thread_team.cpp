@@ -3,30 +3,6 @@
 #include <algorithm>
 
 namespace cnnbench {
-namespace {
-
-// Each text after its length.
-std::string packed(const std::vector<std::string>& texts) {
-  std::string bytes;
-  for (const std::string& text : texts) {
-    const size_t size = text.size();
-    bytes.append(reinterpret_cast<const char*>(&size), sizeof(size)).append(text);
-  }
-  return bytes;
-}
-
-std::vector<std::string> unpacked(const std::vector<std::string>& packs) {
-  std::vector<std::string> texts;
-  for (std::string_view bytes : packs) {
-    for (size_t size = 0; bytes.size() >= sizeof(size); bytes = bytes.substr(sizeof(size) + size)) {
-      std::memcpy(&size, bytes.data(), sizeof(size));
-      texts.emplace_back(bytes.substr(sizeof(size), size));
-    }
-  }
-  return texts;
-}
-
-}  // namespace
 
 ThreadTeam::ThreadTeam(int threads, Team* outer)
     : threads_(threads), outer_(outer), barrier_(threads), given_(threads), values_(threads) {
@@ -36,7 +12,11 @@ ThreadTeam::ThreadTeam(int threads, Team* outer)
 std::vector<std::string> ThreadTeam::gather(int index, std::string mine) {
   given_[index] = std::move(mine);
   barrier_.arrive_and_wait();
-  if (index == 0) gathered_ = outer_ ? unpacked(outer_->gather(packed(given_))) : given_;
+  if (index == 0) {
+    gathered_.clear();
+    for (auto& of_one_process : outer_ ? outer_->gather_values(given_) : std::vector(1, given_))
+      std::ranges::move(of_one_process, std::back_inserter(gathered_));
+  }
   barrier_.arrive_and_wait();
   return gathered_;
 }
@@ -44,7 +24,7 @@ std::vector<std::string> ThreadTeam::gather(int index, std::string mine) {
 void ThreadTeam::sum(int index, std::span<float> values) {
   values_[index] = values.data();
   barrier_.arrive_and_wait();
-  // Each thread has a part of the values, which it adds up in the first thread's and later hands out.
+  // Each thread sums one part of the values into the first thread's buffer, and later copies that part to the others.
   const size_t begin = values.size() * index / threads_, end = values.size() * (index + 1) / threads_;
   float* const total = values_[0];
   for (const float* other : std::span(values_).subspan(1))

@@ -1,5 +1,7 @@
 #pragma once
 
+// Implements Team for the threads of one process, which all-reduce in shared memory.
+
 #include <barrier>
 #include <deque>
 
@@ -7,8 +9,8 @@
 
 namespace cnnbench {
 
-// Threads of one process, which add up in shared memory. With an `outer` team they join its other members' threads,
-// and the first of them speaks for all.
+// With an `outer` team, these threads and those of the other outer members form one team. The first thread makes the
+// outer calls for its process.
 class ThreadTeam {
  public:
   ThreadTeam(int threads, Team* outer);

@@ -44,8 +44,6 @@ std::vector<Port> active_ports(const std::filesystem::path& root) {
 
 }  // namespace
 
-Traffic::Traffic(std::filesystem::path root) : root_(std::move(root)) {}
-
 std::map<std::string, int64_t> Traffic::sent_bytes() const {
   std::map<std::string, int64_t> sent;
   std::ifstream lines(root_ / "proc/net/dev");
@@ -55,7 +53,7 @@ std::map<std::string, int64_t> Traffic::sent_bytes() const {
     std::string name;
     int64_t bytes = 0;
     words >> name;
-    for (int column = 0; column < 9; ++column) words >> bytes;  // Eight are of what was received.
+    for (int column = 0; column < 9; ++column) words >> bytes;  // The first eight columns count received data.
     if (words) sent[name] = bytes;
   }
   for (const Port& port : active_ports(root_)) sent[port.route()] += port.sent_bytes();

@@ -1,21 +1,24 @@
 #pragma once
 
+// Finds the interface through which data left this host, from the interfaces' byte counters. This works for any
+// communication library, however it was configured.
+
 #include <filesystem>
 #include <map>
 #include <string>
 
 namespace cnnbench {
 
-// Finds which way data left this host, from the counters of its interfaces. That holds for any library, whatever it
-// was told to use. `root` is where /proc and /sys are found.
+// `root` is the folder that holds /proc and /sys.
 class Traffic {
  public:
-  explicit Traffic(std::filesystem::path root = "/");
+  explicit Traffic(std::filesystem::path root = "/") : root_(std::move(root)) {}
 
-  // The interface that has sent most since construction, as "eth0", "InfiniBand mlx5_0", "RoCE mlx5_1" or "RDMA
-  // efa_0". Empty if none has sent even a good part of `bytes`, which then stayed within the host.
+  // Returns the interface that has sent the most since construction, such as "eth0", "InfiniBand mlx5_0", "RoCE mlx5_1"
+  // or "RDMA efa_0". The result is empty if none has sent a significant part of `bytes`, which means that the data
+  // stayed within the host.
   std::string route_of(int64_t bytes) const;
-  // The name of an active InfiniBand device, if there is one and `route` is no kind of RDMA. Else empty.
+  // Returns the name of an active InfiniBand device if `route` does not use RDMA. Otherwise the result is empty.
   std::string idle_infiniband(std::string_view route) const;
 
  private:

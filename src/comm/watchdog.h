@@ -1,5 +1,7 @@
 #pragma once
 
+// Detects peers that have stopped sending heartbeats.
+
 #include <functional>
 #include <mutex>
 #include <string>
@@ -8,22 +10,22 @@
 
 namespace cnnbench {
 
-// Peers are judged by their heartbeats, which a thread of their own sends, so a slow step is no fault.
-struct Patience {
-  double timeout_seconds;  // By when every process must have ended.
+// A separate thread sends each peer's heartbeats, so a slow step does not count as a fault.
+struct Timeouts {
+  double timeout_seconds;  // Every process must have ended within this time.
 
   double beat_seconds() const { return std::min(timeout_seconds / 20, 0.5); }
-  // What is left of the timeout is for the news to spread.
+  // The rest of the timeout lets the news of a failure reach all peers.
   double silence_seconds() const { return timeout_seconds - 8 * beat_seconds(); }
 };
 
 // Calls `on_fault` with a sentence that names the first peer to be silent for too long.
 class Watchdog {
  public:
-  Watchdog(Patience patience, const std::vector<std::string>& names, std::function<void(const std::string&)> on_fault);
+  Watchdog(Timeouts timeouts, const std::vector<std::string>& names, std::function<void(const std::string&)> on_fault);
 
   void heard(int peer);
-  // For the sentence, should the peer never answer.
+  // Keeps the reason for the error message, in case the peer never answers.
   void note_failed_call(int peer, std::string reason);
   void dismiss(int peer);
 
@@ -31,14 +33,14 @@ class Watchdog {
   struct Peer {
     std::string name;
     std::string last_failure;
-    int silent_beats = 0;  // Of our own, so that a job that was paused as a whole goes on.
+    int silent_beats = 0;  // Counted in our own beats, so that a job that was paused as a whole can continue.
     bool has_answered = false;
     bool is_dismissed = false;
   };
 
   std::string count_beat();
 
-  Patience patience_;
+  Timeouts timeouts_;
   std::mutex mutex_;
   std::vector<Peer> peers_;
   std::jthread thread_;

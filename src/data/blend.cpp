@@ -11,7 +11,7 @@ namespace {
 
 namespace hn = hwy::HWY_NAMESPACE;
 
-// In both, `count` is a number of taps, which may be a constant so that the loops over them unroll.
+// In both functions, `count` is the number of taps. It may be a compile-time constant, so that the loops unroll.
 template <class Count>
 void blend_rows(const Pixels& source, const int32_t* cells, const float* weights, Count count,
                 float* HWY_RESTRICT line) {
@@ -55,7 +55,7 @@ void blend_columns(const float* line, const Taps& columns, Count count, const No
   hn::StoreN(pixel(last), floats, output + 3 * last, 3);
 }
 
-// Rows are blended first, because that pass runs along memory.
+// Rows are blended first, because that pass reads contiguous memory.
 void blend_both(const Pixels& source, const Taps& rows, const Taps& columns, const Normalization& normalization,
                 float* line, float* output) {
   const auto run = [&](auto row_taps, auto column_taps) HWY_ATTR {

@@ -1,15 +1,16 @@
 #pragma once
 
+// Does the arithmetic of a resize with the CPU's widest SIMD instructions.
+
 #include <array>
 #include <span>
 #include <vector>
 
 #include "data/picture.h"
 
-// The arithmetic of a resize, in the CPU's widest vectors.
 namespace cnnbench {
 
-// (value - mean) / deviation for each of R, G and B, from values in 0..255.
+// Maps each of R, G and B from 0..255 to (value - mean) / deviation.
 struct Normalization {
   std::array<float, 3> mean;
   std::array<float, 3> deviation;
@@ -25,7 +26,7 @@ struct Taps {
   std::vector<float> weights;
 };
 
-// `line` is work space for a row of `source` and one more float.
+// `line` is scratch space for one row of `source` plus one float.
 void blend(const Pixels& source, const Taps& rows, const Taps& columns, const Normalization& normalization, float* line,
            float* output);
 

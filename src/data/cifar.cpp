@@ -17,7 +17,7 @@ constexpr size_t kPictureBytes = 3 * kCifarSide * kCifarSide;
 
 struct CifarFile {
   std::string name;
-  std::string planes;  // Of all pictures, one after the other.
+  std::string planes;  // The planes of all pictures, one after the other.
   std::vector<int64_t> labels;
 };
 
@@ -118,7 +118,7 @@ class CifarSource : public Source {
 
  private:
   std::vector<CifarFile> files_;
-  std::vector<std::pair<size_t, size_t>> places_;  // By example: its file, and its number there.
+  std::vector<std::pair<size_t, size_t>> places_;  // For each example, its file and its index in that file.
 };
 
 }  // namespace

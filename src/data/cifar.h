@@ -1,13 +1,15 @@
 #pragma once
 
+// Reads CIFAR-10 as it is published, in its Python or its binary form.
+
 #include <optional>
 
 #include "data/data_set.h"
 
-// CIFAR-10 as it is published, in its Python or its binary form.
 namespace cnnbench {
 
-// `folder`, or the folder in it that the published archive unpacks to, if it holds data_batch_1 or test_batch.
+// Returns the folder that holds data_batch_1 or test_batch: either `folder`, or the subfolder that the published
+// archive unpacks to.
 std::optional<std::filesystem::path> find_cifar_folder(const std::filesystem::path& folder);
 
 std::vector<std::string> cifar_class_names();

@@ -71,7 +71,7 @@ fs::path root_of(const DataSet& data, Split split) {
   return *root;
 }
 
-// Which pictures are held out depends on the seed and their names below `root`, so it survives a move of the data.
+// The held-out pictures depend on the seed and on their paths below `root`, so moving the data does not change them.
 void keep_split(std::vector<std::string>& pictures, const fs::path& root, const DataSet& data, Split split) {
   const Random random = Random(data.seed) / "validation split";
   const size_t root_length = (root / "").native().size();
@@ -86,7 +86,7 @@ class Classes {
     for (size_t i = 0; i < data.class_names.size(); ++i) stored_.emplace(data.class_names[i], i);
   }
 
-  // Nothing if it is refused. `place` starts the sentence that says so.
+  // Returns nothing if the class is refused. `place` starts the error message.
   std::optional<int32_t> label_of(const std::string& name, const std::string& place) const {
     const auto known = stored_.find(name);
     try {
@@ -103,7 +103,7 @@ class Classes {
   std::map<std::string_view, int64_t> stored_;
 };
 
-// By file name.
+// The result is sorted by file name.
 std::vector<LabelledPicture> read_labels(const DataSet& data) {
   const fs::path root = root_of(data, Split::kValidation);
   const std::vector<std::string> pictures = list_pictures(root, {});

@@ -20,7 +20,7 @@ void change_contrast(std::span<float> rgb, float factor) {
   }
 }
 
-// Keeps Y, and scales and turns the I, Q plane.
+// Keeps Y, and scales and rotates the I, Q plane.
 void change_chroma_in_yiq(std::span<float> rgb, const Jitter& jitter) {
   const float cosine = jitter.saturation * std::cos(jitter.hue * std::numbers::pi_v<float>);
   const float sine = jitter.saturation * std::sin(jitter.hue * std::numbers::pi_v<float>);
@@ -46,7 +46,8 @@ void change_chroma_in_hsv(std::span<float> rgb, const Jitter& jitter) {
     const float sixths = r == value ? (g - b) / range : g == value ? 2 + (b - r) / range : 4 + (r - g) / range;
     const float new_range = value > 0 ? std::min(range * jitter.saturation, value) : 0;
     for (size_t c = 0; c < 3; ++c) {
-      // Red, green and blue are full within one sixth of hues 0, 2 and 4, and fade over the next.
+      // Red, green and blue are at full strength within a sixth of a turn of hues 0, 2 and 4, and fade over the next
+      // sixth.
       const float away = std::abs(std::remainder(sixths + 6 * jitter.hue - 2 * c, 6.0F));
       rgb[p + c] = value - new_range * std::clamp(away - 1, 0.0F, 1.0F);
     }

@@ -1,5 +1,7 @@
 #pragma once
 
+// Changes the colours of a picture for data augmentation.
+
 #include <span>
 
 #include "base/random.h"

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
-#include <numeric>
+#include <map>
 
+#include "base/lists.h"
 #include "base/parallel.h"
 #include "base/progress.h"
-#include "base/record_framing.h"
 #include "base/signals.h"
 #include "base/tensor_type.h"
 #include "data/class_folders.h"
@@ -15,6 +15,7 @@
 #include "data/preprocess.h"
 #include "data/tf_example.h"
 #include "data/unfinished_set.h"
+#include "formats/record_framing.h"
 
 namespace cnnbench {
 namespace {
@@ -69,7 +70,7 @@ class PictureConverter {
   Resizer resizer_;
 };
 
-// A power of two, which for ImageNet is the usual 1024 and 128.
+// Returns a power of two. For ImageNet, that gives the usual 1024 and 128 shards.
 int64_t shards_for(int64_t examples, Split split) {
   return std::bit_ceil<uint64_t>(divide_up(examples, split == Split::kTraining ? 1280 : 400));
 }
@@ -77,8 +78,7 @@ int64_t shards_for(int64_t examples, Split split) {
 ConvertedSplit write_split(const DataSet& data, const Source& source, Split split, const fs::path& folder,
                            std::optional<int64_t> max_side) {
   const int64_t size = source.size(), at_once = 16 * thread_count();
-  std::vector<int64_t> order(size);
-  std::iota(order.begin(), order.end(), 0);
+  std::vector<int64_t> order = vector_of(std::views::iota(int64_t{0}, size));
   (Random(data.seed) / "convert" / name_of(split)).shuffle(std::span(order));
 
   ConvertedSplit done{split, shards_for(size, split)};
@@ -132,9 +132,8 @@ std::vector<ConvertedSplit> convert(DataSet data, const fs::path& folder, std::o
   }
 
   UnfinishedSet set(folder);
-  std::vector<ConvertedSplit> splits;
-  splits.reserve(sources.size());
-  for (const auto& [split, source] : sources) splits.push_back(write_split(data, *source, split, set.path(), max_side));
+  const auto write = [&](Split split) { return write_split(data, *sources[split], split, set.path(), max_side); };
+  std::vector<ConvertedSplit> splits = vector_of(std::views::keys(sources), write);
   write_manifest(set.path(), data.class_names);
   set.finish();
   return splits;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Converts a data set to TFRecord shards.
+
 #include <optional>
 
 #include "data/data_set.h"
@@ -15,8 +17,8 @@ struct ConvertedSplit {
   int64_t bytes = 0;
 };
 
-// Writes the pictures of `data` as shuffled TFRecords into `folder`, which must be new or empty, and which shows no
-// shard until all are written. Pictures with a side longer than `max_side` are shrunk to that.
+// Writes the pictures of `data` as shuffled TFRecords into `folder`, which must be new or empty. No shard appears there
+// until all are written. Pictures with a side longer than `max_side` are shrunk to that length.
 std::vector<ConvertedSplit> convert(DataSet data, const std::filesystem::path& folder, std::optional<int64_t> max_side);
 
 }  // namespace cnnbench

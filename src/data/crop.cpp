@@ -11,7 +11,7 @@ constexpr int kTries = 100;
 constexpr double kLeastArea = 0.05;
 constexpr double kLeastCover = 0.1;
 
-// The height is uniform, not the area.
+// The height is drawn uniformly, not the area.
 std::optional<Rectangle> propose(Size picture, Random& random) {
   const double ratio = random.uniform(0.75, 1.33);
   const double area = 1.0 * picture.height * picture.width;

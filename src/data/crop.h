@@ -1,5 +1,7 @@
 #pragma once
 
+// Chooses the random crops for training.
+
 #include <span>
 
 #include "base/random.h"
@@ -8,8 +10,8 @@
 
 namespace cnnbench {
 
-// The training crop of tf_cnn_benchmarks: 5% to 100% of the picture, 0.75 to 1.33 times as wide as high, and covering
-// at least a tenth of one of `boxes`. No boxes means one around the whole picture.
+// Returns the training crop of tf_cnn_benchmarks: 5% to 100% of the picture, 0.75 to 1.33 times as wide as high, and
+// covering at least a tenth of one of `boxes`. If `boxes` is empty, the whole picture counts as the box.
 Rectangle distorted_crop(Size picture, std::span<const Box> boxes, Random& random);
 
 // torchvision's RandomResizedCrop: 8% to 100% of the picture, 3/4 to 4/3 times as wide as high.

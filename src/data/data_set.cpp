@@ -26,16 +26,9 @@ std::unique_ptr<Source> open_records(const DataSet& data, Split split) {
 }
 
 std::unique_ptr<Source> open_in_its_format(const DataSet& data, Split split) {
-  switch (data.format) {
-    case DataFormat::kRecords:
-      return open_records(data, split);
-    case DataFormat::kCifar:
-      return open_cifar(data, split);
-    case DataFormat::kFlowers:
-      return open_flowers(data, split);
-    case DataFormat::kClassFolders:
-      break;
-  }
+  if (data.format == DataFormat::kRecords) return open_records(data, split);
+  if (data.format == DataFormat::kCifar) return open_cifar(data, split);
+  if (data.format == DataFormat::kFlowers) return open_flowers(data, split);
   return open_class_folders(data, split);
 }
 

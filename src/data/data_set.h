@@ -1,5 +1,7 @@
 #pragma once
 
+// Detects the format of a data folder and opens its splits.
+
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -20,27 +22,27 @@ struct Problem {
 struct DataSet {
   std::filesystem::path folder;
   DataFormat format = DataFormat::kRecords;
-  std::vector<std::string> class_names;  // In the order of their stored labels. Empty where the data does not say.
-  int64_t first_label = 0;               // The stored label of the first of them.
+  std::vector<std::string> class_names;  // Ordered by stored label. Empty if the data does not name its classes.
+  int64_t first_label = 0;               // The stored label of the first class.
   std::filesystem::path validation_labels;
 
-  // The caller's to set.
+  // The caller sets the fields below.
   Labels labels;
   double validation_split = 0;  // The share of each training class folder that is held out.
   uint64_t seed = 0;            // Chooses which pictures those are.
   bool cache = false;
-  bool repeat_first = false;  // In training only.
-  // If set, warn and refuse only add to this, and a split opens with whatever is sound.
+  bool repeat_first = false;  // Applies to training only.
+  // If set, warn() and refuse() only append to this list, and a split opens with its undamaged examples.
   std::vector<Problem>* problems = nullptr;
 
-  // Whether the model gets one output for each of `class_names`. Others have as many as in tf_cnn_benchmarks.
+  // True if the model gets one output for each of `class_names`. Otherwise it has as many as in tf_cnn_benchmarks.
   bool has_own_classes() const { return format != DataFormat::kCifar && !class_names.empty(); }
-  // What a model needs, with `offset` added to the stored labels. By default the first class is 0.
+  // Returns the labels for a model, with `offset` added to the stored labels. By default the first class is 0.
   Labels own_labels(std::optional<int64_t> offset = std::nullopt) const;
-  // For training.
+  // Training needs at least two classes.
   void require_two_classes() const;
 
-  // A notice, and a UserError.
+  // warn() prints a notice, and refuse() throws a UserError.
   void warn(std::string text) const;
   void refuse(std::string text) const;
 };
@@ -51,7 +53,7 @@ DataSet find_data_set(const std::filesystem::path& folder, const std::filesystem
 // Whether the set has examples that are meant for this split alone.
 bool has_split(const DataSet& data, Split split);
 
-// For a run, it reads the split's first example too, so that a wrong format shows at once.
+// When it opens a split for a run, it also reads the first example, so that a wrong format is found at once.
 std::unique_ptr<Source> open_source(const DataSet& data, Split split);
 
 }  // namespace cnnbench

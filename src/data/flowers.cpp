@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/lists.h"
 #include "base/text.h"
 #include "data/picture_files.h"
 
@@ -45,7 +46,8 @@ std::vector<double> numbers_in(const matvar_t& variable) {
   // clang-format on
 }
 
-// The library follows cells and structs to any depth, until the stack ends. So it gets only files that have none.
+// The library recurses into cells and structs to any depth, which can overflow the stack. So files that have any are
+// refused first.
 void require_flat_variables(const fs::path& path) {
   constexpr size_t kHeaderBytes = 128, kTagBytes = 8, kClassOffset = 16;
   const std::string bytes = read_file(path);
@@ -106,15 +108,14 @@ fs::path pictures_folder(const fs::path& folder, std::span<const int64_t> number
 std::optional<fs::path> find_flowers_folder(const fs::path& folder) {
   for (const fs::path& place : {folder, folder / "flowers-102"}) {
     const bool has_lists = fs::exists(place / "imagelabels.mat") || fs::exists(place / "setid.mat");
-    if (has_lists && !fs::is_directory(place / "train")) return place;  // Some sort the pictures into class folders.
+    // Some users sort the pictures into class folders.
+    if (has_lists && !fs::is_directory(place / "train")) return place;
   }
   return std::nullopt;
 }
 
 std::vector<std::string> flower_names() {
-  std::vector<std::string> names;
-  for (int label = 1; label <= 102; ++label) names.push_back(std::to_string(label));
-  return names;
+  return vector_of(std::views::iota(1, 103), [](int label) { return std::to_string(label); });
 }
 
 std::unique_ptr<Source> open_flowers(const DataSet& data, Split split) {

@@ -1,13 +1,14 @@
 #pragma once
 
+// Reads Oxford's Flowers-102 as it is published: jpg/image_00001.jpg and so on, imagelabels.mat and setid.mat.
+
 #include <optional>
 
 #include "data/data_set.h"
 
-// Oxford's Flowers-102 as it is published: jpg/image_00001.jpg and so on, imagelabels.mat and setid.mat.
 namespace cnnbench {
 
-// `folder`, or the folder in it that torchvision downloads to.
+// Returns `folder`, or the subfolder that torchvision downloads to.
 std::optional<std::filesystem::path> find_flowers_folder(const std::filesystem::path& folder);
 
 // The set has no names for its classes, so these are its labels, "1" to "102".

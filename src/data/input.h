@@ -1,22 +1,24 @@
 #pragma once
 
+// Declares the stream of batches that feeds a run, and its synthetic implementation.
+
 #include <cstdint>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "base/random.h"
-#include "base/staging.h"
 #include "base/stopwatch.h"
+#include "device/staging.h"
 
 namespace cnnbench {
 
-// Valid until the next one is asked for.
+// A batch is valid until the next one is requested.
 struct Batch {
-  std::span<const float> images;  // N, H, W, 3. Empty if they are the same as in the batch before.
+  std::span<const float> images;  // N, H, W, 3. Empty if the images are the same as in the previous batch.
   std::span<const int32_t> labels;
-  const Staging* staged = nullptr;  // If not null, the pictures are here instead: as bytes, and already sent.
-  double storage_wait_seconds = 0;  // The part of the wait for it that was not for decoding.
+  const Staging* staged = nullptr;  // If not null, it holds the pictures instead, as bytes that were already sent.
+  double storage_wait_seconds = 0;  // The part of the wait for this batch that was not spent on decoding.
   Interval reading;
   Interval decoding;
 };
@@ -30,7 +32,7 @@ class Input {
   virtual std::vector<int64_t> skipped_examples() const { return {}; }
 };
 
-// Of each global batch, which is the batches of all replicas in a row.
+// Describes one replica's share of each global batch, which is the concatenation of all replicas' batches.
 struct BatchShare {
   int64_t index = 0;
   int64_t count = 1;
@@ -44,7 +46,8 @@ struct SyntheticOptions {
   BatchShare share;
 };
 
-// As in tf_cnn_benchmarks: one batch of noise, not normalised, and new labels every step so that it cannot be learnt.
+// As in tf_cnn_benchmarks, this repeats one batch of noise, which is not normalised. The labels change every step, so
+// that the batch cannot be learnt.
 std::unique_ptr<Input> make_synthetic_input(const SyntheticOptions& options, Random random);
 
 }  // namespace cnnbench

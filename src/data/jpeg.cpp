@@ -6,7 +6,7 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <jpeglib.h>
-// After jpeglib.h, whose version decides the numbers of the messages.
+// This must follow jpeglib.h, whose version determines the message numbers.
 #include <jerror.h>
 
 #include "data/picture.h"
@@ -27,8 +27,8 @@ constexpr int kMaxScans = 500;
 
 constexpr const char* kCutOffJpeg = "it is cut off or has a gap";
 
-// libjpeg only warns of damage, and then pads the picture with grey or decodes noise. The end of the bytes is no
-// damage by itself, since a picture may lack nothing but its end marker.
+// libjpeg only warns about damage, and then pads the picture with grey or decodes noise. An early end of the data is
+// not damage by itself, because a picture may lack only its end marker.
 struct Warnings : jpeg_error_mgr {
   Warnings() {
     jpeg_std_error(this);
@@ -40,7 +40,7 @@ struct Warnings : jpeg_error_mgr {
 
   void check() {
     if (msg_code == JWRN_HUFF_BAD_CODE || msg_code == JWRN_ARITH_BAD_CODE) throw BadPicture("its data is corrupt");
-    // Spare bytes with no end marker after them: a download that stopped in a file that had been filled with zeros.
+    // Extra bytes with no end marker after them come from an interrupted download into a zero-filled file.
     const bool is_padded = msg_code == JWRN_EXTRANEOUS_DATA && has_run_out;
     if (msg_code == JWRN_HIT_MARKER || msg_code == JWRN_MUST_RESYNC || is_padded) throw BadPicture(kCutOffJpeg);
     has_run_out |= msg_code == JWRN_JPEG_EOF;
@@ -54,7 +54,7 @@ void limit_scans(j_common_ptr info) {
     throw BadPicture("it has too many scans");
 }
 
-// In place. Adobe's programs, which write nearly all CMYK files, store ink inverted.
+// Converts in place. Adobe's programs, which write nearly all CMYK files, store inverted ink values.
 void ink_to_rgb(uint8_t* row, int64_t pixels, bool inverted) {
   const int flip = inverted ? 0 : 255;
   for (int64_t x = 0; x < pixels; ++x) {
@@ -67,7 +67,7 @@ void grey_to_rgb(uint8_t* row, int64_t pixels) {
   for (int64_t x = pixels - 1; x >= 0; --x) std::fill_n(&row[3 * x], 3, uint8_t{row[x]});
 }
 
-// With its header read.
+// The constructor reads the header.
 class Decompressor : public jpeg_decompress_struct {
  public:
   explicit Decompressor(std::string_view bytes) : jpeg_decompress_struct{} {
@@ -79,10 +79,11 @@ class Decompressor : public jpeg_decompress_struct {
     jpeg_read_header(this, TRUE);
   }
 
-  // Such a picture has its predictor where others have their first coefficient.
+  // A lossless picture stores its predictor in the field where others store their first coefficient.
   bool is_lossless() const { return progressive_mode == 0 && Ss != 0 && quant_tbl_ptrs[0] == nullptr; }
 
-  // Call once all scans are read. A cut between scans draws no warning, and arithmetic coding may end anywhere.
+  // Call this after all scans are read. libjpeg does not warn about a file that is cut between scans, and arithmetic
+  // coding may end anywhere.
   void require_all_scans() const {
     for (int c = 0; c < num_components && !is_lossless(); ++c) {
       const bool is_coarse = progressive_mode != 0 && std::ranges::count(coef_bits[c], 0) < DCTSIZE2;
@@ -119,7 +120,8 @@ Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<u
 
   JDIMENSION left = 0, width = jpeg.output_width;
   if (!is_lossless) {
-    // Chroma is smoothed with its neighbours, so a margin makes the crop's edges those of a whole decoding.
+    // Chroma is interpolated from neighbouring pixels. The margin makes the crop's edges identical to those of a full
+    // decode.
     constexpr int64_t kMargin = 4;
     left = std::max<int64_t>(crop.left - kMargin, 0);
     width = std::min<int64_t>(crop.left + crop.width + kMargin, width) - left;
@@ -135,7 +137,7 @@ Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<u
     if (jpeg.out_color_space == JCS_CMYK) ink_to_rgb(row, width, jpeg.saw_Adobe_marker != 0);
     if (jpeg.out_color_space == JCS_GRAYSCALE) grey_to_rgb(row, width);
   }
-  // A file that does not end as a JPEG does may be cut off below the crop.
+  // A file with no end marker may be cut off below the crop.
   if (!has_end_marker(bytes)) jpeg.read_to_the_end(&buffer[crop.height * row_bytes]);
   return {&buffer[3 * (crop.left - left)], {crop.height, crop.width}, row_bytes};
 }
@@ -164,7 +166,7 @@ std::string encode_jpeg(const Pixels& pixels, int quality) {
   unsigned long size = 0;
   jpeg_mem_dest(&jpeg, &bytes, &size);
   const absl::Cleanup free_bytes = [&] {
-    jpeg.dest->term_destination(&jpeg);  // Says where the bytes are by now.
+    jpeg.dest->term_destination(&jpeg);  // Updates the pointer to the output, which may have moved.
     std::free(bytes);
   };
   jpeg_start_compress(&jpeg, TRUE);

@@ -15,14 +15,14 @@
 namespace cnnbench {
 namespace {
 
-constexpr size_t kMostCells = 8;  // Any further ones are of no interest.
+constexpr size_t kMostCells = 8;  // Further cells are ignored.
 
 struct Line {
   std::string_view text;
   int64_t number;
 };
 
-// Calls `visit` for each line that has something in it, while that returns true.
+// Calls `visit` for each non-empty line, until it returns false.
 template <class Visit>
 void for_each_line(std::string_view text, Visit visit) {
   for (int64_t number = 1; !text.empty(); ++number) {
@@ -34,7 +34,7 @@ void for_each_line(std::string_view text, Visit visit) {
   }
 }
 
-// By the rules of CSV.
+// Splits a line by the rules of CSV.
 std::vector<std::string> cells_of(std::string_view line, char separator) {
   std::vector<std::string> cells(1);
   bool is_quoted = false;
@@ -92,7 +92,7 @@ class Matcher {
     size_t class_column;
   };
 
-  // A table may have another extension than the file, or none.
+  // The table may give the name with a different extension from the file's, or with none.
   LabelledPicture* find(std::string_view cell) {
     const std::string_view name = file_name(cell);
     auto found = by_name_.find(name);
@@ -100,7 +100,7 @@ class Matcher {
     return found == by_name_.end() ? nullptr : &pictures_[found->second];
   }
 
-  // By the first line that has a picture in a cell, and something beside it.
+  // Detects the layout from the first line that has a picture in one cell and something beside it.
   std::optional<Table> find_table() {
     std::optional<Table> table;
     for_each_line(text_, [&](Line line) {
@@ -185,7 +185,7 @@ class Matcher {
   std::string_view text_;
   std::set<std::string_view> known_;
   std::vector<LabelledPicture> pictures_;
-  std::map<std::string, size_t, std::less<>> by_name_;  // With and without its extension.
+  std::map<std::string, size_t, std::less<>> by_name_;  // Holds each name with and without its extension.
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+// Parses a text file that assigns classes to pictures.
+
 #include <cstdint>
 #include <span>
 #include <string>
@@ -15,15 +17,16 @@ struct LabelledPicture {
 };
 
 struct MatchedLabels {
-  std::vector<LabelledPicture> pictures;  // All of them, in the order of their file names.
-  int64_t spare_lines = 0;                // That name a picture which is not there.
+  std::vector<LabelledPicture> pictures;  // All pictures, sorted by file name.
+  int64_t spare_lines = 0;                // The number of lines that name a missing picture.
 };
 
 // Gives each picture its class from a labels file, which has one of two forms:
 //   - A class on each line, for the pictures in the order of their names.
-//   - A table with a column of pictures, and beside it one of classes. A class may be followed by boxes, as in
+//   - A table with a column of pictures, and beside it a column of classes. A class may be followed by boxes, as in
 //     Kaggle's LOC_val_solution.csv.
-// `known_classes`, which may be empty, tell titles from labels. A UserError's message is the cause.
+// `known_classes` may be empty. It helps to distinguish column titles from labels. The message of a UserError gives
+// only the cause.
 MatchedLabels match_labels(std::string_view text, std::span<const std::string> pictures,
                            std::span<const std::string> known_classes);
 

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kMaxRedraws = 100;
 constexpr size_t kShortestStretch = 64;
 
-// Or in time every place in a batch would hold on to room for the largest picture of the set.
+// Without trimming, every place in a batch would in time keep a buffer for the largest picture of the set.
 void trim(std::string& picture) {
   if (picture.capacity() > std::max<size_t>(4 * picture.size(), 1 << 19)) picture.shrink_to_fit();
 }
@@ -21,12 +21,7 @@ void trim(std::string& picture) {
 }  // namespace
 
 Loader::Loader(const Source& source, const LoaderOptions& options, Random random)
-    : source_(&source),
-      options_(options),
-      random_(random),
-      slots_(slots_for(options)),
-      labels_(options.batch),
-      empty_slots_(slots_for(options)) {
+    : source_(&source), options_(options), random_(random), slots_(slots_for(options)), labels_(options.batch) {
   const int64_t size = options.preprocessing.values_per_image();
   const bool decodes_ahead = options.private_threads > 0;
   if (options.make_staging) options_.preprocessing.normalization = kUnchanged;
@@ -68,7 +63,7 @@ int64_t Loader::evaluated_at(int64_t position) const {
   return position % places * std::max(source_->size(), places) / places;
 }
 
-// A stretch is a whole window of the order where that makes runs in storage, and two windows fit in the system's cache.
+// A stretch is a whole window of the order if that gives sequential reads, and two windows fit in the page cache.
 ReadAhead Loader::make_read_ahead() const {
   const bool by_window = !evaluates() && source_->is_packed() &&
                          2 * Order::kWindow * (source_->stored_bytes() / source_->size()) < available_memory_bytes();

@@ -1,6 +1,8 @@
 #pragma once
 
-#include <array>
+// Loads batches of real data. While the step runs, a thread reads the next batches, and private threads may decode
+// them.
+
 #include <atomic>
 #include <exception>
 #include <functional>
@@ -23,39 +25,39 @@ struct LoaderOptions {
   Preprocessing preprocessing;
   int64_t first_position = 0;  // The number of examples that were consumed before.
   BatchShare share;
-  // Threads that decode while the step runs. With none, next() decodes on the caller's pool: right where the step
-  // uses every core, since a thread that loses its core holds up all the others at the next barrier.
+  // The number of threads that decode while the step runs. With 0, next() decodes on the caller's pool. That is best if
+  // the step uses every core, because a thread that loses its core delays all the others at the next barrier.
   int private_threads = 0;
-  // If not 0, the batches are for evaluation: the examples in order, starting again after this many batches. A place
-  // with no example, or with one that cannot be decoded, gets kNoLabel.
+  // If not 0, the batches are for evaluation. The examples come in order, and start again after this many batches. A
+  // place with no example, or with one that cannot be decoded, gets kNoLabel.
   int64_t batches_in_pass = 0;
-  // If set, the pictures are rounded to bytes rather than normalised, and go to a device in what this makes.
+  // If set, the pictures are rounded to bytes, not normalised, and go to a device through the staging buffers that this
+  // function creates.
   std::function<std::unique_ptr<Staging>(int64_t bytes)> make_staging;
-  // Where the step takes its pictures from, if that is in the host's memory. Without private threads, they are decoded
-  // straight into it.
+  // The step's input buffer, if it is in host memory. Without private threads, pictures are decoded directly into it.
   std::span<float> destination;
 };
 
-// Batches of real data. While the step runs, a thread reads the next batches, and private threads may decode them. The
-// batches are a pure function of the seed and the position, whatever the threads. In training, an undecodable picture's
-// place goes to another example, so that nothing after it shifts.
+// The batches depend only on the seed and the position, not on the threads. In training, another example replaces a
+// picture that cannot be decoded, so that later examples keep their positions.
 class Loader : public Input {
  public:
   Loader(const Source& source, const LoaderOptions& options, Random random);
   ~Loader() override;
 
-  // Rethrows what went wrong in reading this batch.
+  // Rethrows any error from reading this batch.
   Batch next() override;
   std::vector<int64_t> skipped_examples() const override { return {skipped_.begin(), skipped_.end()}; }
 
-  // What a loader holds on the device that it feeds, for pictures of the usual size.
+  // Returns the memory that a loader needs on the device that it feeds, for pictures of typical size.
   static int64_t planned_bytes(const LoaderOptions& options);
 
  private:
   struct Item {
     int64_t index;
     Example example;
-    std::vector<std::pair<int64_t, std::string>> rejects;  // The examples that had this place before, and why not now.
+    // The examples that were tried for this place before, each with the reason for its rejection.
+    std::vector<std::pair<int64_t, std::string>> rejects;
   };
   // A batch on its way from the reader through the decoder to the step.
   struct Slot {
@@ -73,14 +75,14 @@ class Loader : public Input {
   };
   using Semaphore = std::counting_semaphore<>;
 
-  // One for each stage.
+  // Each stage of the pipeline has one slot.
   static int slots_for(const LoaderOptions& options) { return options.private_threads > 0 ? 3 : 2; }
   bool evaluates() const { return options_.batches_in_pass > 0; }
-  // Of the examples that this replica takes, counted from its first.
+  // `number` counts the examples that this replica takes, starting at its first.
   int64_t position_of(int64_t number) const;
   int64_t evaluated_at(int64_t position) const;
   ReadAhead make_read_ahead() const;
-  // Until the loader ends: takes a slot from one queue, works on it, and adds it to the next.
+  // Loops until the loader ends: takes a slot from one queue, works on it, and adds it to the next queue.
   void serve(Semaphore& from, absl::FunctionRef<void(Slot&, int64_t count)> work, Semaphore& to);
   void read_batches();
   void decode_batches();
@@ -97,7 +99,7 @@ class Loader : public Input {
   std::set<int64_t> skipped_;
   int64_t batches_taken_ = 0;
 
-  Semaphore empty_slots_;
+  Semaphore empty_slots_{std::ssize(slots_)};
   Semaphore read_slots_{0};
   Semaphore decoded_slots_{0};
   std::atomic<bool> stopping_ = false;

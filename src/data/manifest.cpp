@@ -21,7 +21,7 @@ std::vector<std::string> read_manifest(const std::filesystem::path& folder) {
   const std::string text = read_text_file(path);
   try {
     const nlohmann::json manifest = parse_json(text);
-    if (!manifest.contains("class_names")) return {};  // Such as a run's record under this name.
+    if (!manifest.contains("class_names")) return {};  // It may be another file of this name, such as a run's record.
     if (manifest.at("format") != kManifestFormat) throw UserError("it needs a newer cnnbench");
     return manifest.at("class_names");
   } catch (const UserError& error) {

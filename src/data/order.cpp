@@ -28,7 +28,7 @@ void Order::shuffle_blocks(int64_t epoch) {
 void Order::move_to(int64_t position) {
   if (position >= window_start_ && position < window_start_ + std::ssize(window_)) return;
   if (position / examples_ != epoch_) shuffle_blocks(position / examples_);
-  // Windows of equal size: a short last one would hold only a few blocks, which may be a few classes.
+  // The windows have equal sizes. A short last window would hold only a few blocks, and so perhaps only a few classes.
   const int64_t windows = divide_up(examples_, kWindow);
   const int64_t number = ((position % examples_ + 1) * windows - 1) / examples_;
   const int64_t start = examples_ * number / windows, end = examples_ * (number + 1) / windows;
@@ -39,7 +39,7 @@ void Order::move_to(int64_t position) {
     const int64_t padded = place + gap < (last_block_place_ + 1) * kBlock ? place : place + gap;
     window_.push_back(blocks_[padded / kBlock] * kBlock + padded % kBlock);
   }
-  // An epoch's shuffles take their draws from one stream, each one fewer than it has items.
+  // All shuffles of an epoch draw from one random stream. A shuffle of n items takes n - 1 draws.
   Random random = random_ / epoch_;
   random.skip(blocks_.size() - 1 + start - number);
   random.shuffle(std::span(window_));

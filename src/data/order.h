@@ -1,5 +1,8 @@
 #pragma once
 
+// Shuffles the examples for training. The example at each position of the endless stream depends only on the seed and
+// the position.
+
 #include <cstdint>
 #include <vector>
 
@@ -7,9 +10,8 @@
 
 namespace cnnbench {
 
-// Which example stands at each position of the endless training stream: a pure function of the seed and the position.
-// Each epoch has every example once. Blocks of neighbours are shuffled, and then the examples within each window, so
-// that the reads of any one time fall in few places, while a batch still mixes hundreds of shards.
+// Each epoch has every example once. Blocks of neighbouring examples are shuffled first, and then the examples within
+// each window. So the reads at any one time fall in a few places, while a batch still mixes hundreds of shards.
 class Order {
  public:
   static constexpr int64_t kBlock = 32;
@@ -17,9 +19,9 @@ class Order {
 
   Order(int64_t examples, Random random) : examples_(examples), random_(random) {}
 
-  // Both are quick as long as positions do not jump between windows.
+  // This method and the next are fast as long as positions do not jump between windows.
   int64_t at(int64_t position);
-  // The first position after the window that this one is in.
+  // Returns the first position after the window that contains `position`.
   int64_t window_end(int64_t position);
 
  private:
@@ -30,7 +32,7 @@ class Order {
   Random random_;
   int64_t epoch_ = -1;
   std::vector<int64_t> blocks_;
-  int64_t last_block_place_ = 0;  // That block may be short.
+  int64_t last_block_place_ = 0;  // The last block may be short.
   int64_t window_start_ = 0;
   std::vector<int64_t> window_;
 };

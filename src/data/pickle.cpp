@@ -14,7 +14,7 @@ using Kind = Object::Kind;
 
 constexpr size_t kMaxObjects = 4'000'000;  // A CIFAR file has about 20,000.
 
-// The stack machine of Python's pickletools, less all that acts.
+// Implements the stack machine of Python's pickletools, without anything that runs code.
 class Machine {
  public:
   Machine(std::string_view bytes, std::vector<Object>& objects)
@@ -111,12 +111,13 @@ class Machine {
       case 'M': push_number(take_unsigned(2)); break;  // BININT2
       case 'J': push_number(take_signed(4)); break;  // BININT
       case '\x8a': push_number(take_signed(take_unsigned(1))); break;  // LONG1
-      case 'I': case 'L': push_number(std::strtoll(std::string(take_lines(1)).c_str(), nullptr, 10)); break;  // INT, LONG
+      case 'I': case 'L':  // INT, LONG
+        push_number(std::strtoll(std::string(take_lines(1)).c_str(), nullptr, 10)); break;
       case 'U': case 'C': case '\x8c': push_text(1); break;  // Short strings and bytes
       case 'T': case 'B': case 'X': push_text(4); break;
       case '\x8d': case '\x8e': case '\x96': push_text(8); break;
       case '}': case ']': case ')': push_items(Kind::kSequence, {}); break;  // Empty dictionary, list and tuple
-      case '\x85': case '\x86': case '\x87': push_items(Kind::kSequence, pop_last(code - '\x84')); break;  // TUPLE1 to 3
+      case '\x85': case '\x86': case '\x87': push_items(Kind::kSequence, pop_last(code - '\x84')); break;  // TUPLE1-3
       case 't': case 'l': case 'd': push_items(Kind::kSequence, pop_to_mark()); break;  // TUPLE, LIST, DICT
       case 'a': case 'b': append(pop_last(1)); break;  // APPEND, BUILD
       case 's': append(pop_last(2)); break;  // SETITEM
@@ -134,12 +135,13 @@ class Machine {
         if (marks_.size() == kMaxNesting) fail("the pickle nests more than 64 deep");
         marks_.push_back(stack_.size());
         break;
-      default: fail(fmt::format("the pickle has the instruction {:#04x}, which plain data does not need,", static_cast<uint8_t>(code)));
+      default: fail(fmt::format("the pickle has the instruction {:#04x}, which plain data does not need,",
+                                static_cast<uint8_t>(code)));
     }
     // clang-format on
   }
 
-  // The last of so many lines.
+  // Consumes `count` lines and returns the last.
   std::string_view take_lines(int count) {
     std::string_view line;
     for (int i = 0; i < count; ++i) {
@@ -176,7 +178,7 @@ const Object& Pickle::value_of(const Object& dictionary, std::string_view key) c
 
 std::string Pickle::bytes_in(const Object& object) const {
   if (object.kind != Kind::kCall) return std::string(object.text);
-  const std::string_view utf8 = item(item(object, 1), 0).text;  // Of code points below 256.
+  const std::string_view utf8 = item(item(object, 1), 0).text;  // All its code points are below 256.
   std::string bytes;
   for (size_t i = 0; i < utf8.size(); ++i) {
     const auto lead = static_cast<uint8_t>(utf8[i]);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Decodes JPEG and PNG pictures, and encodes JPEG.
+
 #include <cstdint>
 #include <stdexcept>
 #include <string>
@@ -44,7 +46,7 @@ class BadPicture : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// libjpeg's inverse transforms. They differ by a level or two.
+// Selects libjpeg's inverse DCT. The results differ by one or two intensity levels.
 enum class Dct { kFast, kExact };
 
 bool has_picture_signature(std::string_view bytes);
@@ -52,19 +54,19 @@ bool has_picture_signature(std::string_view bytes);
 using ChooseCrop = absl::FunctionRef<Rectangle(Size)>;
 inline Rectangle whole_picture(Size size) { return {0, 0, size.height, size.width}; }
 
-// Decodes a JPEG or PNG, whichever the bytes are, into `buffer`, and returns the part that `choose_crop` asks for.
-// Of a JPEG, little more than that part is decoded. Alpha is dropped and EXIF is ignored, as TensorFlow does.
-// A lack of memory is no fault of the picture, and so is a UserError.
+// Decodes a JPEG or a PNG into `buffer`, and returns the part that `choose_crop` selects. For a JPEG, little more than
+// that part is decoded. Alpha is dropped and EXIF is ignored, as in TensorFlow. Running out of memory is not the
+// picture's fault, so it throws a UserError.
 Pixels decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer,
                       Dct dct = Dct::kFast);
 
-// The formats behind decode_picture.
+// decode_picture calls one of these.
 Pixels decode_jpeg(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct);
 Pixels decode_png(std::string_view bytes, ChooseCrop choose_crop, std::vector<uint8_t>& buffer);
 
-// For a picture that decodes: whether it is a JPEG of the kind that every program reads.
+// True if the picture is a JPEG of the kind that every program reads. The picture must be decodable.
 bool is_plain_jpeg(std::string_view bytes);
-// At quality 100, colour keeps its full resolution.
+// At quality 100, chroma is not subsampled.
 std::string encode_jpeg(const Pixels& pixels, int quality);
 
 }  // namespace cnnbench

@@ -48,9 +48,7 @@ bool has_picture_extension(const fs::path& file) {
 bool is_picture(const fs::directory_entry& entry) {
   if (is_hidden(entry.path()) || entry.is_directory() || entry.is_other()) return false;
   if (has_picture_extension(entry.path())) return true;
-  std::array<char, 8> start{};
-  return entry.is_regular_file() &&
-         has_picture_signature({start.data(), static_cast<size_t>(InputFile(entry.path()).read_at(0, start))});
+  return entry.is_regular_file() && has_picture_signature(InputFile(entry.path()).read_start(8));
 }
 
 std::vector<std::string> list_pictures(const fs::path& folder, std::set<fs::path> visited) {
@@ -94,10 +92,10 @@ void PictureFiles::prefetch(int64_t index) const try {
   const InputFile file(pictures_[index].first);
   if (const int64_t size = file.size(); size <= kMaxReadBytes) file.prefetch(0, size);
 } catch (const UserError&) {
-  return;  // Reading it will tell.
+  return;  // The read will report the error.
 }
 
-// By name alone, as asking for a million sizes would take minutes on a cluster's storage.
+// Uses only the names, because querying a million sizes would take minutes on a cluster's storage.
 uint64_t PictureFiles::fingerprint() const {
   Random hash(0);
   for (const auto& [path, label] : pictures_)

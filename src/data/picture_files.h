@@ -1,27 +1,28 @@
 #pragma once
 
+// Lists and reads pictures that are stored as separate files.
+
 #include <filesystem>
 #include <optional>
 #include <set>
 
 #include "data/source.h"
 
-// Pictures that each have a file of their own.
 namespace cnnbench {
 
-// Also what operating systems and file servers leave in folders.
+// Also true for the files that operating systems and file servers leave in folders.
 bool is_hidden(const std::filesystem::path& path);
 bool has_picture_extension(const std::filesystem::path& file);
-// A file with a picture's name counts even if it is none, so that the user hears of it.
+// A file with a picture's name counts even if it is not a picture, so that the user is told about it.
 bool is_picture(const std::filesystem::directory_entry& entry);
 
-// At any depth, in no order. Links are followed, but not into `visited`.
+// Lists the pictures at any depth, in no particular order. Links are followed, except into `visited`.
 std::vector<std::string> list_pictures(const std::filesystem::path& folder, std::set<std::filesystem::path> visited);
 
-// For a folder with nothing to use: a sentence on the archives or loose pictures that it has instead.
+// For a folder with no usable data, returns a sentence about the archives or loose pictures that it holds.
 std::optional<std::string> hint_at_content(const std::filesystem::path& folder);
 
-// A file that cannot be read is a fault of its example alone.
+// If a file cannot be read, only its example is faulty.
 class PictureFiles : public Source {
  public:
   void add(std::string path, int32_t label) { pictures_.emplace_back(std::move(path), label); }

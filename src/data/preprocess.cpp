@@ -1,7 +1,6 @@
 #include "data/preprocess.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "data/crop.h"
 
@@ -24,7 +23,7 @@ Size Preprocessing::evaluation_size(Size picture) const {
   const auto scaled = [&](int64_t side) -> int64_t {
     if (pipeline != Pipeline::kImageNet) return image_size * 256 / 224 * side / shorter;
     return static_cast<int64_t>(side * (static_cast<float>(image_size) / shorter) *
-                                1.145F);  // In float, as the original.
+                                1.145F);  // Computed in float, as in tf_cnn_benchmarks.
   };
   return {scaled(picture.height), scaled(picture.width)};
 }
@@ -77,7 +76,7 @@ void Preprocessor::take_random_crop(const Example& example, int64_t position, Ra
                   normalization);
 }
 
-// A random crop from the picture with four black pixels around it, mirrored half of the time.
+// Pads the picture with four black pixels on each side, takes a random crop, and mirrors it half of the time.
 void Preprocessor::shift_and_mirror(Random& random, std::span<float> image) {
   const int64_t side = settings_.image_size;
   const int64_t down = random.below(9) - 4;

@@ -1,6 +1,7 @@
 #pragma once
 
-#include <array>
+// Turns stored pictures into a model's input.
+
 #include <optional>
 #include <span>
 
@@ -14,29 +15,29 @@ inline constexpr Normalization kToUnitRange{{127.5F, 127.5F, 127.5F}, {127.5F, 1
 inline constexpr Normalization kSubtractMeans{{123.68F, 116.78F, 103.94F}, {1, 1, 1}};
 inline constexpr Normalization kTorchvisionNormalization{{123.675F, 116.28F, 103.53F}, {58.395F, 57.12F, 57.375F}};
 
-// Whose crops and sizes to follow. docs/data.md describes each.
+// Selects whose crops and sizes to reproduce. docs/data.md describes each.
 enum class Pipeline { kImageNet, kOfficialModels, kTorchvision, kCifar, kFlowers };
 
 struct Preprocessing {
   Pipeline pipeline = Pipeline::kImageNet;
   int64_t image_size = 224;
   bool use_boxes = true;
-  std::optional<ResizeMethod> resize = ResizeMethod::kBilinear;  // Nothing means each of TensorFlow's in turn.
+  std::optional<ResizeMethod> resize = ResizeMethod::kBilinear;  // If empty, TensorFlow's methods are used in turn.
   bool distortions = false;
   Chroma chroma = Chroma::kYiq;
   Normalization normalization = kToUnitRange;
 
   int64_t values_per_image() const { return image_size * image_size * 3; }
-  // What evaluation resizes a picture to, before it takes the middle.
+  // Returns the size to which evaluation resizes a picture before the centre crop.
   Size evaluation_size(Size picture) const;
 };
 
-// As decode_picture, for an example from any source.
+// Works as decode_picture does, for an example from any source.
 Pixels decode_example(const Example& example, ChooseCrop choose_crop, std::vector<uint8_t>& buffer,
                       Dct dct = Dct::kExact);
 
-// Turns stored pictures into a model's input. Keeps its buffers between pictures, so give each thread its own.
-// `position` is the example's place in the stream, which the original's alternating choices go by. Throws BadPicture.
+// A Preprocessor keeps its buffers between pictures, so give each thread its own. `position` is the example's place in
+// the stream, which drives the choices that alternate in tf_cnn_benchmarks. The methods throw BadPicture.
 class Preprocessor {
  public:
   explicit Preprocessor(const Preprocessing& settings) : settings_(settings) {}
@@ -47,7 +48,7 @@ class Preprocessor {
  private:
   Pixels decode(const Example& example, ChooseCrop choose_crop);
   ResizeMethod method_at(int64_t position) const;
-  // Of the picture at its evaluation size: the middle, or with `random` any square.
+  // Crops a square from the picture at its evaluation size: the centre, or with `random` any square.
   void take_square(const Example& example, int64_t position, Random* random, const Normalization& normalization,
                    std::span<float> image);
   void take_random_crop(const Example& example, int64_t position, Random& random, const Normalization& normalization,

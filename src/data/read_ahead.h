@@ -1,5 +1,7 @@
 #pragma once
 
+// Prefetches shuffled examples in storage order, so that the disk sees long sequential reads.
+
 #include <functional>
 #include <vector>
 
@@ -7,11 +9,11 @@
 
 namespace cnnbench {
 
-// Hands out a stream of examples in stretches. While one is read, the source hears of the next, at the same pace but
-// in the order of storage. A disk thus sees long runs, however the stretch is shuffled.
+// Returns a stream of examples in stretches. While one stretch is read, the source prefetches the next at the same
+// pace, but in storage order.
 class ReadAhead {
  public:
-  // Appends the next stretch, which must not be empty. Numbers past the source's end are handed out all the same.
+  // Appends the next stretch, which must not be empty. Indices past the end of the source are still returned.
   using NextStretch = std::function<void(std::vector<int64_t>&)>;
 
   ReadAhead(const Source& source, NextStretch next_stretch);

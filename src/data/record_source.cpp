@@ -7,16 +7,16 @@
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "base/random.h"
-#include "base/record_framing.h"
 #include "data/tf_example.h"
+#include "formats/record_framing.h"
 
 namespace cnnbench {
 namespace {
 
 namespace fs = std::filesystem;
 
-// The cached index has a record for each shard, for the sake of its checksum: a line that says which file it is
-// of, and then the ends of that file's records.
+// The cached index has one record for each shard, which gives it a checksum. The record holds a line that identifies
+// the file, and then the end offsets of that file's records.
 std::string title_of(const Shard& shard) {
   return fmt::format("{:?} {}\n", shard.path().filename().native(), shard.version());
 }
@@ -64,13 +64,10 @@ RecordSource::RecordSource(const std::vector<fs::path>& shards, const DataSet& d
     first_record_.push_back(first_record_.back() + shards_[i].ends.size());
   }
   if (first_record_.back() == 0) throw UserError("the shards in {} hold no records.", shards[0].parent_path().string());
-  if (is_new && std::ranges::all_of(faults, &std::string::empty)) save_index(cached);
-}
-
-void RecordSource::save_index(const fs::path& path) const {
-  std::string bytes;
-  for (const auto& [shard, ends] : shards_) bytes += frame_record(title_of(*shard).append(bytes_of(std::span(ends))));
-  write_cache(path, bytes);
+  if (!is_new || !std::ranges::all_of(faults, &std::string::empty)) return;
+  std::string index;
+  for (const auto& [shard, ends] : shards_) index += frame_record(title_of(*shard).append(bytes_of(std::span(ends))));
+  write_cache(cached, index);
 }
 
 RecordSource::Place RecordSource::place_of(int64_t index) const {

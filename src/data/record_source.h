@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads the examples in a set of TFRecord shards.
+
 #include <filesystem>
 #include <vector>
 
@@ -8,8 +10,8 @@
 
 namespace cnnbench {
 
-// The examples in a set of TFRecord shards. Opening it checks the framing of every record, or finds in the cache
-// that this was done for the very same file. A payload is checked when it is read.
+// The constructor checks the framing of every record, unless the cache shows that the identical file was checked
+// before. A payload is checked when it is read.
 class RecordSource : public Source {
  public:
   RecordSource(const std::vector<std::filesystem::path>& shards, const DataSet& data);
@@ -25,7 +27,7 @@ class RecordSource : public Source {
  private:
   struct IndexedShard {
     std::unique_ptr<Shard> shard;
-    std::vector<int64_t> ends;  // By record: the offset after it.
+    std::vector<int64_t> ends;  // The end offset of each record.
   };
   struct Place {
     const Shard& shard;
@@ -33,11 +35,10 @@ class RecordSource : public Source {
     int64_t end;
   };
 
-  void save_index(const std::filesystem::path& path) const;
   Place place_of(int64_t index) const;
 
   std::vector<IndexedShard> shards_;
-  std::vector<int64_t> first_record_{0};  // By shard, and then the total.
+  std::vector<int64_t> first_record_{0};  // The first record of each shard, and then the total.
   Labels labels_;
 };
 

@@ -14,7 +14,7 @@ float cubic(float distance) {
   return x <= 1 ? ((kA + 2) * x - (kA + 3)) * x * x + 1 : ((kA * x - 5 * kA) * x + 8 * kA) * x - 4 * kA;
 }
 
-// The share of input `cell` in the output that starts at `position` and is `scale` inputs long.
+// Returns the weight of input `cell` in the output that starts at `position` and is `scale` inputs long.
 float weight_of(ResizeMethod method, float cell, float position, float scale) {
   switch (method) {
     case ResizeMethod::kNearest:
@@ -31,7 +31,7 @@ float weight_of(ResizeMethod method, float cell, float position, float scale) {
   return 0;
 }
 
-// How far before an output's position its inputs start, and how many they are at most.
+// Returns how far before an output's position its inputs start, and their largest number.
 std::pair<float, int64_t> reach_of(ResizeMethod method, float scale) {
   switch (method) {
     case ResizeMethod::kNearest:
@@ -49,7 +49,7 @@ std::pair<float, int64_t> reach_of(ResizeMethod method, float scale) {
   return {radius - (scale + 1) / 2, std::ceil(2 * radius)};
 }
 
-// For the outputs in [begin, end).
+// Sets the taps for the outputs in [begin, end).
 void set_taps(Taps& taps, ResizeMethod method, int64_t inputs, int64_t outputs, int64_t begin, int64_t end) {
   auto& [count, cells, weights] = taps;
   const float scale = static_cast<float>(inputs) / outputs;

@@ -1,5 +1,7 @@
 #pragma once
 
+// Resizes pictures with the methods of TensorFlow 1 and Pillow.
+
 #include <span>
 #include <vector>
 

@@ -7,20 +7,14 @@
 
 #include "base/error.h"
 #include "base/random.h"
-#include "base/record_framing.h"
+#include "formats/record_framing.h"
 
 namespace cnnbench {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string start_of(const InputFile& file) {
-  std::string start(kRecordHeaderBytes, '\0');
-  start.resize(file.read_at(0, start));
-  return start;
-}
-
-// As gzip or zlib, the two that TensorFlow writes.
+// Detects gzip and zlib, the two compressions that TensorFlow writes.
 bool is_deflated(std::string_view start) {
   if (start.size() < 2 || starts_with_record_header(start)) return false;
   const int magic = static_cast<uint8_t>(start[0]) << 8 | static_cast<uint8_t>(start[1]);
@@ -42,7 +36,7 @@ void refuse_other_content(const fs::path& path, std::string_view start) {
   }
 }
 
-// Hands on piece after piece while `take` returns true.
+// Passes the decompressed pieces to `take`, until it returns false.
 void inflate_file(const InputFile& input, absl::FunctionRef<bool(std::string_view)> take) {
   z_stream stream{};
   if (inflateInit2(&stream, MAX_WBITS + 32) != Z_OK) throw std::bad_alloc();  // 32 asks for either gzip or zlib.
@@ -56,7 +50,7 @@ void inflate_file(const InputFile& input, absl::FunctionRef<bool(std::string_vie
       offset += stream.avail_in = input.read_at(offset, compressed);
     }
     if (status == Z_STREAM_END && stream.avail_in == 0) return;
-    if (status == Z_STREAM_END) inflateReset(&stream);  // Joined gzip files are a gzip file.
+    if (status == Z_STREAM_END) inflateReset(&stream);  // Concatenated gzip files form a valid gzip file.
     stream.next_out = reinterpret_cast<Bytef*>(plain.data());
     stream.avail_out = plain.size();
     status = inflate(&stream, Z_NO_FLUSH);
@@ -69,7 +63,7 @@ void inflate_file(const InputFile& input, absl::FunctionRef<bool(std::string_vie
   }
 }
 
-// Framing is checked on the way, so that what is no shard cannot fill the disk.
+// Checks the framing while it decompresses, so that a file that is not a shard cannot fill the disk.
 void inflate_records(const InputFile& input, const fs::path& path) {
   AtomicFile output(path);
   std::vector<int64_t> ends;
@@ -113,7 +107,7 @@ std::shared_ptr<const InputFile> inflate_for_this_run(const InputFile& input) tr
 
 bool holds_records(const fs::path& file) try {
   const InputFile input(file);
-  std::string start = start_of(input);
+  std::string start = input.read_start(kRecordHeaderBytes);
   if (is_deflated(start)) {
     start.clear();
     inflate_file(input, [&](std::string_view piece) { return start.append(piece).size() < kRecordHeaderBytes; });
@@ -126,7 +120,7 @@ bool holds_records(const fs::path& file) try {
 Shard::Shard(fs::path path, bool stays_open) : path_(std::move(path)), stays_open_(stays_open), plain_path_(path_) {
   auto file = std::make_shared<const InputFile>(path_);
   version_ = file->version();
-  const std::string start = start_of(*file);
+  const std::string start = file->read_start(kRecordHeaderBytes);
   refuse_other_content(path_, start);
   if (!is_deflated(start)) {
     if (stays_open) file_ = std::move(file);
@@ -160,7 +154,7 @@ std::shared_ptr<const InputFile> Shard::open() const {
   return file_ ? file_ : std::make_shared<const InputFile>(plain_path_);
 }
 
-// An earlier copy that was cut between two records would look sound.
+// An earlier copy that was cut between two records would look undamaged.
 void Shard::scan(std::vector<int64_t>& ends) const {
   refresh_copy();
   scan_records(*open(), path_.native(), ends);
@@ -180,7 +174,7 @@ std::string_view Shard::read(int64_t offset, int64_t end, std::string& buffer) c
 void Shard::prefetch(int64_t offset, int64_t end) const try {
   open()->prefetch(offset, end - offset);
 } catch (const UserError&) {
-  return;  // Reading it will tell.
+  return;  // The read will report the error.
 }
 
 }  // namespace cnnbench

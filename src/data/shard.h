@@ -1,5 +1,7 @@
 #pragma once
 
+// Reads one TFRecord file, which may be compressed.
+
 #include <filesystem>
 #include <memory>
 #include <mutex>
@@ -9,10 +11,10 @@
 
 namespace cnnbench {
 
-// Whether the file starts with a record, as it is or once it is inflated.
+// True if the file starts with a record, either directly or after decompression.
 bool holds_records(const std::filesystem::path& file);
 
-// One TFRecord file. If it is compressed, its records are read from an inflated copy, which offsets refer to.
+// If the file is compressed, its records are read from a decompressed copy, and offsets refer to that copy.
 class Shard {
  public:
   // Opening a file is slow on a cluster's storage, but a process may keep only so many open.
@@ -21,14 +23,14 @@ class Shard {
   const std::filesystem::path& path() const { return path_; }
   const std::string& version() const { return version_; }
 
-  // As scan_records and read_record. A copy that an earlier run left in the cache is made again if it is damaged.
+  // These work as scan_records and read_record do. A damaged copy that an earlier run left in the cache is made again.
   void scan(std::vector<int64_t>& ends) const;
   std::string_view read(int64_t offset, int64_t end, std::string& buffer) const;
   void prefetch(int64_t offset, int64_t end) const;
 
  private:
   std::shared_ptr<const InputFile> open() const;
-  // Does nothing if the shard is plain, or if this process has made its copy.
+  // Does nothing if the shard is not compressed, or if this process made the copy.
   void refresh_copy() const;
 
   std::filesystem::path path_;

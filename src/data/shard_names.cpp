@@ -11,6 +11,7 @@
 #include <absl/strings/strip.h>
 
 #include "base/error.h"
+#include "base/lists.h"
 #include "data/picture_files.h"
 #include "data/shard.h"
 
@@ -44,7 +45,7 @@ bool has_word(const fs::path& path, std::string_view word) {
   return std::ranges::count(words, word) > 0;
 }
 
-// A file with a shard's name counts even if it is damaged, so that the user hears of it.
+// A file with a shard's name counts even if it is damaged, so that the user is told about it.
 bool is_shard(const fs::path& file) {
   std::string_view name = file.native();
   for (const std::string_view packing : {".gz", ".zst", ".bz2", ".xz"}) absl::ConsumeSuffix(&name, packing);
@@ -55,7 +56,7 @@ bool is_shard(const fs::path& file) {
   return !is_tensorboards && !has_picture_extension(file) && fs::is_regular_file(file) && holds_records(file);
 }
 
-// With no `word`, all of them.
+// Without a `word`, this returns all shards.
 std::vector<fs::path> shards_in(const fs::path& folder, std::string_view word, bool numbered) {
   std::map<std::string, fs::path> by_stem;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
@@ -68,10 +69,7 @@ std::vector<fs::path> shards_in(const fs::path& folder, std::string_view word, b
     if (const auto [twin, is_new] = by_stem.try_emplace(stem, path); !is_new)
       throw UserError("{} and {} are two copies of one shard. Move one away.", twin->second.string(), path.string());
   }
-  std::vector<fs::path> shards;
-  shards.reserve(by_stem.size());
-  for (const auto& [stem, path] : by_stem) shards.push_back(path);
-  return shards;
+  return vector_of(std::views::values(by_stem));
 }
 
 }  // namespace

@@ -1,5 +1,7 @@
 #pragma once
 
+// Finds the TFRecord files of a split by their names.
+
 #include <filesystem>
 #include <vector>
 
@@ -7,11 +9,12 @@
 
 namespace cnnbench {
 
-// The TFRecord files of a split, sorted by name. They lie in `folder` and have the split's name as a word of theirs,
-// or lie in a folder of that name. Where some are numbered, as train-00007-of-01024 is, only those count.
+// Returns the TFRecord files of a split, sorted by name. They are in `folder` and have the split's name as a word in
+// their own name, or they are in a folder named after the split. If some are numbered, such as train-00007-of-01024,
+// only those count.
 std::vector<std::filesystem::path> find_shards(const std::filesystem::path& folder, Split split);
 
-// Warnings for where numbered shards are not one whole series.
+// Returns warnings if the numbered shards do not form one complete series.
 std::vector<std::string> gaps_in(const std::vector<std::filesystem::path>& shards);
 
 }  // namespace cnnbench

@@ -15,7 +15,7 @@ class SyntheticInput : public Input {
     const bool is_first = position_ == options_.first_position;
     images_ = std::vector<float>(is_first ? options_.batch * options_.image_size * options_.image_size * 3 : 0);
     if (is_first) fill_truncated_normal(images_, random_ / "images", 127, 60, options_.share.index * images_.size());
-    // The original never draws the last class.
+    // tf_cnn_benchmarks never draws the last class.
     const int64_t classes = std::max<int64_t>(options_.classes - 1, 1);
     const Random labels = random_ / "labels";
     int64_t position = position_ + options_.share.index * options_.batch;

@@ -2,8 +2,6 @@
 
 #include <array>
 
-#include <fmt/ranges.h>
-
 #include "base/error.h"
 #include "example.pb.h"
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Parses and serializes tf.Example messages.
+
 #include <string>
 #include <string_view>
 
@@ -12,14 +14,14 @@ namespace cnnbench {
 // A UserError's message continues a sentence that starts "the record".
 void parse_tf_example(std::string_view payload, const Labels& labels, Example& example);
 
-// What other programs expect beside a JPEG, its label and its boxes.
+// Holds the features that other programs expect besides the JPEG, its label and its boxes.
 struct Description {
   Size size{};
   std::string_view class_name;
   std::string_view file_name;
 };
 
-// With the ImageNet converters' features.
+// Writes the same features as the ImageNet converters.
 std::string serialize_tf_example(const Example& example, const Description& description = {});
 
 }  // namespace cnnbench

@@ -51,7 +51,7 @@ void UnfinishedSet::finish() {
   for (const fs::path& entry : entries_of(hidden_)) {
     if (is_made_by_conversion(entry)) fs::rename(entry, folder_ / entry.filename());
   }
-  lock_.reset();  // NFS keeps a folder that has an open file.
+  lock_.reset();  // NFS cannot remove a folder that has an open file.
   fs::remove_all(hidden_);
 }
 

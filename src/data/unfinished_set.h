@@ -1,5 +1,7 @@
 #pragma once
 
+// Guards a data set while it is being written, so that an interrupted write never looks complete.
+
 #include <filesystem>
 #include <optional>
 
@@ -7,18 +9,15 @@
 
 namespace cnnbench {
 
-// A data set that is being written. Its files lie in a hidden folder until all are there, and no run opens the set
-// while that folder exists. So however the process ends, nothing is left that looks complete.
+// The files stay in a hidden folder until all are written, and no run opens the set while that folder exists.
 class UnfinishedSet {
  public:
-  // Refuses a `folder` that holds anything but the remains of an earlier try, which it clears away.
+  // Refuses a `folder` that holds anything except the remains of an earlier attempt, which it deletes.
   explicit UnfinishedSet(std::filesystem::path folder);
-  UnfinishedSet(const UnfinishedSet&) = delete;
-  UnfinishedSet& operator=(const UnfinishedSet&) = delete;
-  // Without finish(), it takes away what was written.
+  // Deletes what was written, unless finish() was called.
   ~UnfinishedSet();
 
-  // Where to write.
+  // Returns the folder to write to.
   const std::filesystem::path& path() const { return hidden_; }
   void finish();
 

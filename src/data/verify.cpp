@@ -10,14 +10,14 @@
 namespace cnnbench {
 namespace {
 
-// A run gives up after a hundred bad pictures in a row, which soon come where only one in this many is good.
+// A run gives up after a hundred bad pictures in a row. That soon happens if only one picture in this many is good.
 constexpr int64_t kHopelessOdds = 20;
 
 class Census {
  public:
   Census(const Source& source, Split split) : source_(&source), summary_{split, source.size()} {}
 
-  // From any thread.
+  // Any thread may call this.
   void examine(int64_t index, Example& example, std::vector<uint8_t>& buffer) try {
     source_->read(index, example);
     const Size size = decode_example(example, whole_picture, buffer).size;
@@ -57,7 +57,7 @@ class Census {
   const Source* source_;
   std::mutex mutex_;
   SplitSummary summary_;
-  std::map<std::pair<int64_t, int64_t>, int64_t> by_size_;  // By area and width.
+  std::map<std::pair<int64_t, int64_t>, int64_t> by_size_;  // The key is the area and the width.
   std::map<int64_t, Problem> problems_;
 };
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Checks every example of a data set and summarises its splits.
+
 #include <map>
 
 #include "data/data_set.h"
@@ -10,18 +12,18 @@ namespace cnnbench {
 struct SplitSummary {
   Split split;
   int64_t examples = 0;
-  // The rest is of those that a run would use.
+  // The fields below cover only the examples that a run would use.
   int64_t usable = 0;
   int64_t bytes = 0;
   std::map<int32_t, int64_t> by_label;
-  // By area.
+  // Sizes are ordered by area.
   Size smallest{};
   Size median{};
   Size largest{};
 };
 
 struct Findings {
-  std::vector<SplitSummary> splits;  // That the set has, and that could be opened.
+  std::vector<SplitSummary> splits;  // Only the splits that exist and could be opened.
   std::vector<Problem> problems;
 };
 

@@ -24,15 +24,15 @@ Values Graph::add(const std::string& layer, Op op, Values inputs) {
   const Types input_types = types(inputs);
   Types output_types;
   try {
-    output_types = std::visit([&](const auto& o) { return o.infer(input_types); }, op);
+    output_types = std::visit([&](const auto& o) { return o.infer({input_types.begin(), input_types.end()}); }, op);
   } catch (const std::logic_error& error) {
     throw std::logic_error(
-        fmt::format("{} in {}: {}, but got {}", type_of(op), layer, error.what(), fmt::join(input_types, ", ")));
+        fmt::format("{} in {}: {}, but got {}", label_of(op), layer, error.what(), fmt::join(input_types, ", ")));
   }
   Values outputs;
   const bool constant = std::ranges::all_of(inputs, [&](Value input) { return is_constant(input); });
   for (TensorType& type : output_types) outputs.push_back(load("", std::move(type), constant));
-  nodes_.push_back({std::move(op), std::move(inputs), outputs, layer});
+  nodes_.push_back({std::move(op), std::move(inputs), outputs, layer, stage_});
   return outputs;
 }
 
@@ -57,13 +57,18 @@ Values inputs_of(const std::vector<Node>& nodes) {
 Values add_gradients(Graph& graph, Value output, Value output_gradient, const Values& sources) {
   std::map<Value, Value> gradient_of{{output, output_gradient}};
   const std::vector<Node> forward = graph.nodes();
+  std::set<Value> varying(sources.begin(), sources.end());
+  for (const Node& node : forward) {
+    if (std::ranges::any_of(node.inputs, [&](Value input) { return varying.contains(input); }))
+      varying.insert(node.outputs[0]);
+  }
   for (const Node& node : forward | std::views::reverse) {
     const auto dy = gradient_of.find(node.outputs[0]);
-    if (dy == gradient_of.end()) continue;
+    if (dy == gradient_of.end() || !varying.contains(dy->first)) continue;
     const Gradients gradients = std::visit(
         [&](const auto& op) -> Gradients {
           if constexpr (requires { op.gradients(graph, node, output); }) return op.gradients(graph, node, dy->second);
-          throw std::logic_error(fmt::format("{} in {} has no gradient", op.type(), node.layer));
+          throw std::logic_error(fmt::format("{} in {} has no gradient", op.label(), node.layer));
         },
         node.op);
     for (size_t i = 0; i < gradients.size(); ++i) {

@@ -1,38 +1,25 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
-#include "graph/op.h"
-#include "graph/value.h"
-
-namespace cnnbench {
-
-struct Node {
-  Op op;
-  Values inputs;
-  Values outputs;
-  std::string layer;  // As "conv2/block1/a". Gradient nodes share their layer's name.
-};
-
-// A static computation: nodes in the order that they run.
+// A Graph is a static computation: a list of nodes in the order that they run.
 //
 // A value with a name lives in the Store under that name, and so outlasts a step. A node updates a stored tensor when
 // an output has the same name as an input. Values without a name live in planned work space.
-class Graph {
+
+#include "ops/op.h"
+
+namespace cnnbench {
+
+class Graph final : public GraphBuilder {
  public:
   // A constant does not change between Executor::prepare and the runs after it.
   Value load(std::string name, TensorType type, bool constant = false);
   void store(Value value, std::string name);
 
-  // Appends a node and returns its outputs. Throws std::logic_error if the inputs break the op's shape rule.
-  Values add(const std::string& layer, Op op, Values inputs);
-  Value apply(const std::string& layer, Op op, Values inputs) {
-    return add(layer, std::move(op), std::move(inputs))[0];
-  }
+  Values add(const std::string& layer, Op op, Values inputs) override;
+  // The nodes that are added from now on belong to this stage.
+  void begin_stage(Stage stage) { stage_ = stage; }
 
-  // By value, as adding a node would move what a reference points to.
-  TensorType type(Value value) const { return tensors_[value.id].type; }
+  TensorType type(Value value) const override { return tensors_[value.id].type; }
   Types types(const Values& values) const;
   std::string name(Value value) const { return tensors_[value.id].name; }
   bool is_stored(Value value) const { return !tensors_[value.id].name.empty(); }
@@ -51,13 +38,15 @@ class Graph {
 
   std::vector<Tensor> tensors_;
   std::vector<Node> nodes_;
+  Stage stage_ = Stage::kGradients;
 };
 
 // The values that these nodes read but do not write, in the order of their first use.
 Values inputs_of(const std::vector<Node>& nodes);
 
-// Appends the backward pass: given the gradient of `output`, returns the gradient of each of `sources`.
-// It also computes gradients that nobody asked for; remove_dead_nodes drops those.
+// Appends the backward pass: given the gradient of `output`, returns the gradient of each of `sources`. It stops at the
+// nodes that depend on no source, so frozen layers cost nothing. A node's rule gives the gradients of all its inputs,
+// and remove_dead_nodes drops those that nobody reads.
 Values add_gradients(Graph& graph, Value output, Value output_gradient, const Values& sources);
 
 }  // namespace cnnbench

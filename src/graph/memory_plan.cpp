@@ -6,7 +6,8 @@
 namespace cnnbench {
 namespace {
 
-// Memory that is held from one step to another, by one buffer or by a chain of buffers that overwrite each other.
+// Memory that is in use for a range of steps, by one buffer or by a chain of buffers that overwrite each other in
+// place.
 struct Block {
   int64_t bytes;
   int first_step;
@@ -28,8 +29,8 @@ std::vector<Block> find_blocks(std::span<const int64_t> sizes, std::span<const B
   for (int step = 0; step < std::ssize(steps); ++step) {
     const BufferUse& use = steps[step];
     for (const Overwrite overwrite : use.overwrites) {
-      const int from = use.reads[overwrite.input];
-      const int to = use.writes[overwrite.output];
+      const int from = use.reads[overwrite.input.index];
+      const int to = use.writes[overwrite.output.index];
       if (last_use[from] == step && sizes[from] == sizes[to] && std::ranges::count(use.reads, from) == 1) {
         block_of[to] = block_of[from];
       }
@@ -53,9 +54,9 @@ MemoryPlan plan_memory(std::span<const int64_t> sizes, std::span<const BufferUse
   std::vector<Block> blocks = find_blocks(sizes, steps);
   std::ranges::stable_sort(blocks, std::greater(), &Block::bytes);
 
-  // Largest first, each in the lowest gap among the blocks that are alive at the same time.
+  // Places the largest block first. Each goes in the lowest gap between the blocks that are alive at the same time.
   MemoryPlan plan{.offsets = std::vector<int64_t>(sizes.size())};
-  std::vector<const Block*> placed;  // By offset.
+  std::vector<const Block*> placed;  // Sorted by offset.
   for (Block& block : blocks) {
     for (const Block* other : placed) {
       if (other->last_step < block.first_step || block.last_step < other->first_step) continue;

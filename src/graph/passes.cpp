@@ -9,7 +9,7 @@
 namespace cnnbench {
 namespace {
 
-// Null if the op cannot end in an activation.
+// Returns null if the op cannot end in an activation.
 Activation* activation_of(Op& op) {
   if (auto* convolution = std::get_if<Convolution>(&op)) return &convolution->activation;
   if (auto* norm = std::get_if<BatchNorm>(&op)) return &norm->activation;
@@ -31,8 +31,8 @@ std::vector<int> count_readers(const Graph& graph) {
   return readers;
 }
 
-// The node that does the work of `producer` and then of `consumer`, whose input number `link` is the producer's first
-// output. Nothing if there is no such op.
+// Returns one node that does the work of `producer` and then of `consumer`, or nullopt if there is no such op. The
+// consumer's input number `link` is the producer's first output.
 std::optional<Node> merge(const Node& producer, const Node& consumer, size_t link) {
   Node merged = producer;
   merged.outputs[0] = consumer.outputs[0];
@@ -41,14 +41,14 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
 
   if (const auto* activate = std::get_if<Activate>(&consumer.op)) {
     Activation* slot = activation_of(merged.op);
-    if (slot == nullptr || *slot != Activation::kNone) return std::nullopt;
+    if (slot == nullptr || *slot != Activation::kNone || !as_clamp(activate->activation)) return std::nullopt;
     *slot = activate->activation;
     return merged;
   }
   if (std::holds_alternative<BiasAdd>(consumer.op) && link == 0 && convolution && !convolution->bias &&
       convolution->activation == Activation::kNone) {
     convolution->bias = true;
-    merged.inputs.push_back(consumer.inputs[1]);
+    merged.inputs.push_back(consumer[BiasAdd::kBias]);
     return merged;
   }
   if (is_plain_add(consumer.op) && norm && !norm->residual && norm->activation == Activation::kNone) {
@@ -60,8 +60,8 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
       grad && grad->residual && !grad->summed && link == 0 && is_plain_add(producer.op)) {
     merged = consumer;
     std::get<BatchNormGrad>(merged.op).summed = true;
-    merged.inputs[0] = producer.inputs[0];
-    merged.inputs.push_back(producer.inputs[1]);
+    merged.inputs[link] = producer[Add::kA];
+    merged.inputs.push_back(producer[Add::kB]);
     return merged;
   }
   return std::nullopt;
@@ -101,18 +101,19 @@ void fold_batch_norms(Graph& graph) {
   for (Node& node : std::exchange(nodes, {})) {
     const auto* norm = std::get_if<BatchNormInference>(&node.op);
     const Value x = node.inputs[0];
-    const bool follows =
-        norm && !nodes.empty() && nodes.back().outputs[0] == x && readers[x.id] == 1 && !graph.is_stored(x);
+    const bool follows = norm && !norm->residual && !nodes.empty() && nodes.back().outputs[0] == x &&
+                         readers[x.id] == 1 && !graph.is_stored(x);
     const auto* convolution = follows ? std::get_if<Convolution>(&nodes.back().op) : nullptr;
     if (convolution != nullptr && convolution->activation == Activation::kNone) {
       const Convolution folded{convolution->shape, true, norm->activation};
-      const Values inputs = std::move(nodes.back().inputs);
+      const Node plain = nodes.back();
+      Values inputs{plain[Convolution::kFilter], node[norm->kGamma], node[norm->kBeta], node[norm->kMean],
+                    node[norm->kVariance]};
+      if (convolution->bias) inputs.push_back(plain[Convolution::kBias]);
       nodes.pop_back();
-      node.inputs[0] = inputs[1];
-      node.inputs.insert(node.inputs.end(), inputs.begin() + 2, inputs.end());
-      const Values weights = graph.add(node.layer, FoldBatchNorm{norm->epsilon}, node.inputs);
+      node.inputs = graph.add(node.layer, FoldBatchNorm{norm->epsilon}, inputs);
+      node.inputs.insert(node.inputs.begin(), plain[Convolution::kX]);
       node.op = folded;
-      node.inputs = {inputs[0], weights[0], weights[1]};
     }
     nodes.push_back(std::move(node));
   }

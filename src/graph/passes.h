@@ -1,5 +1,7 @@
 #pragma once
 
+// Passes that change a graph but not its results. They are the same for every back end.
+
 #include "graph/graph.h"
 
 namespace cnnbench {

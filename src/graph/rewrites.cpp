@@ -11,7 +11,7 @@ const Node* writer_of(const Graph& graph, Value value) {
   return node == graph.nodes().end() ? nullptr : &*node;
 }
 
-// Nothing if the value is also stored, as it cannot be done away with then.
+// Returns no readers if the value is also stored, as no rewrite may then remove it.
 std::vector<const Node*> sole_readers_of(const Graph& graph, Value value) {
   std::vector<const Node*> readers;
   for (const Node& node : graph.nodes()) {
@@ -25,48 +25,54 @@ const O* op_of(const Node* node) {
   return node == nullptr ? nullptr : std::get_if<O>(&node->op);
 }
 
-Values joined(Values first, const Values& second, size_t from) {
-  first.insert(first.end(), second.begin() + from, second.end());
+// Returns `first`, and then the node's inputs from `from` on.
+Values joined(Values first, const Node& node, In from) {
+  first.insert(first.end(), node.inputs.begin() + from.index, node.inputs.end());
   return first;
 }
 
 // A convolution sums its output as it writes it, so the batch norm after it needs one pass rather than two.
 std::optional<Rewrite> take_statistics_early(const Graph& graph, const Node& node) {
   const auto* norm = op_of<BatchNorm>(&node);
-  const Node* source = norm ? writer_of(graph, node.inputs[0]) : nullptr;
+  const Node* source = norm ? writer_of(graph, node[norm->kX]) : nullptr;
   const auto* convolution = op_of<Convolution>(source);
   if (!convolution || convolution->bias || convolution->activation != Activation::kNone) return std::nullopt;
-  const Value x = node.inputs[0], mean = node.outputs[1], variance = node.outputs[2];
+  const Value x = node[norm->kX], mean = node[norm->kMean], variance = node[norm->kVariance];
   return Rewrite{"Statistics",
                  {*source, node},
-                 {{ChainedConvolution{convolution->shape}, source->inputs, {x, mean, variance}, source->layer},
+                 {{FusedConvolution{convolution->shape}, source->inputs, {x, mean, variance}, source->layer},
                   {BatchNormInference{norm->epsilon, norm->activation, norm->residual},
-                   joined({x, node.inputs[1], node.inputs[2], mean, variance}, node.inputs, 3),
-                   {node.outputs[0]},
+                   joined({x, node[norm->kGamma], node[norm->kBeta], mean, variance}, node, norm->kResidual),
+                   {node[norm->kY]},
                    node.layer}},
                  true};
 }
 
-// The next convolution and its filter's gradient make that last pass as they load, so its result is never stored.
+// The next convolution and its filter gradient do that last pass as they load, so its result is never stored. A frozen
+// filter has no gradient. If several convolutions read the result, each would repeat the work.
 std::optional<Rewrite> normalise_on_load(const Graph& graph, const Node& node) {
   const auto* norm = op_of<BatchNormInference>(&node);
   if (!norm || norm->residual) return std::nullopt;
-  const std::vector<const Node*> readers = sole_readers_of(graph, node.outputs[0]);
-  if (readers.size() != 2 || !op_of<ChainedConvolution>(readers[0]) || !op_of<ConvolutionGradFilter>(readers[1]))
-    return std::nullopt;
-  const ConvolutionShape& shape = op_of<ChainedConvolution>(readers[0])->shape;
   const InputNorm input{norm->epsilon, norm->activation};
-  const auto chained = [&](const Op& op, const Node& reader) {
-    return Node{op, joined({node.inputs[0], reader.inputs[1]}, node.inputs, 1), reader.outputs, reader.layer};
-  };
-  return Rewrite{
-      "Normalise on load",
-      {node, *readers[0], *readers[1]},
-      {chained(ChainedConvolution{shape, input}, *readers[0]), chained(ChainedGradFilter{shape, input}, *readers[1])},
-      true};
+  Rewrite change{"Normalise on load", {node}, {}, true};
+  for (const Node* reader : sole_readers_of(graph, node[norm->kY])) {
+    const auto add = [&](const Op& op, In other) {
+      change.before.push_back(*reader);
+      change.after.push_back(
+          {op, joined({node[norm->kX], (*reader)[other]}, node, norm->kGamma), reader->outputs, reader->layer});
+    };
+    if (const auto* forward = op_of<FusedConvolution>(reader); forward && !forward->norm && change.after.empty()) {
+      add(FusedConvolution{forward->shape, input}, forward->kFilter);
+    } else if (const auto* gradient = op_of<ConvolutionGradFilter>(reader); gradient && !change.after.empty()) {
+      add(FusedGradFilter{gradient->shape, input}, gradient->kDy);
+    } else {
+      return std::nullopt;
+    }
+  }
+  return change.after.empty() ? std::nullopt : std::optional(change);
 }
 
-// The ConvolutionGradInput that writes a value, if one node alone reads that.
+// Returns the ConvolutionGradInput that writes a value, if the value has only one reader.
 const Node* convolution_behind(const Graph& graph, Value gradient) {
   const Node* source = writer_of(graph, gradient);
   return op_of<ConvolutionGradInput>(source) && sole_readers_of(graph, gradient).size() == 1 ? source : nullptr;
@@ -76,26 +82,28 @@ const Node* convolution_behind(const Graph& graph, Value gradient) {
 std::optional<Rewrite> sum_gradients_early(const Graph& graph, const Node& node) {
   const auto* norm = op_of<BatchNormGrad>(&node);
   if (!norm) return std::nullopt;
-  Values inputs = node.inputs;
-  if (norm->summed && convolution_behind(graph, inputs.back())) std::swap(inputs.front(), inputs.back());
-  const Node* source = convolution_behind(graph, inputs[0]);
+  Node gradient = node;  // Either addend may be the one that a convolution writes.
+  if (norm->summed && convolution_behind(graph, node[norm->kAddend]))
+    std::swap(gradient.inputs[norm->kDy.index], gradient.inputs[norm->kAddend.index]);
+  const Node* source = convolution_behind(graph, gradient[norm->kDy]);
   if (!source) return std::nullopt;
-  const ChainedGradInput chained{
+  const FusedGradInput fused{
       op_of<ConvolutionGradInput>(source)->shape, {norm->epsilon, norm->activation}, norm->residual, norm->summed};
-  return Rewrite{
-      "Gradient sums", {*source, node}, {{chained, joined(source->inputs, inputs, 1), node.outputs, source->layer}}};
+  return Rewrite{"Gradient sums",
+                 {*source, node},
+                 {{fused, joined(source->inputs, gradient, norm->kX), node.outputs, source->layer}}};
 }
 
-// The same for a bias and its activation.
+// Does the same for a bias and its activation.
 std::optional<Rewrite> mask_gradients_early(const Graph& graph, const Node& node) {
   const auto* bias = op_of<BiasGrad>(&node);
   const Node* source =
-      bias && bias->activation != Activation::kNone ? convolution_behind(graph, node.inputs[0]) : nullptr;
+      bias && bias->activation != Activation::kNone ? convolution_behind(graph, node[bias->kDy]) : nullptr;
   if (!source) return std::nullopt;
   return Rewrite{"Gradient mask",
                  {*source, node},
                  {{MaskedGradInput{op_of<ConvolutionGradInput>(source)->shape, bias->activation},
-                   joined(source->inputs, node.inputs, 1), node.outputs, source->layer}}};
+                   joined(source->inputs, node, bias->kY), node.outputs, source->layer}}};
 }
 
 void make(const Rewrite& change, std::vector<Node>& nodes) {

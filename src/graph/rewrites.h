@@ -1,19 +1,27 @@
 #pragma once
 
+// Rewrites are fusions that may or may not pay on a device, so a measurement decides on each. They move work between a
+// convolution and the batch norms beside it. In this example x, z and y are tensors in memory:
+//
+//   at first               conv -> x -> BatchNorm (reads x twice) -> z -> conv -> y
+//   "Statistics"           conv, and the mean and variance of x -> x -> BatchNormInference -> z -> conv -> y
+//   "Normalise on load"    conv, and the mean and variance of x -> x -> conv, which normalises x as it loads -> y
+//
+// After the second, z is never written, and need not be kept for the backward pass.
+
 #include <absl/functional/function_ref.h>
 
 #include "graph/graph.h"
 
-// Fusions that may or may not pay on a device, and so are left to a measurement.
 namespace cnnbench {
 
-// Other nodes for some nodes of a graph. The last of `after` takes the place of the last of `before`, and so on back.
-// They write the same values, but for those that only `before` reads.
+// The last node of `after` takes the place of the last of `before`, and so on backwards. Both write the same values,
+// except those that only `before` reads.
 struct Rewrite {
   std::string_view name;
   std::vector<Node> before;
   std::vector<Node> after;
-  bool saves_memory = false;  // By itself, or by the one that it may lead to.
+  bool saves_memory = false;  // True if this rewrite, or one that it enables, saves memory.
 };
 
 // Offers each rewrite that fits a graph with gradients, and makes those that are accepted. One may lead to another.

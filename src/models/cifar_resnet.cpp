@@ -1,6 +1,6 @@
 #include "models/model.h"
 
-// He et al. 2015, section 4.2, with shortcuts that have no weights; and its pre-activated version 2.
+// These are the ResNets of He et al. 2015, section 4.2, whose shortcuts have no weights. Version 2 uses pre-activation.
 namespace cnnbench {
 namespace {
 
@@ -20,7 +20,7 @@ Value block(const Scope& scope, Value input, int64_t width, bool v2) {
 
 Value resnet(const Scope& net, Value x, int depth, bool v2) {
   x = conv_bn(net / "conv1", x, {16, 3});
-  if (v2) x = relu(net / "conv1", x);  // tf_cnn_benchmarks has none in version 1.
+  if (v2) x = relu(net / "conv1", x);  // tf_cnn_benchmarks has no ReLU here in version 1.
   for (int stage = 0; stage < 3; ++stage) {
     for (int number = 1; number <= (depth - 2) / 6; ++number) {
       x = block(net.numbered("conv", stage + 2).numbered("block", number), x, 16 << stage, v2);

@@ -1,5 +1,7 @@
 #include <cmath>
 
+#include <fmt/format.h>
+
 #include "models/model.h"
 
 // Huang et al. 2016, "Densely Connected Convolutional Networks". Transitions keep the width, as in the paper; those
@@ -25,12 +27,7 @@ Model densenet(int depth, int growth) {
     }
     return global_average_pool(net / "pool", bn_relu(net / "postactivation", x));
   };
-  return {"densenet" + std::to_string(depth) + "_k" + std::to_string(growth),
-          "cifar10",
-          32,
-          64,
-          DefaultSchedule::kDenseNet,
-          features};
+  return {fmt::format("densenet{}_k{}", depth, growth), "cifar10", 32, 64, DefaultSchedule::kDenseNet, features};
 }
 
 }  // namespace

@@ -11,7 +11,7 @@ using enum Padding;
 using Layer = Model::Features;
 using Chain = std::vector<Layer>;
 
-// Layers in a row are numbered from 1, and branches lettered from a.
+// The layers of a chain are numbered from 1, and branches are lettered from a.
 Layer chain(Chain layers) {
   return [layers = std::move(layers)](const Scope& scope, Value x) {
     for (size_t i = 0; i < layers.size(); ++i) x = layers[i](scope.numbered("", i + 1), x);

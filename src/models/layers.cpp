@@ -7,7 +7,7 @@ namespace {
 
 using Role = Parameter::Role;
 
-// The deviation of a standard normal that is cut at two deviations.
+// The standard deviation of a standard normal distribution that is truncated to [-2, 2].
 constexpr float kTruncatedDeviation = 0.87962566F;
 
 Window whole_picture(const TensorType& x) { return {x, {x.shape[1], x.shape[2]}, 1, Padding::kValid}; }
@@ -115,7 +115,5 @@ Value dense_bias(const Scope& layer, Value x, int64_t channels, const StartOptio
 Value dense_relu(const Scope& layer, Value x, int64_t channels, const StartOptions& start) {
   return relu(layer, dense(layer, x, channels, 2, start));
 }
-
-Value logits(const Scope& layer, Value x, int64_t classes) { return dense(layer, x, classes, 1, {}); }
 
 }  // namespace cnnbench

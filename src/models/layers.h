@@ -1,5 +1,7 @@
 #pragma once
 
+// These are the layers that models are built from. Each layer infers its input channels.
+
 #include <optional>
 #include <string>
 #include <string_view>
@@ -7,14 +9,13 @@
 
 #include "models/network.h"
 
-// The vocabulary that models are written in. Input channels are inferred.
 namespace cnnbench {
 
 // A network under construction.
 struct Draft {
   NetworkOptions options;
   Network network;
-  // Added after the forward pass, so that they do not stand between ops that fuse.
+  // These are added after the forward pass, so that they do not separate ops that could be fused.
   std::vector<Node> statistics_updates;
 };
 
@@ -42,7 +43,7 @@ class Scope {
   std::string path_;
 };
 
-// Starting values other than the usual ones, which scale with the fan-in and have no bias.
+// Overrides the default initialisation, in which the weights scale with the fan-in and the bias is zero.
 struct StartOptions {
   std::optional<float> deviation;
   float bias = 0;
@@ -62,7 +63,7 @@ struct NormOptions {
   float epsilon = 1e-5F;
   bool scale = true;
 };
-// What tf_cnn_benchmarks uses where a model gives no options: in Inception, and before the blocks of ResNet v2.
+// tf_cnn_benchmarks uses these where a model gives no options: in Inception, and before the blocks of ResNet v2.
 inline constexpr NormOptions kUnscaledNorm{.decay = 0.999, .epsilon = 1e-3F, .scale = false};
 
 struct PoolOptions {
@@ -71,12 +72,12 @@ struct PoolOptions {
   Padding padding = Padding::kValid;
 };
 
-// With no bias and no activation.
+// A convolution with no bias and no activation.
 Value conv(const Scope& layer, Value x, const ConvOptions& options);
 Value batch_norm(const Scope& layer, Value x, const NormOptions& options = {});
 Value relu(const Scope& layer, Value x);
 Value conv_bias(const Scope& layer, Value x, const ConvOptions& options);
-Value conv_relu(const Scope& layer, Value x, const ConvOptions& options);  // With a bias.
+Value conv_relu(const Scope& layer, Value x, const ConvOptions& options);  // This also adds a bias.
 Value conv_bn(const Scope& layer, Value x, const ConvOptions& options, const NormOptions& norm = {});
 Value conv_bn_relu(const Scope& layer, Value x, const ConvOptions& options, const NormOptions& norm = {});
 Value bn_relu(const Scope& layer, Value x, const NormOptions& options = {});
@@ -89,6 +90,5 @@ Value dropout(const Scope& layer, Value x, float keep = 0.5F);
 // Dense layers flatten their input in H, W, C order, and have a bias.
 Value dense_bias(const Scope& layer, Value x, int64_t channels, const StartOptions& start);
 Value dense_relu(const Scope& layer, Value x, int64_t channels, const StartOptions& start = {});
-Value logits(const Scope& layer, Value x, int64_t classes);
 
 }  // namespace cnnbench

@@ -1,5 +1,7 @@
 #include "models/model.h"
 
+#include <algorithm>
+
 #include <absl/strings/strip.h>
 
 #include "base/error.h"
@@ -9,7 +11,7 @@ namespace cnnbench {
 
 namespace {
 
-// For the original's models that came from other packages.
+// Suggests a substitute for a model that tf_cnn_benchmarks imported from another package.
 std::optional<std::string> stand_in_for(std::string_view name, std::string_view data_name) {
   if (name == "nasnet") return data_name == "cifar10" ? "densenet100_k12" : "mobilenet";
   if (name == "nasnetlarge") return "inception4";
@@ -40,11 +42,8 @@ const Model& find_model(std::string_view name, std::string_view data_name) {
     if (model.name == name) return model;
     names.push_back(model.name);
   }
-  for (const Model& model : all_models()) {
-    if (model.name == name) {
-      throw UserError("{} is a model for {}, not {}. Add --data_name={}.", name, model.data_name, data_name,
-                      model.data_name);
-    }
+  if (const auto other = std::ranges::find(all_models(), name, &Model::name); other != all_models().end()) {
+    throw UserError("{0} is a model for {1}, not {2}. Add --data_name={1}.", name, other->data_name, data_name);
   }
   if (name == "ssd300" || name == "ncf" || name == "deepspeech2") {
     throw UserError("--model={} is not offered: cnnbench runs image classifiers only.", name);
@@ -67,7 +66,7 @@ Network build_network(const Model& model, const NetworkOptions& options) {
   } else if (options.dtype != DType::kF32) {
     images = (net / "input").apply(Cast{options.dtype}, {images});
   }
-  draft.network.logits = logits(net / kLastLayer, model.features(net, images), options.classes);
+  draft.network.logits = dense_bias(net / kLastLayer, model.features(net, images), options.classes, {});
 
   for (const Node& update : draft.statistics_updates) {
     const Values updated = graph.add(update.layer, update.op, update.inputs);

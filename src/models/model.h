@@ -1,5 +1,7 @@
 #pragma once
 
+// This is the registry of models. It finds a model by name and builds its network.
+
 #include <functional>
 #include <string>
 #include <string_view>
@@ -9,10 +11,10 @@
 
 namespace cnnbench {
 
-// The learning rate that a model gets when no flag gives one.
+// The learning rate schedule that a model uses when no flag sets one.
 enum class DefaultSchedule { kConstant, kResNet, kCifarResNet, kDenseNet, kCifarAlexNet };
 
-// The original has one output more than its data sets have classes.
+// tf_cnn_benchmarks has one more output than its data sets have classes.
 inline int64_t default_classes_of(std::string_view data_name) { return data_name == "cifar10" ? 11 : 1001; }
 
 struct Model {
@@ -22,28 +24,28 @@ struct Model {
   int64_t image_size;
   int64_t default_batch;
   DefaultSchedule schedule;
-  // Everything before the final dense layer, which all models share.
+  // Builds all layers except the final dense layer, which is added in the same way for every model.
   Features features;
-  bool is_torchvision = false;  // It has torchvision's geometry, classes and preprocessing, and takes its weights.
+  bool is_torchvision = false;  // If true, it uses torchvision's geometry, classes, preprocessing and weights.
 
   int64_t default_classes() const { return is_torchvision ? 1000 : default_classes_of(data_name); }
 };
 
 const std::vector<Model>& all_models();
 
-// Throws a UserError that says what the user may have meant.
+// If the name is unknown, throws a UserError that suggests what the user may have meant.
 const Model& find_model(std::string_view name, std::string_view data_name);
 
 Network build_network(const Model& model, const NetworkOptions& options);
 
 struct NetworkSize {
   int64_t trained_parameters = 0;
-  int64_t multiply_adds = 0;  // In the convolutions and dense layers of the forward pass, for the whole batch.
+  int64_t multiply_adds = 0;  // Counts the forward convolutions and dense layers, for the whole batch.
 };
 
 NetworkSize measure(const Network& network);
 
-// The families, one in each file.
+// Each family of models has its own file.
 std::vector<Model> plain_models();
 std::vector<Model> inception_models();
 std::vector<Model> resnet_models();

@@ -1,5 +1,7 @@
 #pragma once
 
+// A Network is a model built for one batch size, element type and phase. It holds the forward graph and the parameters.
+
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,13 +18,13 @@ struct Parameter {
     kStatistic,  // Batch norm's moving mean and variance.
     kFixed,      // Keeps its starting value: the gamma of a batch norm that has no scale.
   };
-  // Each element starts as mean + deviation * a normal number that is redrawn beyond two deviations.
+  // Each element starts as mean + deviation * z, where z is a standard normal number that is redrawn if |z| > 2.
   struct Start {
     float mean = 0;
     float deviation = 0;
   };
 
-  std::string name;  // As "conv2/block1/a/kernel". Checkpoints store it, so it must not change.
+  std::string name;  // For example "conv2/block1/a/kernel". Checkpoints store it, so it must not change.
   Shape shape;
   Role role;
   Start start;
@@ -38,10 +40,10 @@ struct NetworkOptions {
   int64_t batch;
   int64_t image_size;
   int64_t classes;
-  DType dtype = DType::kF32;  // Of the activations.
+  DType dtype = DType::kF32;  // The type of the activations.
   Phase phase = Phase::kTraining;
-  std::optional<Random> dropout;          // Nothing switches it off.
-  std::optional<ScalePixels> from_bytes;  // If set, the pictures come as bytes rather than as normalised fp32.
+  std::optional<Random> dropout;          // If empty, dropout is disabled.
+  std::optional<ScalePixels> from_bytes;  // If set, the images arrive as bytes rather than as normalised fp32.
 };
 
 // A model's forward pass, from kImages (N, H, W, 3) to logits (N, 1, 1, classes).
@@ -52,10 +54,10 @@ struct Network {
 };
 
 inline constexpr const char* kImages = "images";
-inline constexpr const char* kPosition = "position";  // Of the batch in the stream. See Dropout.
+inline constexpr const char* kPosition = "position";  // The batch's position in the data stream. See Dropout.
 inline constexpr const char* kLastLayer = "logits";
 
-// The stored name of an input or result. The phases share their parameters, but may differ in their batch.
+// Returns the stored name of an input or a result. The phases share their parameters, but their batch sizes may differ.
 inline std::string in_phase(Phase phase, const char* name) {
   return (phase == Phase::kInference ? "inference/" : "") + std::string(name);
 }

@@ -2,13 +2,13 @@
 
 #include "models/model.h"
 
-// Networks that are one chain of layers, with biases.
+// Each of these networks is a single chain of layers with biases.
 namespace cnnbench {
 namespace {
 
 using enum Padding;
 
-// Next to no arithmetic, so that a run measures everything else.
+// This model does almost no arithmetic, so a run measures all the other costs.
 Value trivial(const Scope& net, Value x) { return dense_relu(net / "fc2", dense_relu(net / "fc1", x, 1), 4096); }
 
 Value lenet(const Scope& net, Value x) {
@@ -65,7 +65,7 @@ Model::Features vgg(std::array<int, 5> depths) {
   };
 }
 
-// That of Paddle's cluster benchmark, as its TensorFlow program has it.
+// The VGG-16 of Paddle's cluster benchmark, as its TensorFlow program defines it.
 Value vgg16_paddle(const Scope& net, Value x) {
   constexpr std::array kDepths{2, 2, 3, 3, 3}, kWidths{64, 128, 256, 512, 512};
   constexpr StartOptions kStart{.deviation = 0.1F};

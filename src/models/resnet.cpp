@@ -9,7 +9,7 @@ namespace {
 
 using enum Padding;
 
-using Depths = std::array<int, 4>;  // The blocks in each stage.
+using Depths = std::array<int, 4>;  // The number of blocks in each stage.
 constexpr Depths k18{2, 2, 2, 2};
 constexpr Depths k50{3, 4, 6, 3};  // With basic blocks, this is ResNet-34.
 constexpr Depths k101{3, 4, 23, 3};
@@ -36,7 +36,7 @@ Value bottleneck(const Scope& block, Value input, int64_t width, int64_t first_s
   });
 }
 
-// Version 1 halves the picture in a block's first convolution, and version 1.5 in its 3x3 one.
+// Version 1 downsamples in a block's first convolution, and version 1.5 in its 3x3 convolution.
 Value v1(const Scope& block, Value x, int64_t width, int64_t stride) { return bottleneck(block, x, width, stride, 1); }
 Value v1_5(const Scope& block, Value x, int64_t width, int64_t stride) {
   return bottleneck(block, x, width, 1, stride);

@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes the two files of --benchmark_log_dir in the format of tf_cnn_benchmarks.
+
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -9,7 +11,6 @@
 
 namespace cnnbench {
 
-// The two files of --benchmark_log_dir, in tf_cnn_benchmarks' form.
 class BenchmarkLog {
  public:
   // Overwrites benchmark_run.log.

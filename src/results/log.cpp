@@ -13,7 +13,7 @@ namespace {
 
 thread_local std::function<void(std::string_view)> log_listener;
 
-// Of the replicas together, for one step.
+// Logs the time of one step, averaged over the replicas.
 void log_ranks(const RunRecord& record) {
   if (!record.transport.empty()) log_field("Transport", record.transport);
   if (record.ranks.size() < 2 || record.steps.empty()) return;

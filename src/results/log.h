@@ -1,20 +1,22 @@
 #pragma once
 
+// Writes the log on stdout, in the format of tf_cnn_benchmarks.
+
 #include <filesystem>
 #include <functional>
 #include <optional>
-#include <span>
 #include <string>
 #include <string_view>
 
 #include "results/record.h"
 #include "results/throughput.h"
 
-// The log on stdout, in tf_cnn_benchmarks' format. Other people's scripts read it, which takes three rules:
+namespace cnnbench {
+
+// Other people's scripts parse the log, so it must follow three rules:
 //   1. "total images" appears once, at the start of a line that ends with the number.
 //   2. Nothing follows the closing rule, on stdout or stderr.
 //   3. Only step lines start with a digit and hold "images/sec".
-namespace cnnbench {
 
 // Writes a line in one call and flushes it, so that the lines of several processes do not mix.
 void log_line(std::string_view line);
@@ -27,7 +29,7 @@ struct LogHeader {
   std::string model;
   std::string dataset;
   std::string mode;
-  int64_t batch;  // Of one device.
+  int64_t batch;  // The batch size of one device.
   int64_t global_batch;
   int64_t steps;
   double epochs;
@@ -38,7 +40,7 @@ struct LogHeader {
   std::string optimizer;
   std::string variable_update;
   std::optional<std::string> all_reduce_spec;
-  std::optional<bool> sync;  // In a job with host lists.
+  std::optional<bool> sync;  // Set only in a job with host lists.
   std::optional<std::string> horovod_device;
 
   bool is_single_session() const { return variable_update == "distributed_all_reduce"; }
@@ -56,9 +58,9 @@ std::string step_line(int64_t step, const Throughput& throughput, double loss, s
 
 void log_loaded(const std::filesystem::path& weights);
 
-// Our own last lines, such as what held the run back. `total` is the sum of the timed steps.
+// Writes cnnbench's own last lines, such as the bottleneck. `total` is the sum of the timed steps.
 void log_summary(const RunRecord& record, const StepRecord& total);
-// The closing block.
+// Writes the closing block.
 void log_total(double images_per_sec);
 
 }  // namespace cnnbench

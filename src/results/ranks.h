@@ -1,13 +1,17 @@
 #pragma once
 
+// Records how each replica spent its time, and finds a straggler.
+
 #include <cstdint>
 #include <optional>
 #include <span>
 #include <string>
 
+#include <nlohmann/json_fwd.hpp>
+
 namespace cnnbench {
 
-// One replica, and where the time of its timed steps went.
+// Describes one replica, and how it spent the time of its timed steps.
 struct RankRecord {
   std::string host;
   std::string device;
@@ -18,9 +22,13 @@ struct RankRecord {
   double communication_seconds = 0;
 };
 
+// These let Team::gather_values() carry a RankRecord.
+void to_json(nlohmann::json& json, const RankRecord& rank);
+void from_json(const nlohmann::json& json, RankRecord& rank);
+
 struct Straggler {
   int rank;
-  double slowdown;  // Its own work in a step, over the median of the others'.
+  double slowdown;  // Its busy time per step, divided by the median of the other ranks.
   bool is_in_input;
 };
 

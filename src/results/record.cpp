@@ -1,5 +1,8 @@
 #include "results/record.h"
 
+#include <cmath>
+
+#include <absl/functional/overload.h>
 #include <fmt/ranges.h>
 
 #include "base/file.h"
@@ -7,53 +10,116 @@
 #include "results/json.h"
 
 namespace cnnbench {
-namespace {
 
-constexpr int kMostSoakSteps = 500;
+void list_fields(auto&& io, MaybeConst<StepRecord> auto& step) {
+  io("step", step.step);
+  io("seconds", step.seconds);
+  io("input_wait_seconds", step.input_wait_seconds);
+  io("storage_wait_seconds", step.storage_wait_seconds);
+  io("communication_seconds", step.communication_seconds);
+  io("loss", step.loss, std::nan(""));
+  io("learning_rate", step.learning_rate);
+}
 
-Json json_of(const Settings& settings) {
-  Json object = Json::object();
-  for (const auto& [name, setting] : settings) {
-    object[name] = std::visit(
-        []<class T>(const T& value) -> Json {
-          if constexpr (std::is_same_v<T, std::monostate>) {
-            return nullptr;
-          } else {
-            return value;
-          }
-        },
-        setting);
+void list_fields(auto&& io, MaybeConst<EvaluationRecord> auto& evaluation) { list_by_name(io, evaluation); }
+
+void list_fields(auto&& io, MaybeConst<OpRecord> auto& op) { list_by_name(io, op); }
+
+void list_fields(auto&& io, MaybeConst<BucketRecord> auto& bucket) { list_by_name(io, bucket); }
+
+void list_fields(auto&& io, MaybeConst<Efficiency> auto& efficiency) {
+  io("fraction_of_peak", efficiency.fraction_of_peak);
+  io.null_if_empty("bottleneck", efficiency.bottleneck);
+  io("shares", efficiency.shares);
+  io("peak_flops", efficiency.peak_flops);
+  io("peak_bandwidth", efficiency.peak_bandwidth);
+  io("winograd_share", efficiency.winograd_share);
+  io.null_if_empty("advice", efficiency.advice);
+}
+
+void list_fields(auto&& io, MaybeConst<Latency> auto& latency) { list_by_name(io, latency); }
+
+void list_fields(auto&& io, MaybeConst<RankRecord> auto& rank) {
+  io.derived("rank", nullptr);  // write_record() fills in the number.
+  io("host", rank.host);
+  io("device", rank.device);
+  io("cores", rank.cores);
+  io("steps", rank.steps);
+  io("compute_seconds", rank.compute_seconds);
+  io("input_wait_seconds", rank.input_seconds);
+  io("communication_seconds", rank.communication_seconds);
+}
+
+void list_fields(auto&& io, MaybeConst<RunRecord> auto& record) {
+  const std::optional<Straggler> straggler = find_straggler(record.ranks);
+  io.derived("schema", 1);
+  io("config", record.config);
+  io("system", record.system);
+  io("environment", record.environment);
+  io("command", record.command);
+  io("global_batch", record.global_batch);
+  io("images_per_sec", record.images_per_sec);
+  io("first_step_seconds", record.first_step_seconds);
+  io("skipped_examples", record.skipped_examples);
+  io("finished", record.finished, true);
+  io("non_finite_loss", record.non_finite_loss);
+  if constexpr (kIsReader<decltype(io)>) {
+    io("steps", record.steps);
+  } else {
+    io.derived("steps", Json::array());  // write_record() streams the steps into this list.
   }
+  io("evaluations", record.evaluations);
+  io("seconds_to_accuracy", record.seconds_to_accuracy);
+  io.group("memory", [&](auto&& memory) {
+    memory("planned_bytes", record.planned_bytes);
+    memory("peak_bytes", record.peak_bytes);
+  });
+  io("efficiency", record.efficiency);
+  io("latency", record.latency);
+  io("warnings", record.warnings);
+  io("faults", record.faults);
+  io("ranks", record.ranks);
+  io.derived("straggler", straggler ? Json(straggler->rank) : Json());
+  io.null_if_empty("transport", record.transport);
+  io("soak", record.soak);
+  io("gradient_buckets", record.buckets);
+  io("ops", record.ops);
+}
+
+Json JsonWriter::write(const Settings& settings) {
+  const absl::Overload json_of{[](std::monostate) { return Json(); }, [](const auto& value) { return Json(value); }};
+  Json object = Json::object();
+  for (const auto& [name, setting] : settings) object[name] = std::visit(json_of, setting);
   return object;
 }
 
-Json json_of(const Efficiency& efficiency) {
-  return {{"fraction_of_peak", or_null(efficiency.fraction_of_peak)},
-          {"bottleneck", or_null(efficiency.bottleneck)},
-          {"shares", efficiency.shares},
-          {"peak_flops", or_null(efficiency.peak_flops)},
-          {"peak_bandwidth", or_null(efficiency.peak_bandwidth)},
-          {"winograd_share", efficiency.winograd_share},
-          {"advice", or_null(efficiency.advice)}};
+void JsonReader::read(const nlohmann::json& json, Settings& settings) {
+  for (const auto& [name, value] : json.items()) {
+    if (value.is_null()) {
+      settings[name] = {};
+    } else if (value.is_boolean()) {
+      settings[name] = value.get<bool>();
+    } else if (value.is_number_integer()) {
+      settings[name] = value.get<int64_t>();
+    } else if (value.is_number()) {
+      settings[name] = value.get<double>();
+    } else if (value.is_array() && std::ranges::all_of(value, &nlohmann::json::is_string)) {
+      settings[name] = value.get<std::vector<std::string>>();
+    } else {
+      settings[name] = value.is_string() ? value.get<std::string>() : value.dump();
+    }
+  }
 }
 
-Json json_of(const std::optional<Latency>& latency) {
-  return latency ? Json{{"median_seconds", latency->median_seconds}, {"p99_seconds", latency->p99_seconds}} : Json();
-}
+namespace {
+
+constexpr int kMostSoakSteps = 500;
 
 void write_steps(AtomicFile& file, const RunRecord& record) {
   const size_t stride = record.soak ? std::max<size_t>(divide_up(record.steps.size(), kMostSoakSteps), 1) : 1;
   std::string text;
   for (size_t i = (record.steps.size() + stride - 1) % stride; i < record.steps.size(); i += stride) {
-    const StepRecord& step = record.steps[i];
-    const Json object{{"step", step.step},
-                      {"seconds", step.seconds},
-                      {"input_wait_seconds", step.input_wait_seconds},
-                      {"storage_wait_seconds", step.storage_wait_seconds},
-                      {"communication_seconds", step.communication_seconds},
-                      {"loss", step.loss},
-                      {"learning_rate", step.learning_rate}};
-    text += "\n  " + object.dump() + (i + stride < record.steps.size() ? "," : "\n ");
+    text += "\n  " + JsonWriter::write(record.steps[i]).dump() + (i + stride < record.steps.size() ? "," : "\n ");
     if (text.size() > 1 << 16) file.write(std::exchange(text, ""));
   }
   file.write(text);
@@ -62,70 +128,16 @@ void write_steps(AtomicFile& file, const RunRecord& record) {
 }  // namespace
 
 std::string setting_text(const Setting& setting) {
-  return std::visit(
-      []<class T>(const T& value) -> std::string {
-        if constexpr (std::is_same_v<T, std::monostate>) {
-          return "";
-        } else if constexpr (std::is_same_v<T, std::vector<std::string>>) {
-          return fmt::to_string(fmt::join(value, ","));
-        } else {
-          return fmt::to_string(value);
-        }
-      },
-      setting);
+  const absl::Overload text_of{
+      [](std::monostate) { return std::string(); },
+      [](const std::vector<std::string>& list) { return fmt::to_string(fmt::join(list, ",")); },
+      [](const auto& value) { return fmt::to_string(value); }};
+  return std::visit(text_of, setting);
 }
 
 void write_record(const std::filesystem::path& path, const RunRecord& record) {
-  Json evaluations = Json::array();
-  for (const auto& [step, top_1, top_5, examples] : record.evaluations) {
-    evaluations.push_back({{"step", step}, {"top_1", top_1}, {"top_5", top_5}, {"examples", examples}});
-  }
-  Json ranks = Json::array();
-  for (const RankRecord& rank : record.ranks) {
-    ranks.push_back({{"rank", ranks.size()},
-                     {"host", rank.host},
-                     {"device", rank.device},
-                     {"cores", rank.cores},
-                     {"steps", rank.steps},
-                     {"compute_seconds", rank.compute_seconds},
-                     {"input_wait_seconds", rank.input_seconds},
-                     {"communication_seconds", rank.communication_seconds}});
-  }
-  Json ops = Json::array();
-  for (const auto& [layer, op, kernel, seconds, flops, bytes] : record.ops) {
-    ops.push_back(
-        {{"layer", layer}, {"op", op}, {"kernel", kernel}, {"seconds", seconds}, {"flops", flops}, {"bytes", bytes}});
-  }
-  Json buckets = Json::array();
-  for (const auto& [bytes, ready_at] : record.buckets) buckets.push_back({{"bytes", bytes}, {"ready_at", ready_at}});
-  const std::optional<Straggler> straggler = find_straggler(record.ranks);
-  const Json json{
-      {"schema", 1},
-      {"config", json_of(record.config)},
-      {"system", json_of(record.system)},
-      {"environment", json_of(record.environment)},
-      {"command", record.command},
-      {"global_batch", record.global_batch},
-      {"images_per_sec", record.images_per_sec},
-      {"first_step_seconds", record.first_step_seconds},
-      {"skipped_examples", record.skipped_examples},
-      {"finished", record.finished},
-      {"non_finite_loss", record.non_finite_loss},
-      {"steps", Json::array()},
-      {"evaluations", std::move(evaluations)},
-      {"seconds_to_accuracy", or_null(record.seconds_to_accuracy)},
-      {"memory", {{"planned_bytes", record.planned_bytes}, {"peak_bytes", record.peak_bytes}}},
-      {"efficiency", json_of(record.efficiency)},
-      {"latency", json_of(record.latency)},
-      {"warnings", record.warnings},
-      {"faults", record.faults},
-      {"ranks", std::move(ranks)},
-      {"straggler", straggler ? Json(straggler->rank) : Json()},
-      {"transport", or_null(record.transport)},
-      {"soak", soak_to_json(record.soak)},
-      {"gradient_buckets", std::move(buckets)},
-      {"ops", std::move(ops)},
-  };
+  Json json = JsonWriter::write(record);
+  for (int number = 0; Json& rank : json["ranks"]) rank["rank"] = number++;
   constexpr std::string_view kStartOfSteps = "\n \"steps\": [";
   const std::string text = pretty_text(json);
   const size_t middle = text.find(kStartOfSteps) + kStartOfSteps.size();
@@ -136,6 +148,14 @@ void write_record(const std::filesystem::path& path, const RunRecord& record) {
   file.commit();
 }
 
-std::string to_json(const Settings& settings) { return pretty_text(json_of(settings)); }
+RunRecord record_from_json(const nlohmann::json& object) {
+  RunRecord record;
+  JsonReader::read(object, record);
+  return record;
+}
+
+std::string to_json(const Settings& settings) { return pretty_text(JsonWriter::write(settings)); }
+void to_json(nlohmann::json& json, const RankRecord& rank) { json = JsonWriter::write(rank); }
+void from_json(const nlohmann::json& json, RankRecord& rank) { JsonReader::read(json, rank); }
 
 }  // namespace cnnbench

@@ -1,5 +1,7 @@
 #pragma once
 
+// Defines the record of a run, which --result_file stores as JSON.
+
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -17,7 +19,7 @@ namespace cnnbench {
 using Setting = std::variant<std::monostate, bool, int64_t, double, std::string, std::vector<std::string>>;
 using Settings = std::map<std::string, Setting, std::less<>>;
 
-// As on a command line. Empty if it is unset.
+// Formats a setting as on a command line. The result is empty if it is unset.
 std::string setting_text(const Setting& setting);
 
 struct StepRecord {
@@ -26,8 +28,8 @@ struct StepRecord {
   double input_wait_seconds;
   double loss;
   double learning_rate;
-  double communication_seconds = 0;  // That nothing hid, with the wait for slower replicas.
-  double storage_wait_seconds = 0;   // The part of the wait for input that was not for decoding.
+  double communication_seconds = 0;  // Not overlapped with compute. Includes the wait for slower replicas.
+  double storage_wait_seconds = 0;   // The part of the wait for input that was not spent on decoding.
 
   void add_times(const StepRecord& other) {
     seconds += other.seconds;
@@ -38,39 +40,39 @@ struct StepRecord {
 };
 
 struct EvaluationRecord {
-  int64_t step = 0;  // That the weights are from.
+  int64_t step = 0;  // The step that the weights are from.
   double top_1 = 0;
   double top_5 = 0;
   int64_t examples = 0;
 };
 
-// One launch of the step that was timed launch by launch.
+// Describes one kernel launch in the step whose launches were timed separately.
 struct OpRecord {
   std::string layer;
   std::string op;  // TensorFlow's name for its type.
   std::string kernel;
   double seconds = 0;
   int64_t flops = 0;
-  int64_t bytes = 0;  // Of its operands.
+  int64_t bytes = 0;  // The size of its operands.
 };
 
-// A part of the gradients that travels as one.
+// A bucket is a group of gradients that are sent together.
 struct BucketRecord {
   int64_t bytes;
-  double ready_at;  // The share of a step's compute time that has passed when it is complete.
+  double ready_at;  // The fraction of a step's compute time that has passed when the bucket is complete.
 };
 
 struct Efficiency {
   std::optional<double> fraction_of_peak;
   std::string bottleneck;                // "compute", "memory", "input" or "communication". Empty if no step ran.
-  std::map<std::string, double> shares;  // Of the time, by the same four names.
+  std::map<std::string, double> shares;  // The fraction of the time for each of those four names.
   std::optional<double> peak_flops;
   std::optional<double> peak_bandwidth;
-  double winograd_share = 0;  // Of the operations that are counted.
+  double winograd_share = 0;  // The fraction of the counted operations that Winograd kernels do.
   std::string advice;
 };
 
-// Of a step, in a run that only infers.
+// The latency of a step in an inference run.
 struct Latency {
   double median_seconds;
   double p99_seconds;
@@ -78,30 +80,34 @@ struct Latency {
 
 // All that is known of one run. docs/formats.md gives the meaning of each field, which no release may change.
 struct RunRecord {
+  // These two are known only once the run has its cores and its data.
+  void set_threads(int64_t threads) { config["num_intra_threads"] = system["threads"] = threads; }
+  void set_timed_steps(int64_t count) { config["num_batches"] = count; }
+
   Settings config;
   Settings system;
   Settings environment;              // The variables that tune libraries.
-  std::vector<std::string> command;  // The words that repeat the run.
+  std::vector<std::string> command;  // The command line that repeats the run.
   int64_t global_batch = 0;
   double images_per_sec = 0;
   double first_step_seconds = 0;
   int64_t skipped_examples = 0;
   bool finished = true;
   bool non_finite_loss = false;
-  std::vector<StepRecord> steps;  // The timed ones, or those that a StepHistory kept of them.
+  std::vector<StepRecord> steps;  // The timed steps, or the sample of them that a StepHistory kept.
   std::vector<EvaluationRecord> evaluations;
   std::optional<double> seconds_to_accuracy;
   int64_t planned_bytes = 0;
   int64_t peak_bytes = 0;
   Efficiency efficiency;
   std::optional<Latency> latency;
-  std::vector<std::string> warnings;  // Of what may have spoilt the measurement.
-  std::vector<std::string> faults;    // That a soak found in any replica.
+  std::vector<std::string> warnings;  // What may have disturbed the measurement.
+  std::vector<std::string> faults;    // The faults that a soak found in any replica.
   std::vector<OpRecord> ops;
   std::vector<RankRecord> ranks;
-  std::string transport;  // Empty if no gradient travels.
+  std::string transport;  // Empty if no gradients are exchanged.
   std::vector<BucketRecord> buckets;
-  std::optional<SoakRecord> soak;  // With it, the file has only a sample of the steps.
+  std::optional<SoakRecord> soak;  // If it is set, the file holds only a sample of the steps.
 };
 
 // Writes the steps one by one, so that it needs little memory.

@@ -1,12 +1,12 @@
 #include "results/soak.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/ranges.h>
 
-#include "base/sensors.h"
 #include "base/text.h"
-#include "results/json.h"
+#include "device/sensors.h"
 
 namespace cnnbench {
 
@@ -74,45 +74,6 @@ std::vector<std::string> soak_warnings(const SoakRecord& soak) {
   all.throttles.erase(kPowerThrottle);
   if (!all.throttles.empty()) warnings.push_back(fmt::format("throttled by {}", fmt::join(all.throttles, " and ")));
   return warnings;
-}
-
-Json soak_to_json(const std::optional<SoakRecord>& soak) {
-  if (!soak) return nullptr;
-  Json samples = Json::array();
-  for (const SoakSample& sample : soak->samples) {
-    samples.push_back({{"seconds", sample.seconds},
-                       {"busy_seconds", sample.busy_seconds},
-                       {"images", sample.images},
-                       {"megahertz", or_null(sample.megahertz)},
-                       {"watts", or_null(sample.watts)},
-                       {"celsius", or_null(sample.celsius)},
-                       {"corrected_errors", or_null(sample.corrected_errors)},
-                       {"uncorrected_errors", or_null(sample.uncorrected_errors)},
-                       {"throttles", sample.throttles}});
-  }
-  return {{"checksum", soak->checksum},
-          {"repeats", soak->repeats},
-          {"mismatches", soak->mismatches},
-          {"first_mismatch_seconds", or_null(soak->first_mismatch_seconds)},
-          {"images_per_joule", or_null(merged(soak->samples).images_per_joule())},
-          {"unread", or_null(soak->unread)},
-          {"samples", std::move(samples)}};
-}
-
-std::optional<SoakRecord> soak_from_json(const nlohmann::json& object) {
-  if (object.is_null()) return std::nullopt;
-  SoakRecord soak{.checksum = field<std::string>(object, "checksum"),
-                  .repeats = field<int64_t>(object, "repeats"),
-                  .mismatches = field<int64_t>(object, "mismatches"),
-                  .first_mismatch_seconds = optional_number(object, "first_mismatch_seconds"),
-                  .unread = field<std::string>(object, "unread")};
-  for (const nlohmann::json& sample : field<nlohmann::json>(object, "samples")) {
-    soak.add({field<double>(sample, "seconds"), field<double>(sample, "busy_seconds"), field<int64_t>(sample, "images"),
-              optional_number(sample, "megahertz"), optional_number(sample, "watts"),
-              optional_number(sample, "celsius"), optional_number(sample, "corrected_errors"),
-              optional_number(sample, "uncorrected_errors"), field<std::set<std::string>>(sample, "throttles")});
-  }
-  return soak;
 }
 
 }  // namespace cnnbench

@@ -1,5 +1,7 @@
 #pragma once
 
+// Records how a device behaved during a soak test.
+
 #include <cstdint>
 #include <optional>
 #include <set>
@@ -7,17 +9,16 @@
 #include <string>
 #include <vector>
 
-// How a device behaved over a long time.
 namespace cnnbench {
 
-// A stretch of that time. What no sensor told is empty.
+// Covers one interval of the soak. A value that no sensor reported is empty.
 struct SoakSample {
   double seconds = 0;
-  double busy_seconds = 0;  // In the steps that `images` counts.
+  double busy_seconds = 0;  // The time of the steps that `images` counts.
   int64_t images = 0;
-  std::optional<double> megahertz;  // The mean, like the next.
+  std::optional<double> megahertz;  // This field and the next are means.
   std::optional<double> watts;
-  std::optional<double> celsius;  // The highest.
+  std::optional<double> celsius;  // The highest temperature.
   std::optional<double> corrected_errors;
   std::optional<double> uncorrected_errors;
   std::set<std::string> throttles;
@@ -31,18 +32,18 @@ SoakSample merged(std::span<const SoakSample> samples);
 struct SoakRecord {
   static constexpr size_t kMostSamples = 120;
 
-  // Neighbours merge as the time grows, so that they stay few and about equally long.
+  // Merges neighbouring samples as the soak goes on, so that they stay few and about equally long.
   void add(const SoakSample& sample);
 
   std::vector<SoakSample> samples;
-  std::string checksum;  // Of the fixed step's first result.
+  std::string checksum;  // The checksum of the fixed step's first result.
   int64_t repeats = 0;
   int64_t mismatches = 0;
   std::optional<double> first_mismatch_seconds;
-  std::string unread;  // A sentence on what no sensor told. Empty if they told all.
+  std::string unread;  // A sentence about the readings that are missing. Empty if none is.
 };
 
-// These follow the name of a device.
+// The caller prints these texts after the name of a device.
 std::string describe_sensors(const SoakRecord& soak);
 std::vector<std::string> soak_faults(const SoakRecord& soak);
 std::vector<std::string> soak_warnings(const SoakRecord& soak);

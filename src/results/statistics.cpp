@@ -5,6 +5,8 @@
 #include <numbers>
 #include <numeric>
 
+#include "base/lists.h"
+
 namespace cnnbench {
 
 double quantile(std::vector<double> values, double share) {
@@ -22,7 +24,7 @@ double deviation_of(std::span<const double> values) {
   return std::sqrt(squares / std::max<size_t>(values.size() - 1, 1));
 }
 
-// With t = sqrt(degrees) tan(angle), the density is a power of the angle's cosine, which is easy to add up.
+// With t = sqrt(degrees) tan(angle), the density is a power of the angle's cosine, which is easy to integrate.
 double student_quantile(double probability, int degrees) {
   constexpr int kSlices = 2000;
   constexpr double kWidth = std::numbers::pi / 2 / kSlices;
@@ -46,15 +48,11 @@ const char* SpeedUp::outcome() const {
   return interval->high > 1.5 * interval->low ? "too noisy to tell" : "within noise";
 }
 
-// Welch's statistic on the logarithms, with the degrees of freedom of the smaller side. Unlike Welch's own estimate of
-// those, that keeps its promise however the sides' noise and numbers differ.
+// Uses Welch's statistic on the logarithms, with the degrees of freedom of the smaller side. Unlike Welch's own
+// estimate, this keeps the confidence level however much the sides differ in noise and size.
 SpeedUp speed_up(std::span<const double> baseline, std::span<const double> other, int comparisons) {
-  const auto logarithms = [](std::span<const double> rates) {
-    std::vector<double> values;
-    for (const double rate : rates) values.push_back(std::log(rate));
-    return values;
-  };
-  const std::vector<double> a = logarithms(baseline), b = logarithms(other);
+  const auto logarithm = [](double rate) { return std::log(rate); };
+  const std::vector<double> a = vector_of(baseline, logarithm), b = vector_of(other, logarithm);
   const double gain = mean_of(b) - mean_of(a);
   const int degrees = std::min(a.size(), b.size()) - 1;
   if (degrees == 0) return {std::exp(gain), std::nullopt, true};

@@ -10,8 +10,8 @@
 #include <unistd.h>
 
 #include "base/host.h"
-#include "base/record_framing.h"
 #include "event.pb.h"
+#include "formats/record_framing.h"
 
 namespace cnnbench {
 namespace {

@@ -1,5 +1,7 @@
 #pragma once
 
+// Writes event files for TensorBoard.
+
 #include <filesystem>
 #include <limits>
 #include <map>
@@ -10,9 +12,9 @@
 
 namespace cnnbench {
 
-// Buckets that each reach 10% further from zero than the one before, as in TensorFlow.
+// Each bucket reaches 10% further from zero than the one before, as in TensorFlow.
 struct Histogram {
-  void add(double value);  // Passes over what is not finite.
+  void add(double value);  // Skips values that are not finite.
 
   double least = std::numeric_limits<double>::infinity();
   double most = -std::numeric_limits<double>::infinity();
@@ -28,7 +30,7 @@ class EventFile {
 
   void scalar(const std::string& tag, int64_t step, double value);
   void histogram(const std::string& tag, int64_t step, const Histogram& histogram);
-  // A square RGB picture, stretched to use the full range of a byte.
+  // Writes a square RGB picture, scaled to use the full range of a byte.
   void image(const std::string& tag, int64_t step, int side, std::span<const float> rgb);
 
  private:

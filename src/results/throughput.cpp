@@ -10,7 +10,8 @@
 namespace cnnbench {
 namespace {
 
-// The distance from `centre` of its k-th nearest value, from 0. The k + 1 nearest are neighbours in the sorted list.
+// Returns the distance from `centre` to its k-th nearest value, counting from 0. The k + 1 nearest values are adjacent
+// in the sorted list.
 double kth_distance(const std::vector<double>& sorted, double centre, size_t k) {
   const auto lies_left = [&](size_t first) { return centre - sorted[first] > sorted[first + k + 1] - centre; };
   const auto firsts = std::views::iota(size_t{0}, sorted.size() - k - 1);

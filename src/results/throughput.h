@@ -1,12 +1,13 @@
 #pragma once
 
+// Computes the three figures of a step line over all timed steps so far, with the formulas of tf_cnn_benchmarks.
+
 #include <cstdint>
 #include <optional>
 #include <vector>
 
 namespace cnnbench {
 
-// The three figures of a step line, over all timed steps so far, by tf_cnn_benchmarks' formulas.
 class Throughput {
  public:
   // `newest_weight` makes the mean time an exponentially weighted one.
@@ -15,11 +16,11 @@ class Throughput {
 
   void add_step(double seconds);
 
-  // The batch over the mean time, which is not the mean of the steps' rates.
+  // Divides the batch by the mean time. This is not the mean of the steps' rates.
   double images_per_sec() const { return batch_ * weights_ / weighted_seconds_; }
-  // The population deviation of the steps' rates, over the root of their number.
+  // Returns the population standard deviation of the steps' rates, divided by the square root of their number.
   double uncertainty() const;
-  // 1.4826 times the median distance of the steps' rates from their median. In a long run it is from a sample of them.
+  // Returns 1.4826 times the median absolute deviation of the steps' rates. A long run uses a sample of them.
   double jitter() const;
 
  private:
@@ -30,8 +31,8 @@ class Throughput {
   double mean_rate_ = 0;
   double squared_deviations_ = 0;
   int64_t steps_ = 0;
-  int64_t stride_ = 1;                // Each of the sorted rates stands for so many steps.
-  std::vector<double> sorted_rates_;  // So that a step line costs no more late in a long run.
+  int64_t stride_ = 1;                // Each of the sorted rates represents this many steps.
+  std::vector<double> sorted_rates_;  // Kept sorted, so that a step line stays cheap in a long run.
 };
 
 }  // namespace cnnbench

@@ -12,9 +12,9 @@ std::string to_chrome_trace(std::span<const TraceEvent> events, std::string_view
     int process;
     int thread;
     const char* title;
-    const char* category;  // "Op" for what the step's own time is made of.
+    const char* category;  // "Op" marks the events that make up the step's own time.
   };
-  // By TraceLane.
+  // Indexed by TraceLane.
   constexpr Place kPlaces[] = {{1, 0, "Main", "Op"}, {1, 1, "Side", "Op"},       {2, 0, "Transfers", "Op"},
                                {3, 0, "Wait", "Op"}, {3, 1, "Reading", "Input"}, {3, 2, "Decoding", "Input"}};
   const std::string processes[] = {fmt::format("{} Compute", device), "Communication", "Loader"};
@@ -30,7 +30,7 @@ std::string to_chrome_trace(std::span<const TraceEvent> events, std::string_view
   }
   double origin = INFINITY;
   for (const TraceEvent& event : events) origin = std::min(origin, event.time.start);
-  // Both ends are rounded alike, as viewers drop an event that overlaps its neighbour.
+  // Both ends are rounded in the same way, because viewers drop an event that overlaps its neighbour.
   const auto microseconds = [&](double seconds) { return std::llround(1e6 * (seconds - origin)); };
   for (const auto& [lane, op, layer, kernel, time] : events) {
     const Place& place = kPlaces[static_cast<int>(lane)];

@@ -1,5 +1,7 @@
 #pragma once
 
+// Exports the timeline of one step as a Chrome trace.
+
 #include <span>
 
 #include "base/stopwatch.h"
@@ -17,7 +19,7 @@ struct TraceEvent {
   Interval time;
 };
 
-// One step in Chrome's format, with the keys that readers of TensorFlow's traces use, and the run's settings.
+// The trace has the keys that readers of TensorFlow's traces use, and the run's settings.
 std::string to_chrome_trace(std::span<const TraceEvent> events, std::string_view device, const RunRecord& record);
 
 }  // namespace cnnbench

@@ -4,6 +4,7 @@
 
 #include <fmt/ranges.h>
 
+#include "base/lists.h"
 #include "results/statistics.h"
 
 namespace cnnbench {
@@ -15,14 +16,10 @@ constexpr bool kIsDebugBuild = false;
 constexpr bool kIsDebugBuild = true;
 #endif
 
-std::vector<double> seconds_of(std::span<const StepRecord> steps) {
-  std::vector<double> seconds;
-  seconds.reserve(steps.size());
-  for (const StepRecord& step : steps) seconds.push_back(step.seconds);
-  return seconds;
-}
+std::vector<double> seconds_of(std::span<const StepRecord> steps) { return vector_of(steps, &StepRecord::seconds); }
 
-// The rate of the last third of the steps over that of the first, if they differ by more than their own scatter.
+// Returns the rate of the last third of the steps divided by that of the first, if they differ by more than their
+// scatter.
 std::optional<double> drift_of(std::span<const StepRecord> steps) {
   const size_t third = steps.size() / 3;
   if (third < 5) return std::nullopt;
@@ -78,7 +75,7 @@ std::vector<std::string> find_disturbances(std::span<const StepRecord> steps, do
                                            const CoreUsage& after, double own_share) {
   std::vector<std::string> warnings;
   if (kIsDebugBuild) warnings.emplace_back("this is a debug build, whose speed means nothing.");
-  if (seconds < 1) return warnings;  // The system counts in hundredths.
+  if (seconds < 1) return warnings;  // The system counts in hundredths of a second.
 
   const double capacity = after.seconds - before.seconds;
   const double others = after.busy_seconds - before.busy_seconds - own_share * (after.own_seconds - before.own_seconds);

@@ -52,17 +52,17 @@ Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
     case 2:
       return finish(ConvolutionGradFilter{shape}, {x, dy});
     case 3:
-      return finish(ChainedConvolution{shape}, {x, filter});
+      return finish(FusedConvolution{shape}, {x, filter});
     case 4:
-      return finish(ChainedConvolution{shape, norm}, with_norm({x, filter}));
+      return finish(FusedConvolution{shape, norm}, with_norm({x, filter}));
     case 5:
-      return finish(ChainedGradFilter{shape, norm}, with_norm({x, dy}));
+      return finish(FusedGradFilter{shape, norm}, with_norm({x, dy}));
     case 6:
-      return finish(ChainedGradInput{shape, norm}, with_norm({dy, filter, x}));
+      return finish(FusedGradInput{shape, norm}, with_norm({dy, filter, x}));
     case 7:
-      return finish(ChainedGradInput{shape, norm, true}, with_norm({dy, filter, x}, {like_x("y")}));
+      return finish(FusedGradInput{shape, norm, true}, with_norm({dy, filter, x}, {like_x("y")}));
     case 8:
-      return finish(ChainedGradInput{shape, norm, true, true}, with_norm({dy, filter, x}, {like_x("y"), like_x("z")}));
+      return finish(FusedGradInput{shape, norm, true, true}, with_norm({dy, filter, x}, {like_x("y"), like_x("z")}));
     default:
       return finish(MaskedGradInput{shape, Activation::kRelu}, {dy, filter, x});
   }
@@ -76,7 +76,7 @@ TEST_P(OwnConvolutions, MatchTheReferenceAndRepeatTheirBitsOnAnyShapeAndThreadCo
   const DType dtype = GetParam();
   EXPECT_TRUE(rc::check([&] {
     const Graph graph = draw_graph(draw_shape(), dtype);
-    const Region region = region_of(graph, graph.nodes()[0]);
+    const OpSignature signature = signature_of(graph, graph.nodes()[0]);
     Tensors inputs = random_inputs(graph, dtype);
     for (double& value : inputs["variance"]) value = std::abs(value) + 0.25;
     set_thread_count(2);
@@ -85,14 +85,14 @@ TEST_P(OwnConvolutions, MatchTheReferenceAndRepeatTheirBitsOnAnyShapeAndThreadCo
     set_thread_count(*rc::gen::element<int>(1, 1, 2, 2, draw(3, 8), draw(9, 64)));
     const auto backend = make_cpu_backend(KernelSet::kTuned);
     for_each_instruction_set([&] {
-      const std::vector<Candidate> candidates = cpu::convolution_candidates(region);
+      const std::vector<Candidate> candidates = cpu::convolution_candidates(signature);
       RC_ASSERT(!candidates.empty());
       for (const Candidate& candidate : candidates) {
-        const KernelChoices choice{{key_of(region), candidate.name}};
+        const KernelChoices choice{{key_of(signature), candidate.name}};
         const Tensors actual = evaluate(*backend, graph, inputs, choice);
         const double roundings = graph.nodes()[0].inputs.size() + graph.nodes()[0].outputs.size() > 4 ? 2 : 1;
         if (const auto fault = first_difference(actual, expected, roundings * tolerance_for(dtype)))
-          RC_FAIL(fmt::format("{}, {} threads, {}: {}", candidate.name, thread_count(), key_of(region), *fault));
+          RC_FAIL(fmt::format("{}, {} threads, {}: {}", candidate.name, thread_count(), key_of(signature), *fault));
         RC_ASSERT(evaluate(*backend, graph, inputs, choice, 2) == actual);
       }
     });
@@ -107,7 +107,7 @@ TEST(Convolutions, StatisticsKeepASmallVarianceBesideALargeMean) {
   const Value x = graph.load("x", {DType::kF32, {8, 32, 32, 1}});
   const ConvolutionShape shape{{graph.type(x), 1, 1, Padding::kValid}, 1, 1};
   const Value filter = graph.load("filter", {DType::kF32, shape.filter_shape()});
-  graph.store(graph.add("layer", ChainedConvolution{shape}, {x, filter})[2], "variance");
+  graph.store(graph.add("layer", FusedConvolution{shape}, {x, filter})[2], "variance");
   Tensors inputs = random_inputs(graph, DType::kBF16);
   inputs["filter"] = {1};
   for (double& value : inputs["x"]) value += 1000;
@@ -118,15 +118,15 @@ TEST(Convolutions, StatisticsKeepASmallVarianceBesideALargeMean) {
 TEST(Convolutions, KeepSixtyFourThreadsBusyInEveryLayerOfResNet) {
   using namespace cpu;
   constexpr int kThreads = 64;
-  const auto share = [](const Cut& cut) { return 1.0 * cut.count / (cut.parts * cut.largest()); };
+  const auto share = [](const Partition& cut) { return 1.0 * cut.count / (cut.parts * cut.largest()); };
   for (int64_t side = 56, width = 64; side >= 7; side /= 2, width *= 2) {
     for (const auto& [size, inputs, outputs] :
          {std::tuple{1, 4 * width, width}, {3, width, width}, {1, width, 4 * width}}) {
       const ConvolutionShape shape{{{.shape = {32, side, side, inputs}}, size, 1, Padding::kSame}, inputs, outputs};
       const Products products(forward_pass(shape), size == 3 ? Method::kWinograd : Method::kDirect);
-      const Convolving forward(products, 64, kThreads);
+      const ForwardTiling forward(products, 64, kThreads);
       EXPECT_GE(forward.threads() * share(forward.rows) * share(forward.columns), 0.9 * kThreads) << side;
-      const Correlating gradient(products, 64, kThreads);
+      const FilterGradientTiling gradient(products, 64, kThreads);
       EXPECT_GE(1.0 * gradient.items() / round_up(gradient.items(), kThreads) * share(gradient.positions), 0.9) << side;
     }
   }

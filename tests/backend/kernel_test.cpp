@@ -2,8 +2,8 @@
 #include <numeric>
 #include <set>
 
-#include "backend/check/cases.h"
 #include "base/parallel.h"
+#include "check/cases.h"
 #include "support/files.h"
 #include "support/graphs.h"
 
@@ -51,7 +51,7 @@ TEST_P(Ops, KernelsMatchTheReferenceOnEachInstructionSetAndThreadCount) {
   for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
     for (const KernelSet kernels : {KernelSet::kTuned, KernelSet::kLibrary}) {
       SCOPED_TRACE(fmt::format("{} {}", name_of(dtype), kernels == KernelSet::kTuned ? "tuned" : "library"));
-      const auto backend = make_cpu_backend(kernels);
+      auto backend = make_cpu_backend(kernels);
       const Graph graph = with_gradients(GetParam(), dtype, backend->wants_fusion());
       const Tensors inputs = random_inputs(graph, dtype);
       const Tensors expected = evaluate(*reference, graph, inputs);
@@ -59,6 +59,7 @@ TEST_P(Ops, KernelsMatchTheReferenceOnEachInstructionSetAndThreadCount) {
       for_each_instruction_set([&] { EXPECT_TRUE(matches()); });
       for (const int threads : {1, 7, 2}) {
         set_thread_count(threads);
+        backend = make_cpu_backend(kernels);
         EXPECT_TRUE(matches()) << threads << " threads";
       }
     }
@@ -84,7 +85,7 @@ TEST(Kernels, ACandidateIsTheSameKernelWhateverHasRunBefore) {
   const auto kernel_names = [&] {
     std::vector<std::string> names;
     for (const Node& node : graph.nodes()) {
-      for (const Candidate& candidate : backend->candidates(region_of(graph, node)))
+      for (const Candidate& candidate : candidates_for(signature_of(graph, node), *backend))
         names.push_back(candidate.make().value_or(Kernel{.name = "none"}).name);
     }
     return names;
@@ -95,11 +96,25 @@ TEST(Kernels, ACandidateIsTheSameKernelWhateverHasRunBefore) {
 }
 
 TEST(Kernels, TheTrialsCoverEveryOp) {
-  std::set<size_t> covered;
+  std::set<size_t> covered{Op(AllReduce()).index()};  // It has no kernel. The tests of the step cover it.
   for (const Trial& trial : kernel_trials({DType::kF32})) {
     for (const Node& node : trial.graph.nodes()) covered.insert(node.op.index());
   }
   EXPECT_EQ(covered.size(), std::variant_size_v<Op>);
+}
+
+TEST(Kernels, OnlyAFewSmallOpsAreLeftToTheReference) {
+  std::set<std::string> labels;
+  for (const KernelSet kernels : {KernelSet::kTuned, KernelSet::kLibrary}) {
+    const auto backend = make_cpu_backend(kernels);
+    for (const Trial& trial : kernel_trials({.dtype = DType::kF32, .fused = backend->wants_fusion()})) {
+      StoreMap store;
+      for (const Launch& launch : compile(trial.graph, *backend, {}, store).launches) {
+        if (launch.kernel.name == "reference") labels.insert(trial.name == "pixels" ? trial.name : launch.label);
+      }
+    }
+  }
+  EXPECT_THAT(labels, testing::ElementsAre("AssignMovingAvg", "FoldBatchNorm", "Select", "UpdateLossScale", "pixels"));
 }
 
 // Three convolutions with batch norms, the last with a residual.
@@ -201,8 +216,8 @@ TEST(Inference, FoldingAndPackingHappenOnceInThePrologue) {
   StoreMap store;
   const Program program = compile(inference_graph(DType::kF32, true), *make_cpu_backend(KernelSet::kTuned), {}, store);
   ASSERT_EQ(program.launches.size(), program.prologue + 2);
-  EXPECT_EQ(program.launches[0].op_type, "FoldBatchNorm");
-  EXPECT_EQ(program.launches[program.prologue].op_type, "Conv2D");
+  EXPECT_EQ(program.launches[0].label, "FoldBatchNorm");
+  EXPECT_EQ(program.launches[program.prologue].label, "Conv2D");
 }
 
 TEST(Kernels, NanPassesThroughReluAndMaxPool) {

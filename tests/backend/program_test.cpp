@@ -4,7 +4,10 @@
 #include <rapidcheck.h>
 
 #include "backend/reference/reference.h"
-#include "backend/tuner.h"
+#include "backend/tuning/tuner.h"
+#include "base/parallel.h"
+#include "check/cases.h"
+#include "check/evaluate.h"
 #include "support/files.h"
 #include "support/graphs.h"
 
@@ -68,6 +71,22 @@ TEST(Layouts, TheTwoGradientsOfAConvolutionShareOneCopyOfDy) {
   EXPECT_EQ(reads("x"), 2) << "a copy kept from the forward pass would double the memory";
 }
 
+TEST(Operands, OneThatIsAbsentIsAnErrorUnlessItIsLookedFor) {
+  float x = 0;
+  const Operands io{{&x, &x}, {&x}};
+  EXPECT_THROW(io.get<float>(Convolution::kBias), std::out_of_range);
+  EXPECT_EQ(io.find<float>(Convolution::kBias), nullptr);
+}
+
+TEST(Backends, KeepTheirThreadCountWhenTheThreadsChanges) {
+  const Graph graph = with_gradients({"", [](CaseBuilder& b) { return b.norm({4, 9, 9, 8}); }}, DType::kF32, true);
+  const auto backend = make_cpu_backend(KernelSet::kTuned);
+  const Tensors expected = evaluate(*backend, graph, random_inputs(graph));
+  set_thread_count(5);
+  EXPECT_EQ(evaluate(*backend, graph, random_inputs(graph)), expected);
+  EXPECT_EQ(backend->facts().at("threads"), "2");
+}
+
 // The CPU, with candidates whose speed and honesty are known.
 class RiggedBackend : public Backend {
  public:
@@ -81,14 +100,14 @@ class RiggedBackend : public Backend {
 
   explicit RiggedBackend(std::vector<Rigged> kernels) : kernels_(std::move(kernels)) {}
 
-  std::vector<Candidate> candidates(const Region& region) const override {
+  std::vector<Candidate> candidates(const OpSignature& signature) const override {
     std::vector<Candidate> candidates{{"unsuited", [] { return std::nullopt; }}};
     for (const Rigged& rigged : kernels_) {
       const auto bind = [=](const Operands& operands) -> Task {
-        return [=, task = reference::kernel_for(region).bind(operands)](Stream& stream) {
+        return [=, task = reference::kernel_for(signature).bind(operands)](Stream& stream) {
           std::this_thread::sleep_for(std::chrono::milliseconds(rigged.milliseconds));
           if (rigged.computes) task(stream);
-          operands.output<float>(0)[region.outputs[0].elements() - 1] += rigged.error;
+          operands.get<float>(Add::kY)[signature[Add::kY].elements() - 1] += rigged.error;
         };
       };
       candidates.push_back(

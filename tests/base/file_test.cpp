@@ -2,7 +2,7 @@
 
 #include <rapidcheck.h>
 
-#include "base/record_framing.h"
+#include "formats/record_framing.h"
 #include "support/files.h"
 
 namespace cnnbench {

@@ -5,12 +5,12 @@
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
 
+#include "accept/judge/records.h"
 #include "base/file.h"
 #include "base/host.h"
 #include "data/input.h"
-#include "gpu/gpus.h"
-#include "results/accept/records.h"
 #include "support/acceptance.h"
+#include "support/gpus.h"
 #include "support/jobs.h"
 
 namespace cnnbench {

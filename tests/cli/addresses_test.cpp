@@ -1,6 +1,7 @@
 #include <absl/strings/str_replace.h>
 
 #include "base/file.h"
+#include "comm/cluster/server.h"
 #include "support/jobs.h"
 
 // Host lists whose names resolve late, or not to the address that a server can listen on.
@@ -47,6 +48,16 @@ TEST_F(Addresses, OneThatIsNotThisHostsNamesTheFlagThatHelps) {
   Process& server = start(lists.flags("ps", 0) + behind_nat + " --listen_address=127.0.0.1");
   EXPECT_EQ(start(lists.flags("worker", 0)).finish().status, 0);
   EXPECT_EQ(server.finish().status, 0);
+}
+
+TEST_F(Addresses, AServerTurnsAwayAnotherVersion) {
+  const Cluster cluster{.workers = lists.workers, .parameter_servers = lists.servers};
+  FailureState failure({600});
+  const Server server(cluster, {{"the version", "0.0.1"}}, failure, false);
+  const Outcome outcome = Process(lists.flags("worker", 0)).finish();
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err,
+              testing::ContainsRegex("the version is " CNNBENCH_VERSION " in worker 0.*, but 0.0.1 in ps 0"));
 }
 
 // As on Debian, where a host's own name is 127.0.1.1. The worker knows the server by another address.

@@ -1,9 +1,9 @@
 #include <fstream>
 #include <set>
 
+#include "checkpoint/train_dir.h"
 #include "support/files.h"
 #include "support/process.h"
-#include "train/train_dir.h"
 
 namespace cnnbench {
 namespace {

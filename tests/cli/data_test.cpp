@@ -3,8 +3,8 @@
 
 #include <absl/strings/str_split.h>
 
-#include "base/record_framing.h"
 #include "data/manifest.h"
+#include "formats/record_framing.h"
 #include "support/jobs.h"
 
 namespace cnnbench {

@@ -1,8 +1,8 @@
 #include <absl/strings/str_split.h>
 
-#include "base/record_framing.h"
+#include "formats/record_framing.h"
+#include "formats/safetensors.h"
 #include "support/jobs.h"
-#include "train/safetensors.h"
 
 // Evaluation, inference, and the files that let people watch a run.
 namespace cnnbench {
@@ -80,11 +80,30 @@ TEST_F(Evaluation, AFolderWithFewerClassesKeepsTheModelsLabels) {
   ASSERT_EQ(run_program(flags("--num_batches=1")).status, 0);
   record_of(flags("--eval --logits_file=" + (folder / "logits").string() +
                   " --data_dir=" + fixture("folders/val_lacks_class/val").string()));
-  SafetensorsFile(folder / "logits").read_bytes("labels", [](std::string_view bytes) {
-    std::vector<int32_t> labels(bytes.size() / 4);
-    bytes.copy(reinterpret_cast<char*>(labels.data()), bytes.size());
-    EXPECT_THAT(labels, ElementsAre(0, 0, 0, 2, 2, 2, 3, 3));
-  });
+  std::string bytes;
+  SafetensorsFile(folder / "logits").read_bytes("labels", [&](std::string_view piece) { bytes += piece; });
+  EXPECT_EQ(bytes, bytes_of(std::span<const int32_t>(std::array{0, 0, 0, 2, 2, 2, 3, 3})));
+}
+
+// With four classes, every label is among the top five. So this model has twenty.
+TEST_F(Evaluation, BothAccuraciesFollowFromTheLogits) {
+  ASSERT_EQ(run_program(flags("--num_classes=20 --num_batches=3 --init_learning_rate=0.003")).status, 0);
+  const nlohmann::json scores =
+      record_of(flags("--eval --num_classes=20 --logits_file=" + (folder / "logits").string()))["evaluations"][0];
+  const SafetensorsFile file(folder / "logits");
+  const std::vector<float> logits = file.read_floats("logits");
+  std::string labels;
+  file.read_bytes("labels", [&](std::string_view piece) { labels += piece; });
+  double top_1 = 0, top_5 = 0;
+  for (size_t n = 0; n < 11; ++n) {
+    const auto row = std::span(logits).subspan(20 * n, 20);
+    const auto rank = std::ranges::count_if(row, [&](float logit) { return logit > row[labels.at(4 * n)]; });
+    top_1 += rank < 1;
+    top_5 += rank < 5;
+  }
+  ASSERT_TRUE(top_1 < top_5 && top_5 < 11) << "these logits cannot tell the two apart: " << top_1 << " " << top_5;
+  EXPECT_DOUBLE_EQ(scores["top_1"], top_1 / 11);
+  EXPECT_DOUBLE_EQ(scores["top_5"], top_5 / 11);
 }
 
 TEST_F(Evaluation, HappensWhereItsFlagsSay) {

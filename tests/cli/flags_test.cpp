@@ -179,19 +179,17 @@ std::string another_value(const Flag& flag) {
 }
 
 TEST(Flags, NoneIsSilentlyIgnored) {
-  for (const FlagGroup& group : flag_groups()) {
-    for (const Flag& flag : group.flags) {
-      const std::string name = fmt::format("--{}", flag.name);
-      const std::string changed = name + "=" + another_value(flag);
-      if (group.support == Support::kRefused) {
-        EXPECT_THAT(refusal(changed), HasSubstr(name + " is not"));
-      } else if (group.support == Support::kIdle || group.support == Support::kNoOutput) {
-        EXPECT_NO_THROW(configure(parse(changed))) << changed;
-        EXPECT_THAT(idle_flags_notice(parse(changed)), testing::Optional(HasSubstr(name)));
-      }
-      if (flag.default_text != nullptr) {
-        EXPECT_NO_THROW(configure(parse(name + "=" + flag.default_text))) << name;
-      }
+  for (const Flag& flag : all_flags()) {
+    const std::string name = fmt::format("--{}", flag.name);
+    const std::string changed = name + "=" + another_value(flag);
+    if (flag.support == Support::kRefused) {
+      EXPECT_THAT(refusal(changed), HasSubstr(name + " is not"));
+    } else if (flag.support == Support::kIdle || flag.support == Support::kNoOutput) {
+      EXPECT_NO_THROW(configure(parse(changed))) << changed;
+      EXPECT_THAT(idle_flags_notice(parse(changed)), testing::Optional(HasSubstr(name)));
+    }
+    if (flag.default_text != nullptr) {
+      EXPECT_NO_THROW(configure(parse(name + "=" + flag.default_text))) << name;
     }
   }
   EXPECT_EQ(idle_flags_notice(parse("--model=resnet50")), std::nullopt);

@@ -1,9 +1,9 @@
 #include <csignal>
 
 #include "base/file.h"
-#include "gpu/gpus.h"
+#include "formats/safetensors.h"
+#include "support/gpus.h"
 #include "support/jobs.h"
-#include "train/safetensors.h"
 
 // Every way to split a run gives the same result.
 namespace cnnbench {

@@ -2,8 +2,8 @@
 
 #include "base/file.h"
 #include "cli/flags.h"
+#include "formats/safetensors.h"
 #include "support/jobs.h"
-#include "train/safetensors.h"
 
 // What earlier releases wrote must still open. fixtures/released has a folder for each release, named by its commit.
 namespace cnnbench {

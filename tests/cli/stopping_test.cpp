@@ -1,20 +1,20 @@
 #include <csignal>
 
 #include "base/file.h"
+#include "checkpoint/train_dir.h"
 #include "support/jobs.h"
-#include "train/train_dir.h"
 
 // Every way to stop a run, and what it leaves.
 namespace cnnbench {
 namespace {
 
-constexpr const char* kSmallRun = " --model=lenet --image_size=8 --batch_size=2 --kernels=library ";
+constexpr const char* kStoppedRun = " --model=lenet --image_size=8 --batch_size=2 --kernels=library ";
 
 // Alone, and as ranks.
 class Stopping : public testing::TestWithParam<const char*> {
  protected:
   std::string command(const std::string& more = "--num_batches=5000000") const {
-    return fmt::format("{} {} --train_dir='{}' {} ", GetParam(), kSmallRun, folder.path().string(), more);
+    return fmt::format("{} {} --train_dir='{}' {} ", GetParam(), kStoppedRun, folder.path().string(), more);
   }
   // Gives "status N" on stdout.
   Outcome with_output(const std::string& more, const std::string& redirection) const {
@@ -75,7 +75,7 @@ TEST(Output, EveryCommandNoticesAFailedWrite) {
 TEST(FirstProcessOfAContainer, StopsWithNothingToSave) {
   const std::string unshare = "unshare --user --map-root-user --pid --kill-child";
   if (shell(unshare + " true").status != 0) GTEST_SKIP() << "this user may not make namespaces";
-  Process container(fmt::format("{} --num_batches=50000 --display_every=1000", kSmallRun), unshare);
+  Process container(fmt::format("{} --num_batches=50000 --display_every=1000", kStoppedRun), unshare);
   container.await_output("images/sec");
   kill(std::stoi(shell(fmt::format("cat /proc/{0}/task/{0}/children", container.id())).out), SIGTERM);
   EXPECT_EQ(container.finish().status, 128 + SIGTERM);

@@ -3,20 +3,21 @@
 #include <future>
 
 #include "comm/cluster/attendance.h"
-#include "support/jobs.h"
+#include "support/files.h"
+#include "support/host_lists.h"
 
 // The server and its workers in one process, so that a test can speak the protocol badly.
 namespace cnnbench {
 namespace {
 
-constexpr Patience kLongPatience{600};
+constexpr Timeouts kLongTimeouts{600};
 
 TEST(Server, RefusesBadCallsWithoutHarmToTheJob) {
   const HostLists lists(1, 1);
   const Cluster cluster{.workers = lists.workers, .parameter_servers = lists.servers, .token = "secret"};
-  Fate fate(kLongPatience);
-  Server server(cluster, {}, fate, false);
-  const Attendance worker(cluster, 0, 1, {}, fate);
+  FailureState failure(kLongTimeouts);
+  Server server(cluster, {}, failure, false);
+  const Attendance worker(cluster, 0, 1, {}, failure);
   const auto stub = connect(cluster, 0);
   wire::Result result;
   const auto call = [&](auto method, uint64_t ticket, const std::string& data, const Cluster& as) {
@@ -51,24 +52,13 @@ TEST(Server, RefusesBadCallsWithoutHarmToTheJob) {
     stream->Write(beat);
     EXPECT_FALSE(stream->Finish().ok());
   }
-  EXPECT_EQ(fate.news(), "");
-}
-
-TEST(Server, TurnsAwayAnotherVersion) {
-  const HostLists lists(1, 1);
-  const Cluster cluster{.workers = lists.workers, .parameter_servers = lists.servers};
-  Fate fate(kLongPatience);
-  const Server server(cluster, {{"the version", "0.0.1"}}, fate, false);
-  const Outcome outcome = Process(lists.flags("worker", 0)).finish();
-  EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.err,
-              testing::ContainsRegex("the version is " CNNBENCH_VERSION " in worker 0.*, but 0.0.1 in ps 0"));
+  EXPECT_EQ(failure.news(), "");
 }
 
 TEST(Server, ASlowStepIsNoFaultAndSumsOfAnySizeAreRight) {
   const HostLists lists(0, 3);
   const auto work = [&](int index) {
-    const auto interconnect = join_cluster({.index = index, .workers = lists.workers}, {}, Patience{5});
+    const auto interconnect = join_cluster({.index = index, .workers = lists.workers}, {}, Timeouts{5});
     if (index == 1) std::this_thread::sleep_for(std::chrono::seconds(6));
     for (const size_t size : {0, 1, 2, 1000, 5'000'001}) {
       std::vector<float> values(size), expected(size);

@@ -63,18 +63,18 @@ TEST(Order, MixesShardsOfOneClassEachYetReadsFewPlaces) {
   EXPECT_LE(blocks.size(), Order::kWindow / Order::kBlock + 1);
 }
 
-struct Stream {
+struct ExampleStream {
   std::vector<float> images;
   std::vector<int32_t> labels;
   int64_t skipped = 0;
-  bool operator==(const Stream&) const = default;
+  bool operator==(const ExampleStream&) const = default;
 };
 
-Stream load(const std::string& name, LoaderOptions options, int batches, uint64_t seed = 1) {
+ExampleStream load(const std::string& name, LoaderOptions options, int batches, uint64_t seed = 1) {
   const auto source = open_folder(fixture("tfrecords/" + name));
   options.preprocessing = {.image_size = 9, .resize = std::nullopt, .distortions = true};
   Loader loader(*source, options, Random(seed));
-  Stream stream;
+  ExampleStream stream;
   for (int i = 0; i < batches; ++i) {
     const Batch batch = loader.next();
     stream.images.insert(stream.images.end(), batch.images.begin(), batch.images.end());
@@ -85,17 +85,17 @@ Stream load(const std::string& name, LoaderOptions options, int batches, uint64_
 }
 
 TEST(Loader, TheStreamDependsOnlyOnTheSeedAndThePosition) {
-  const Stream stream = load("bad_images", {.batch = 10}, 6);
+  const ExampleStream stream = load("bad_images", {.batch = 10}, 6);
   EXPECT_EQ(load("bad_images", {.batch = 60}, 1), stream) << "a set smaller than a batch repeats";
   EXPECT_EQ(load("bad_images", {.batch = 3, .private_threads = 3}, 20), stream);
-  const Stream resumed = load("bad_images", {.batch = 10, .first_position = 30}, 3);
+  const ExampleStream resumed = load("bad_images", {.batch = 10, .first_position = 30}, 3);
   EXPECT_TRUE(std::ranges::equal(resumed.images, std::span(stream.images).last(stream.images.size() / 2)));
   EXPECT_NE(load("bad_images", {.batch = 10}, 6, 2).labels, stream.labels);
 }
 
 TEST(Loader, DecodesStraightIntoItsDestination) {
   std::vector<float> destination(10 * 9 * 9 * 3);
-  const Stream stream = load("bad_images", {.batch = 10, .destination = destination}, 3);
+  const ExampleStream stream = load("bad_images", {.batch = 10, .destination = destination}, 3);
   EXPECT_EQ(stream, load("bad_images", {.batch = 10}, 3));
   EXPECT_TRUE(std::ranges::equal(destination, std::span(stream.images).last(destination.size())));
 }
@@ -147,14 +147,14 @@ TEST(Loader, KnowsWhenItWaitsForStorage) {
 }
 
 TEST(Loader, AnEpochHasEveryLabel) {
-  const Stream stream = load("clean", {.batch = 8}, 3);
+  const ExampleStream stream = load("clean", {.batch = 8}, 3);
   EXPECT_EQ(std::accumulate(stream.labels.begin(), stream.labels.end(), 0), 9396);
   EXPECT_GE(std::ranges::min(stream.images), -1);
   EXPECT_LE(std::ranges::max(stream.images), 1);
 }
 
 TEST(Loader, AnEvaluationPassHasEachUsableExampleOnce) {
-  const Stream stream = load("bad_images", {.batch = 5, .batches_in_pass = 6}, 12);
+  const ExampleStream stream = load("bad_images", {.batch = 5, .batches_in_pass = 6}, 12);
   EXPECT_EQ(std::ranges::count(stream.labels, kNoLabel), 2 * (30 - 24));
   EXPECT_EQ(std::accumulate(stream.labels.begin(), stream.labels.begin() + 30, 6), 9396);
   EXPECT_TRUE(std::ranges::equal(std::span(stream.labels).first(30), std::span(stream.labels).last(30)));

@@ -4,9 +4,9 @@
 #include <absl/strings/str_split.h>
 
 #include "base/file.h"
-#include "base/record_framing.h"
 #include "data/cached_source.h"
 #include "data/tf_example.h"
+#include "formats/record_framing.h"
 #include "support/data.h"
 #include "support/files.h"
 

@@ -1,6 +1,5 @@
-# With its own copy of the one source that it needs from train, which spares it all the layers below that.
-add_executable(fuzz main.cpp parsers.cpp ${PROJECT_SOURCE_DIR}/src/train/safetensors.cpp)
-target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests ${PROJECT_BINARY_DIR}/include/train)
+add_executable(fuzz main.cpp parsers.cpp)
+target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_link_libraries(fuzz PRIVATE cnnbench_data nlohmann_json::nlohmann_json -fsanitize=fuzzer)
 
 foreach(parser records examples pickles safetensors labels)

@@ -3,11 +3,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "base/record_framing.h"
 #include "data/labels_file.h"
 #include "data/pickle.h"
 #include "data/tf_example.h"
-#include "train/safetensors.h"
+#include "formats/record_framing.h"
+#include "formats/safetensors.h"
 
 namespace cnnbench {
 namespace {

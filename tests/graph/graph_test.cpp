@@ -12,7 +12,7 @@ using testing::ElementsAre;
 
 std::vector<std::string> op_types(const Graph& graph) {
   std::vector<std::string> types;
-  for (const Node& node : graph.nodes()) types.emplace_back(type_of(node.op));
+  for (const Node& node : graph.nodes()) types.emplace_back(label_of(node.op));
   return types;
 }
 
@@ -52,6 +52,26 @@ TEST(Graph, AShapeErrorNamesTheOpTheLayerAndTheTypes) {
                   "AddV2 in block1: needs two inputs of one type, but got f32[2,3], bf16[2,3]"));
 }
 
+TEST(Ops, HaveAnIdentityThatEveryFieldChanges) {
+  const TensorType x{DType::kF32, {1, 8, 8, 4}};
+  const ConvolutionShape shape{{x, 3, 1, Padding::kSame}, 4, 4};
+  const InputNorm norm{1, Activation::kRelu};
+  const std::vector<Op> ops{FusedGradInput{shape, norm},
+                            FusedGradInput{shape, norm, true},
+                            FusedGradInput{shape, {2, Activation::kRelu}},
+                            FusedGradInput{{{x, {3, 1}, 1, Padding::kSame}, 4, 4}, norm},
+                            FusedGradFilter{shape, norm},
+                            FusedConvolution{shape, norm},
+                            FusedConvolution{shape},
+                            Dropout{0.5F, Random(1)},
+                            Dropout{0.5F, Random(2)},
+                            Cast{DType::kF16},
+                            Cast{DType::kF16, true}};
+  std::set<std::string> identities;
+  for (const Op& op : ops) identities.insert(identity_of(op));
+  EXPECT_EQ(identities.size(), ops.size());
+}
+
 class Fusion : public testing::Test {
  protected:
   Values normalize(Value value) { return graph.add("norm", BatchNorm{1e-5F}, {value, vector, vector}); }
@@ -70,7 +90,7 @@ TEST_F(Fusion, AResidualBlockEndsInOneOpEachWay) {
   remove_dead_nodes(graph);
   fuse(graph);
   ASSERT_THAT(op_types(graph), ElementsAre("FusedBatchNormV3", "FusedBatchNormGradV3", "AddV2"));
-  EXPECT_EQ(attributes_of(graph.nodes()[1].op), "AddV2 Relu AddN");
+  EXPECT_EQ(identity_of(graph.nodes()[1].op), identity_of(BatchNormGrad{1e-5F, Activation::kRelu, true, true}));
 }
 
 TEST_F(Fusion, KeepsATensorThatSomethingElseNeeds) {

@@ -5,10 +5,7 @@ channels:
 dependencies:
   - pytorch-cpu=2.13
   - torchvision
-  - google-crc32c
   - huggingface_hub
-  - onnx
-  - onnxruntime
   - safetensors
   - tensorboard
   - setuptools<81 # For tensorboard.

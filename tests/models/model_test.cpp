@@ -6,9 +6,9 @@
 #include <fmt/ranges.h>
 
 #include "base/file.h"
+#include "check/known_values.h"
 #include "support/files.h"
 #include "support/models.h"
-#include "train/known_values.h"
 
 namespace cnnbench {
 namespace {
@@ -85,8 +85,8 @@ TEST(Models, MatchTheOriginalsSizesExactly) {
           parameter.role == Parameter::Role::kWeight ? network.graph.type(parameter.value).elements() : 0;
     }
     for (const Node& node : network.graph.nodes()) {
-      sizes["conv_layers"] += type_of(node.op) == "Conv2D";
-      sizes["bn_layers"] += type_of(node.op) == "FusedBatchNormV3";
+      sizes["conv_layers"] += label_of(node.op) == "Conv2D";
+      sizes["bn_layers"] += label_of(node.op) == "FusedBatchNormV3";
     }
     const Row row = row_of("models.tsv", model);
     for (const auto& [column, size] : sizes) EXPECT_EQ(size, std::stoll(row.at(column))) << column;
@@ -95,9 +95,8 @@ TEST(Models, MatchTheOriginalsSizesExactly) {
 
 TEST(Models, StartFromTheOriginalsDistributions) {
   const auto backend = make_cpu_backend(KernelSet::kTuned);
-  const Config config{.model = &find_model("resnet50", "imagenet"), .network = {1, 224, 1001}};
-  Trainer trainer(*backend, make_plan(config, *backend, {}));
-  trainer.initialize(Random(1), config.step);
+  Trainer trainer(*backend, make_plan({&find_model("resnet50", "imagenet"), {1, 224, 1001}}, *backend, {}));
+  trainer.initialize(Random(1), {});
   const auto root_mean_square = [&](const std::string& name) {
     const std::vector<float> values = trainer.store().read_floats(name);
     return std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / values.size());
@@ -129,7 +128,7 @@ TEST_P(Golden, TunedAndLibraryKernelsMatchEachOtherAndTheKnownValues) {
 
 TEST_P(Golden, SoDoPrimitivesAlone) {
   setenv("CNNBENCH_XPU_ON_CPU", "1", 1);
-  const auto backend = find_intel_gpus().module->open({});
+  const auto backend = find_intel_gpus().platform->open({});
   unsetenv("CNNBENCH_XPU_ON_CPU");
   EXPECT_EQ(fault_in(KnownStep(*backend, {GetParam()}).train(), known_values(*GetParam())), std::nullopt);
 }

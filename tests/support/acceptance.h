@@ -2,7 +2,7 @@
 
 #include <stdexcept>
 
-#include "results/accept/records.h"
+#include "accept/judge/records.h"
 
 namespace cnnbench {
 

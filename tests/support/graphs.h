@@ -4,7 +4,7 @@
 
 #include <gtest/gtest.h>
 
-#include "backend/check/trials.h"
+#include "check/trials.h"
 
 namespace cnnbench {
 

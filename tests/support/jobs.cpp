@@ -4,28 +4,15 @@
 #include <thread>
 
 #include <fmt/ranges.h>
-#include <netinet/in.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "train/safetensors.h"
+#include "formats/safetensors.h"
 
 namespace cnnbench {
 namespace {
-
-// Below the ports that the system hands out, and apart from those of other tests that run meanwhile.
-std::string free_address() {
-  static int next = 10000 + getpid() % 300 * 64;
-  for (;; ++next) {
-    const int probe = socket(AF_INET, SOCK_STREAM, 0);
-    const sockaddr_in address{.sin_family = AF_INET, .sin_port = htons(next), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const bool is_free = bind(probe, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) == 0;
-    close(probe);
-    if (is_free) return fmt::format("127.0.0.1:{}", next++);
-  }
-}
 
 Outcome require_success(Outcome outcome) {
   if (outcome.status != 0) throw std::runtime_error(fmt::format("status {}: {}", outcome.status, outcome.err));
@@ -68,16 +55,6 @@ void Process::await(const char* stream, std::string_view text) {
 Outcome Process::finish() {
   while (is_running()) std::this_thread::sleep_for(std::chrono::milliseconds(10));
   return {status_.value_or(-1), read_file(folder_ / "out"), read_file(folder_ / "err")};
-}
-
-HostLists::HostLists(int server_count, int worker_count) : servers(server_count), workers(worker_count) {
-  std::ranges::generate(servers, free_address);
-  std::ranges::generate(workers, free_address);
-}
-
-std::string HostLists::flags(std::string_view role, int index) const {
-  return fmt::format(" --job_name={} --task_index={} --ps_hosts={} --worker_hosts={} ", role, index,
-                     fmt::join(servers, ","), fmt::join(workers, ","));
 }
 
 Outcome run_cluster(int servers, int workers, const std::string& flags) {

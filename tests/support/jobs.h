@@ -5,6 +5,7 @@
 #include <sys/types.h>
 
 #include "support/files.h"
+#include "support/host_lists.h"
 #include "support/process.h"
 
 namespace cnnbench {
@@ -32,16 +33,6 @@ class Process {
   TemporaryFolder folder_;
   pid_t id_;
   std::optional<int> status_;
-};
-
-// Addresses on loopback, and the flags that name them.
-struct HostLists {
-  HostLists(int server_count, int worker_count);
-
-  std::string flags(std::string_view role, int index) const;
-
-  std::vector<std::string> servers;
-  std::vector<std::string> workers;
 };
 
 // Starts the workers before the servers, and gives worker 0's outcome. Throws unless all succeed.

@@ -1,5 +1,8 @@
 #pragma once
 
+// The CPU back end has two kinds of stream. Kernels run on the caller's thread, and transfers run on a separate thread
+// so that they overlap with the kernels.
+
 #include <condition_variable>
 #include <deque>
 #include <mutex>
@@ -9,16 +12,16 @@
 
 namespace cnnbench::cpu {
 
-// Runs its calls on a thread of its own, which starts with the first.
+// Runs its calls in order on its own thread, which starts at the first call.
 class TransferStream : public Stream {
  public:
   void signal(int event) override;
-  // What it could wait for ran on the caller's thread, and is over.
+  // This does nothing, because the work before the event ran on the caller's thread and has already finished.
   void wait(int /*event*/) override {}
   void synchronize() override;
   void call(const Work& work) override;
 
-  // Holds back the caller until the event. One that this stream never signals is past.
+  // Blocks the caller until the event occurs. Returns at once if this stream has not signalled that event.
   void await(int event);
 
  private:
@@ -26,13 +29,13 @@ class TransferStream : public Stream {
 
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<const Work*> queue_;  // The first may be running.
+  std::deque<const Work*> queue_;  // The first entry may be running.
   int64_t done_ = 0;
-  std::map<int, int64_t> calls_before_;  // By event.
+  std::map<int, int64_t> calls_before_;  // For each event, the number of calls that must finish before it occurs.
   std::jthread thread_;
 };
 
-// Host kernels are done when they return, so only the transfers need waiting for.
+// CPU kernels have finished when they return, so this stream only needs to wait for transfers.
 class ComputeStream : public Stream {
  public:
   explicit ComputeStream(TransferStream& transfers) : transfers_(&transfers) {}

@@ -1,10 +1,10 @@
 # The host's side, which the tests also link with an emulated GPU.
 add_library(cuda_host OBJECT EXCLUDE_FROM_ALL
-  chained.cpp convolution.cpp cuda_backend.cpp descriptor.cpp engines.cpp module.cpp nccl.cpp operations.cpp
+  convolution.cpp cuda_backend.cpp descriptor.cpp engines.cpp fused_convolution.cpp module.cpp nccl.cpp operations.cpp
   runtime.cpp)
 target_link_libraries(cuda_host PUBLIC cnnbench_backend cudnn)
 
-set(kernels batch_norm.cu channels.cu elementwise.cu loss.cu packing.cu pooling.cu update.cu)
+set(kernels channels.cu elementwise.cu loss.cu normalization.cu packing.cu pooling.cu primitives.cu update.cu)
 list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/)
 set(CNNBENCH_CUDA_KERNELS ${kernels} CACHE INTERNAL "")
 if(CNNBENCH_SANITIZE)

@@ -9,7 +9,7 @@ using Convert = std::function<void(const void* from, void* to, Stream&)>;
 
 Layout lasting_layout(std::string id, const TensorType& type, const char* kernel_name, const Convert& convert) {
   const auto bind = [convert](const Operands& io) -> Task {
-    return [convert, from = io.inputs[0], to = io.outputs[0]](Stream& stream) { convert(from, to, stream); };
+    return [convert, from = io[Cast::kX], to = io[Cast::kY]](Stream& stream) { convert(from, to, stream); };
   };
   return {std::move(id), type.bytes(), std::make_shared<Kernel>(Kernel{.name = kernel_name, .bind = bind}), true};
 }
@@ -23,8 +23,8 @@ Layout packed_layout(const Packing& packing, const Shape& shape, const char* ker
 
 // cuDNN's fused engines want the bias in the type of the activations.
 Layout bias_layout(const TensorType& bias, DType dtype) {
-  const Region cast{Cast{dtype}, {bias}, {{dtype, bias.shape}}};
-  return lasting_layout(std::string(name_of(dtype)), cast.outputs[0], "cast",
+  const OpSignature cast{Cast{dtype}, {bias}, {{dtype, bias.shape}}};
+  return lasting_layout(std::string(name_of(dtype)), cast[Cast::kY], "cast",
                         [=](const void* from, void* to, Stream& stream) {
                           run(cast.as<Cast>(), {cast, {{const_cast<void*>(from)}, {to}}, stream});
                         });
@@ -35,7 +35,7 @@ struct NamedPacking {
   Packing packing;
 };
 
-// The ways to lay out the input. Only a picture's few channels leave a choice.
+// Lists the possible layouts of the input. There is a choice only for a picture, which has few channels.
 std::vector<NamedPacking> packings_for(const ConvolutionShape& shape, DType dtype) {
   const Packing plain = plain_packing(shape, dtype);
   if (plain.shape.inputs >= 4 || shape.dense || shape.groups > 1) return {{"cuDNN", plain}};
@@ -46,7 +46,7 @@ std::vector<NamedPacking> packings_for(const ConvolutionShape& shape, DType dtyp
   return packings;
 }
 
-// A pass with nothing fused into it. `then` may add work on its result.
+// Returns the candidates for an unfused pass. `then` may add work on its result.
 std::vector<Candidate> bare_candidates(Pass pass, const NamedPacking& named, const Library& library,
                                        const std::function<Task(const Operands&)>& then = {}) {
   const Packing packing = named.packing;
@@ -60,22 +60,19 @@ std::vector<Candidate> bare_candidates(Pass pass, const NamedPacking& named, con
   return candidates_by_engine(library, named.name, describe, [=](const Engine& engine) {
     Kernel kernel = kernel_for_pass(pass, packing, engine);
     kernel.bind = [=](const Operands& io) -> Task {
-      void *first = io.inputs[0], *second = io.inputs[1], *result = io.outputs[0];
+      // This order holds for every pass.
+      void *first = io.inputs.front(), *second = io.inputs.at(1), *result = io.outputs.front();
       Task convolve = engine.bind(pass == Pass::kForward         ? std::vector{first, second, result}
                                   : pass == Pass::kInputGradient ? std::vector{result, second, first}
                                                                  : std::vector{first, result, second},
                                   io.scratch);
-      if (!then) return convolve;
-      return [convolve, finish = then(io)](Stream& stream) {
-        convolve(stream);
-        finish(stream);
-      };
+      return then ? in_sequence({convolve, then(io)}) : convolve;
     };
     return kernel;
   });
 }
 
-std::vector<Candidate> biased_candidates(const Convolution& op, const Region& region, const NamedPacking& named,
+std::vector<Candidate> biased_candidates(const Convolution& op, const OpSignature& signature, const NamedPacking& named,
                                          const Library& library) {
   const Packing packing = named.packing;
   const auto describe = [=] {
@@ -96,9 +93,9 @@ std::vector<Candidate> biased_candidates(const Convolution& op, const Region& re
   };
   return candidates_by_engine(library, named.name + ", with bias", describe, [=](const Engine& engine) {
     Kernel kernel = kernel_for_pass(Pass::kForward, packing, engine);
-    if (packing.dtype != DType::kF32) kernel.input_layouts[2] = bias_layout(region.inputs[2], packing.dtype);
-    kernel.bind = [engine](const Operands& io) {
-      return engine.bind({io.inputs[0], io.inputs[1], io.inputs[2], io.outputs[0]}, io.scratch);
+    if (packing.dtype != DType::kF32) kernel.input_layouts[op.kBias] = bias_layout(signature[op.kBias], packing.dtype);
+    kernel.bind = [op, engine](const Operands& io) {
+      return engine.bind({io[op.kX], io[op.kFilter], io[op.kBias], io[op.kY]}, io.scratch);
     };
     return kernel;
   });
@@ -111,51 +108,55 @@ void append(std::vector<Candidate>& all, const std::vector<Candidate>& more) {
 }  // namespace
 
 Packing plain_packing(const ConvolutionShape& shape, DType dtype) {
-  if (!shape.dense) return {shape, dtype, 1, shape.inputs / shape.groups};
-  const Window pixel({dtype, {shape.window.batch, 1, 1, shape.fan_in()}}, 1, 1, Padding::kValid);
-  return {{pixel, shape.fan_in(), shape.outputs}, dtype, 1, shape.fan_in()};
+  const ConvolutionShape flat = shape.flattened();
+  return {flat, dtype, 1, flat.inputs / flat.groups};
 }
 
 Kernel kernel_for_pass(Pass pass, const Packing& packing, const Engine& engine) {
   const Operations shapes(packing);
   Kernel kernel{.name = engine.name, .scratch_bytes = engine.workspace_bytes};
   if (shapes.input_shape() != packing.shape.input_shape())
-    kernel.input_layouts[0] = packed_layout(packing, shapes.input_shape(), "pack input", pack_input);
+    kernel.input_layouts[Convolution::kX] = packed_layout(packing, shapes.input_shape(), "pack input", pack_input);
   if (pass == Pass::kFilterGradient) {
-    kernel.output_layouts[0] = packed_layout(packing, shapes.filter_shape(), "unpack filter", unpack_filter);
-    // Only the update needs it, and it is heavy in arithmetic where the batch norms beside it are heavy on memory.
+    kernel.output_layouts[ConvolutionGradFilter::kDfilter] =
+        packed_layout(packing, shapes.filter_shape(), "unpack filter", unpack_filter);
+    // Only the update needs this result. It is compute-bound, so it overlaps well with the memory-bound batch norms.
     kernel.lane = Lane::kSide;
   } else {
-    kernel.input_layouts[1] = packed_layout(packing, shapes.filter_shape(), "pack filter", pack_filter);
+    kernel.input_layouts[Convolution::kFilter] =
+        packed_layout(packing, shapes.filter_shape(), "pack filter", pack_filter);
   }
   return kernel;
 }
 
-std::vector<Candidate> candidates_for(const Convolution& op, const Region& region, const Library& library) {
-  const TensorType& type = region.outputs[0];
+std::vector<Candidate> candidates_for(const Convolution& op, const OpSignature& signature, const Library& library) {
+  const TensorType& type = signature[op.kY];
   std::function<Task(const Operands&)> then;
   if (op.bias || op.activation != Activation::kNone) {
-    then = [type, activation = op.activation](const Operands& io) -> Task {
-      return [=, y = io.outputs[0], bias = io.input<float>(2)](Stream& stream) {
-        add_bias_and_activate(type, y, bias, activation, stream);
+    then = [op, type](const Operands& io) -> Task {
+      return [=, y = io[op.kY], bias = io.find<float>(op.kBias)](Stream& stream) {
+        add_bias_and_activate(type, y, bias, op.activation, stream);
       };
     };
   }
   std::vector<Candidate> all;
   for (const NamedPacking& packing : packings_for(op.shape, type.dtype)) {
     append(all, bare_candidates(Pass::kForward, packing, library, then));
-    if (op.bias && op.activation != Activation::kRelu6) append(all, biased_candidates(op, region, packing, library));
+    const bool can_fuse_activation = op.activation == Activation::kNone || op.activation == Activation::kRelu;
+    if (op.bias && can_fuse_activation) append(all, biased_candidates(op, signature, packing, library));
   }
   return all;
 }
 
-std::vector<Candidate> candidates_for(const ConvolutionGradInput& op, const Region& region, const Library& library) {
-  return bare_candidates(Pass::kInputGradient, {"cuDNN", plain_packing(op.shape, region.inputs[0].dtype)}, library);
+std::vector<Candidate> candidates_for(const ConvolutionGradInput& op, const OpSignature& signature,
+                                      const Library& library) {
+  return bare_candidates(Pass::kInputGradient, {"cuDNN", plain_packing(op.shape, signature[op.kDy].dtype)}, library);
 }
 
-std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const Region& region, const Library& library) {
+std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const OpSignature& signature,
+                                      const Library& library) {
   std::vector<Candidate> all;
-  for (const NamedPacking& packing : packings_for(op.shape, region.inputs[0].dtype))
+  for (const NamedPacking& packing : packings_for(op.shape, signature[op.kX].dtype))
     append(all, bare_candidates(Pass::kFilterGradient, packing, library));
   return all;
 }

@@ -1,27 +1,27 @@
 #pragma once
 
+// This file lists the cuDNN kernels for convolutions and dense layers.
+
 #include "backend/cuda/engines.h"
 
-// Convolutions and dense layers, on cuDNN.
 namespace cnnbench::cuda {
 
-std::vector<Candidate> candidates_for(const Convolution& op, const Region& region, const Library& library);
-std::vector<Candidate> candidates_for(const ConvolutionGradInput& op, const Region& region, const Library& library);
-std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const Region& region, const Library& library);
+std::vector<Candidate> candidates_for(const Convolution& op, const OpSignature& signature, const Library& library);
+std::vector<Candidate> candidates_for(const ConvolutionGradInput& op, const OpSignature& signature,
+                                      const Library& library);
+std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const OpSignature& signature,
+                                      const Library& library);
 
-// cuDNN has compiled engines for these only in fp16, and with ReLU.
-std::vector<Candidate> candidates_for(const ChainedConvolution& op, const Region& region, const Library& library);
-std::vector<Candidate> candidates_for(const ChainedGradInput& op, const Region& region, const Library& library);
-std::vector<Candidate> candidates_for(const ChainedGradFilter& op, const Region& region, const Library& library);
-inline std::vector<Candidate> candidates_for(const MaskedGradInput& /*op*/, const Region& /*region*/,
-                                             const Library& /*library*/) {
-  return {};
-}
+// cuDNN has precompiled engines for these fused ops only in fp16 and with ReLU.
+std::vector<Candidate> candidates_for(const FusedConvolution& op, const OpSignature& signature, const Library& library);
+std::vector<Candidate> candidates_for(const FusedGradInput& op, const OpSignature& signature, const Library& library);
+std::vector<Candidate> candidates_for(const FusedGradFilter& op, const OpSignature& signature, const Library& library);
 
-// With the input as it is. A dense layer becomes a 1x1 convolution of one pixel.
+// Returns a packing that leaves the input unchanged. A dense layer becomes a 1x1 convolution of one pixel.
 Packing plain_packing(const ConvolutionShape& shape, DType dtype);
 
-// A kernel with the engine's name and work space, and the layouts of a pass whose first two inputs are cuDNN's.
+// Returns a Kernel with the engine's name and workspace size, and with the operand layouts that the pass needs. The
+// op's first two inputs must be the ones that cuDNN reads.
 Kernel kernel_for_pass(Pass pass, const Packing& packing, const Engine& engine);
 
 }  // namespace cnnbench::cuda

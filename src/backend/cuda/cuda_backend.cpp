@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
+#include "backend/candidates.h"
 #include "backend/cuda/convolution.h"
 #include "backend/cuda/nccl.h"
-#include "backend/program.h"
 #include "base/text.h"
 
 namespace cnnbench::cuda {
 namespace {
 
-constexpr int kFork = -1;  // Events beside those of launches.
+constexpr int kFork = -1;  // An event that belongs to no launch.
 constexpr int kJoin = -2;
 
 Buffer allocate_on_device(int64_t bytes) {
@@ -32,7 +32,7 @@ int64_t free_bytes() {
   return free;
 }
 
-// Pinned memory and its twin on the GPU, with a stream of their own.
+// Pinned host memory and a GPU buffer of the same size, with their own stream.
 class PinnedStaging : public Staging {
  public:
   PinnedStaging(int device, int64_t bytes) : device_(device), size_(bytes), twin_(allocate_on_device(bytes)) {
@@ -59,16 +59,16 @@ class PinnedStaging : public Staging {
 };
 
 template <class O>
-Candidate own_candidate(const O& op, const Region& region) {
+Candidate own_candidate(const O& op, const OpSignature& signature) {
   Kernel kernel{.name = "CUDA", .lane = std::is_same_v<O, UpdateMovingStatistics> ? Lane::kSide : Lane::kMain};
-  if constexpr (requires { scratch_bytes(op, region); }) kernel.scratch_bytes = scratch_bytes(op, region);
-  kernel.bind = [region](const Operands& io) -> Task {
-    return [region, io](Stream& stream) { run(region.as<O>(), {region, io, stream}); };
+  if constexpr (requires { scratch_bytes(op, signature); }) kernel.scratch_bytes = scratch_bytes(op, signature);
+  kernel.bind = [signature](const Operands& io) -> Task {
+    return [signature, io](Stream& stream) { run(signature.as<O>(), {signature, io, stream}); };
   };
-  return {kernel.name, [kernel] { return kernel; }};
+  return candidate_of(kernel);
 }
 
-// cuDNN's first choice, with nothing beside it.
+// Returns cuDNN's first choice on the main lane, so that no other work overlaps it.
 Candidate stock_candidate(const Candidate& first) {
   return {first.name, [make = first.make] {
             std::optional<Kernel> kernel = make();
@@ -79,7 +79,7 @@ Candidate stock_candidate(const Candidate& first) {
 
 class CudaBackend : public Backend {
  public:
-  explicit CudaBackend(const GpuOptions& options) : options_(options) {}
+  explicit CudaBackend(const DeviceOptions& options) : options_(options) {}
 
   std::map<std::string, std::string> facts() const override {
     cudaDeviceProp properties{};
@@ -96,24 +96,30 @@ class CudaBackend : public Backend {
   bool has_arithmetic_for(DType /*dtype*/) const override { return true; }
   bool wants_fusion() const override { return options_.kernels == KernelSet::kTuned; }
 
-  std::vector<Candidate> candidates(const Region& region) const override {
+  std::vector<Candidate> candidates(const OpSignature& signature) const override {
     return std::visit(
-        [&](const auto& op) -> std::vector<Candidate> {
+        [&]<class O>(const O& op) -> std::vector<Candidate> {
           if constexpr (requires { run(op, std::declval<Call>()); }) {
-            return {own_candidate(op, region)};
+            return {own_candidate(op, signature)};
+          } else if constexpr (requires { candidates_for(op, signature, library_); }) {
+            const auto [known, is_new] = convolutions_.try_emplace(key_of(signature));
+            std::vector<Candidate>& all = known->second;
+            if (is_new) all = candidates_for(op, signature, library_);
+            return wants_fusion() || all.empty() ? all : std::vector{stock_candidate(all[0])};
           } else {
-            const std::vector<Candidate>& all = cudnn_candidates(op, region);
-            if (wants_fusion() || all.empty()) return all;
-            return {stock_candidate(all[0])};
+            static_assert(
+                kNeedsNoKernel<O> || std::is_same_v<O, MaskedGradInput> || requires { &O::decompose; },
+                "an op needs a kernel, or a rule that decomposes it");
+            return {};
           }
         },
-        region.op);
+        signature.op);
   }
 
   int64_t available_bytes() const override { return free_bytes(); }
   // An allowance for the code of cuDNN's engines, which is loaded as they first run, and for the recorded steps.
   int64_t overhead_bytes() const override { return int64_t{512} << 20; }
-  // CUDA counts only for the whole GPU, so this is how far its free memory fell.
+  // CUDA reports memory only for the whole GPU, so this is the largest drop in its free memory.
   int64_t peak_bytes() const override { return free_at_start_ - std::min(least_free_, free_bytes()); }
 
   Buffer allocate(int64_t bytes) override {
@@ -137,7 +143,9 @@ class CudaBackend : public Backend {
   }
 
   bool is_host() const override { return false; }
-  bool has_collective() const override { return has_nccl(); }
+  CollectiveLibrary collective_library() const override {
+    return has_nccl() ? CollectiveLibrary::kLoaded : CollectiveLibrary::kMissing;
+  }
   std::unique_ptr<Collective> make_collective(const Membership& membership) override { return make_nccl(membership); }
 
   Stream& stream(Lane lane) override { return lane == Lane::kMain ? main_ : lane == Lane::kSide ? side_ : transfer_; }
@@ -148,23 +156,14 @@ class CudaBackend : public Backend {
     check(cudaGraphInstantiateWithFlags(&ready, capture(work).get(), cudaGraphInstantiateFlagUseNodePriority),
           "cudaGraphInstantiate");
     const Owned<cudaGraphExec_t> graph = own(ready, cudaGraphExecDestroy);
-    check(cudaGraphUpload(ready, main_.handle()), "cudaGraphUpload");  // Or the first replay would pay for it.
+    // Otherwise the first replay would pay for the upload.
+    check(cudaGraphUpload(ready, main_.handle()), "cudaGraphUpload");
     main_.synchronize();
     return [graph, stream = main_.handle()] { check(cudaGraphLaunch(graph.get(), stream), "cudaGraphLaunch"); };
   }
 
  private:
-  // They are kept, as they remember cuDNN's answers. A key leaves out what has no bearing on speed, such as epsilon.
-  template <class O>
-  const std::vector<Candidate>& cudnn_candidates(const O& op, const Region& region) const {
-    auto& known = convolutions_[key_of(region)];
-    for (const auto& [other, candidates] : known) {
-      if (std::holds_alternative<O>(other) && std::get<O>(other) == op) return candidates;
-    }
-    return known.emplace_back(op, candidates_for(op, region, library_)).second;
-  }
-
-  // The capture is this thread's alone, so that the loader's may go on sending pictures.
+  // The capture is thread-local, so that the loader's thread can keep uploading pictures.
   Owned<cudaGraph_t> capture(const Work& work) {
     cudaGraph_t graph = nullptr;
     check(cudaStreamBeginCapture(main_.handle(), cudaStreamCaptureModeThreadLocal), "cudaStreamBeginCapture");
@@ -185,7 +184,7 @@ class CudaBackend : public Backend {
     return own(graph, cudaGraphDestroy);
   }
 
-  GpuOptions options_;
+  DeviceOptions options_;
   int64_t free_at_start_ = free_bytes();
   int64_t least_free_ = free_at_start_;
   CudaStream::Events events_;
@@ -193,7 +192,7 @@ class CudaBackend : public Backend {
   CudaStream side_{events_, false};
   CudaStream transfer_{events_, true};
   Library library_{main_.cudnn(), options_.tf32, cublaslt_version().has_value()};
-  mutable std::map<std::string, std::vector<std::pair<Op, std::vector<Candidate>>>> convolutions_;
+  mutable std::map<std::string, std::vector<Candidate>> convolutions_;  // These cache cuDNN's answers.
 };
 
 }  // namespace
@@ -209,7 +208,7 @@ std::map<std::string, std::string> library_versions() {
           {"cudnn", fmt::format("{}.{}.{}", cudnn / 10000, cudnn / 100 % 100, cudnn % 100)}};
 }
 
-std::unique_ptr<Backend> make_backend(const GpuOptions& options) {
+std::unique_ptr<Backend> make_backend(const DeviceOptions& options) {
   check(cudaSetDevice(options.index), "cudaSetDevice");
   return std::make_unique<CudaBackend>(options);
 }

@@ -38,7 +38,7 @@ Descriptor& Descriptor::finalize() {
 
 bool Descriptor::try_finalize() {
   const cudnnStatus_t status = cudnnBackendFinalize(handle());
-  // An engine may turn a problem down under any of these, but a missing library or a lack of memory is no such answer.
+  // An engine may decline a problem with any of these statuses. A missing library or a lack of memory is a real error.
   const int category = CUDNN_STATUS_CATEGORY(status);
   const bool declined = status != CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED &&
                         (category == CUDNN_STATUS_NOT_SUPPORTED || category == CUDNN_STATUS_BAD_PARAM ||

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <span>
+// A Descriptor wraps one object of cuDNN's graph API. Copies share the object, and it keeps alive the descriptors that
+// were set as its attributes.
 
 #include "backend/cuda/runtime.h"
 
 namespace cnnbench::cuda {
 
-// An object of cuDNN's graph API. Copies share it, and it keeps alive the others that it was given.
 class Descriptor {
  public:
   using Attribute = cudnnBackendAttributeName_t;
@@ -25,10 +25,10 @@ class Descriptor {
   Descriptor& set(Attribute attribute, const std::vector<Descriptor>& parts);
 
   Descriptor& finalize();
-  // False if cuDNN cannot do what it describes.
+  // Returns false if cuDNN does not support what the descriptor describes.
   bool try_finalize();
 
-  // Of up to `most` values.
+  // Returns at most `most` values.
   template <class T>
   std::vector<T> get(Attribute attribute, int64_t most) const {
     std::vector<T> values(most);
@@ -37,7 +37,7 @@ class Descriptor {
   }
   int64_t get_number(Attribute attribute) const { return get<int64_t>(attribute, 1).at(0); }
   std::string get_text(Attribute attribute) const;
-  // Of up to `most`, or all.
+  // Returns at most `most` descriptors, or all of them if `most` is not given.
   std::vector<Descriptor> get_descriptors(Attribute attribute, cudnnBackendDescriptorType_t type,
                                           std::optional<int64_t> most = {}) const;
 
@@ -46,7 +46,7 @@ class Descriptor {
  private:
   struct State {
     std::vector<Descriptor> parts;
-    Owned<cudnnBackendDescriptor_t> handle;  // Last, so that it goes before its parts.
+    Owned<cudnnBackendDescriptor_t> handle;  // Declared last, so that it is destroyed before its parts.
   };
 
   static auto type_for(bool /*value*/) { return CUDNN_TYPE_BOOLEAN; }
@@ -64,7 +64,7 @@ class Descriptor {
   static auto type_for(cudnnBackendBehaviorNote_t /*value*/) { return CUDNN_TYPE_BEHAVIOR_NOTE; }
 
   Descriptor& set_array(Attribute attribute, cudnnBackendAttributeType_t type, int64_t count, const void* values);
-  // Returns how many there are. With no room, it only counts them.
+  // Returns the number of values. If `room` is 0, it only counts them.
   int64_t get_array(Attribute attribute, cudnnBackendAttributeType_t type, int64_t room, void* values) const;
 
   std::shared_ptr<State> state_;

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kEnginesTried = 10;
 
-// The usable engines for a graph, found as they are asked for.
+// The usable engines for a graph, which are found on demand.
 class EngineList {
  public:
   EngineList(const Library& library, std::function<Operations()> describe)
@@ -43,7 +43,7 @@ class EngineList {
     const Operations operations = describe_();
     const DType dtype = operations.packing().dtype;
     avoids_tensor_cores_ = dtype == DType::kF32 && !library_.tf32;
-    // Enough to hold the operands in another layout. An engine that wants more is not worth the batch that it costs.
+    // This is enough to hold the operands in another layout. An engine that needs more is not worth the smaller batch.
     most_workspace_ = int64_t{64} << 20;
     for (const Shape& shape : {operations.input_shape(), operations.filter_shape(), operations.output_shape()})
       most_workspace_ += 3 * TensorType{dtype, shape}.bytes();
@@ -68,8 +68,8 @@ class EngineList {
     std::stable_partition(guesses_.begin() + next_, guesses_.end(), [](const Guess& g) { return !g.rounds_sums; });
   }
 
-  // Leaves out the engines whose bits differ from run to run, that round their inputs further than was asked for, or
-  // that need NVRTC, or a cuBLASLt that this host lacks.
+  // Rejects engines that are not deterministic, that round their inputs to a lower precision than requested, that need
+  // NVRTC, or that need cuBLASLt on a host without it.
   std::optional<Guess> judge(const Descriptor& configuration) const {
     const Descriptor engine =
         configuration.get_descriptors(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
@@ -112,7 +112,7 @@ class EngineList {
 }  // namespace
 
 std::optional<std::string> cublaslt_version() {
-  // Asked once, as cuDNN may load it later by itself, and a back end's facts must not change.
+  // This is checked only once, because cuDNN may load the library later, and a back end's facts must not change.
   static void* const library =
       dlopen(fmt::format("libcublasLt.so.{}", cudnnGetCudartVersion() / 1000).c_str(), RTLD_NOW | RTLD_NOLOAD);
   void* get_version = library == nullptr ? nullptr : dlsym(library, "cublasLtGetVersion");

@@ -1,12 +1,14 @@
 #pragma once
 
+// This file finds the cuDNN engines that can run a graph of operations, and offers them to the tuner as candidates.
+
 #include "backend/cuda/operations.h"
 
 namespace cnnbench::cuda {
 
-// One of cuDNN's ways to run some operations, ready to go.
+// A cuDNN engine with a finalized execution plan.
 struct Engine {
-  // `addresses` are those of the operands, in their order.
+  // `addresses` has the address of each operand, in the order in which the operands were declared.
   Task bind(const std::vector<void*>& addresses, void* workspace) const;
 
   std::string name;
@@ -20,11 +22,11 @@ struct Library {
   bool has_cublaslt;
 };
 
-// Of the cuBLASLt that the program has loaded for cuDNN, if any.
+// Returns the version of the cuBLASLt that the program has loaded for cuDNN, if there is one.
 std::optional<std::string> cublaslt_version();
 
-// Makes a candidate of each of cuDNN's first few engines for the operations, in the order of its guesses at their
-// speed. cuDNN is asked only when a candidate is made, and once.
+// Returns a candidate for each of the first few engines, in the order that cuDNN's heuristic ranks their speed. cuDNN
+// is queried only once, when the first candidate is made.
 std::vector<Candidate> candidates_by_engine(const Library& library, const std::string& name,
                                             std::function<Operations()> describe,
                                             const std::function<Kernel(const Engine&)>& make_kernel);

@@ -1,14 +1,15 @@
 #pragma once
 
+// Our own GPU kernels, for all ops except convolutions. They compute in fp32 whatever the stored type. Sums use no
+// atomics and are partitioned by the shape alone, so they give the same bits on every run and every GPU.
+
 #include "backend/kernel.h"
 
-// Our own GPU kernels, for all that is not a convolution. They compute in fp32 whatever the stored type. Sums use no
-// atomics and are cut by the shape alone, so they give the same bits on every run and every GPU.
 namespace cnnbench::cuda {
 
 // One launch of an op. Each `run` queues its kernels on the stream and returns.
 struct Call {
-  const Region& region;
+  const OpSignature& signature;
   const Operands& io;
   Stream& stream;
 };
@@ -17,7 +18,6 @@ void run(const BatchNorm& op, const Call& call);
 void run(const BatchNormGrad& op, const Call& call);
 void run(const BatchNormInference& op, const Call& call);
 void run(const UpdateMovingStatistics& op, const Call& call);
-void run(const FoldBatchNorm& op, const Call& call);
 void run(const Activate& op, const Call& call);
 void run(const ActivateGrad& op, const Call& call);
 void run(const Add& op, const Call& call);
@@ -38,25 +38,29 @@ void run(const SoftmaxLoss& op, const Call& call);
 void run(const ApplyGradients& op, const Call& call);
 void run(const AllFinite& op, const Call& call);
 void run(const UpdateLossScale& op, const Call& call);
+void run(const Unary& op, const Call& call);
+void run(const Binary& op, const Call& call);
+void run(const Reduce& op, const Call& call);
+void run(const Select& op, const Call& call);
 
-// The ops that have none of these need no scratch space.
-int64_t scratch_bytes(const BatchNorm& op, const Region& region);
-int64_t scratch_bytes(const BatchNormGrad& op, const Region& region);
-int64_t scratch_bytes(const BiasGrad& op, const Region& region);
-int64_t scratch_bytes(const LrnGrad& op, const Region& region);
-int64_t scratch_bytes(const SoftmaxLoss& op, const Region& region);
-int64_t scratch_bytes(const ApplyGradients& op, const Region& region);
+// Ops without an overload here need no scratch space.
+int64_t scratch_bytes(const BatchNorm& op, const OpSignature& signature);
+int64_t scratch_bytes(const BatchNormGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const BiasGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const LrnGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const SoftmaxLoss& op, const OpSignature& signature);
+int64_t scratch_bytes(const ApplyGradients& op, const OpSignature& signature);
 
 // The rest serve cuDNN's convolutions.
 
-// How a convolution's operands lie for cuDNN: the filter as outputs, H, W, inputs, in the type of the activations.
-// Tensor cores waste most of their width on a picture's three channels. So the input may get channels of zeros, and
-// squares of its pixels may become one pixel with their channels side by side, which also takes the stride away.
+// The layout of a convolution's operands for cuDNN. The filter is outputs, H, W, inputs, in the activations' type.
+// Tensor cores waste most of their width on a picture's three channels. So the input may be padded with zero channels,
+// and each square of pixels may become one pixel (space-to-depth), which also removes the stride.
 struct Packing {
   ConvolutionShape shape;
   DType dtype;
   int64_t square;    // The side of those squares: 1, or the stride.
-  int64_t channels;  // That each output then reads, the zeros included.
+  int64_t channels;  // The channels that each output then reads, including the zeros.
 
   constexpr int64_t packed_size(const Slide& slide) const { return divide_up(slide.size, square); }
   // With squares, the padding is stored too.
@@ -70,33 +74,18 @@ struct Packing {
 
 void pack_filter(const Packing& packing, const void* filter, void* packed, Stream& stream);
 void unpack_filter(const Packing& packing, const void* packed, void* filter, Stream& stream);
-// For one group, and channels that are a multiple of 4.
+// It needs one group, and a channel count that is a multiple of 4.
 void pack_input(const Packing& packing, const void* x, void* packed, Stream& stream);
 
-// In place.
+// Works in place.
 void add_bias_and_activate(const TensorType& type, void* y, const float* bias, Activation activation, Stream& stream);
 
-// The vectors of a batch norm.
-struct Norm {
-  const float* gamma;
-  const float* beta;
-  const float* mean;
-  const float* variance;
-  float epsilon;
-};
-
-// From four inputs in a row.
-inline Norm norm_from(const Operands& io, int first, float epsilon) {
-  return {io.input<float>(first), io.input<float>(first + 1), io.input<float>(first + 2), io.input<float>(first + 3),
-          epsilon};
-}
-
-// The norm as x * scale + shift, in fp16.
+// Writes the batch norm in the form x * scale + shift, in fp16.
 void write_scale_and_shift(const Norm& norm, int64_t channels, void* scale, void* shift, Stream& stream);
 void write_inverse_deviation(const Norm& norm, int64_t channels, float* result, Stream& stream);
-// In place: the sums of a tensor's channels and of their squares become its means and variances.
+// Turns the per-channel sums and sums of squares into means and variances, in place.
 void finish_statistics(const TensorType& type, float* sums, float* squares, Stream& stream);
-// In place: the gradient before a batch norm's activation becomes that of its input.
+// Turns the gradient before a batch norm's activation into the gradient of its input, in place.
 void finish_norm_gradient(const TensorType& type, const Norm& norm, const void* x, const float* dgamma,
                           const float* dbeta, void* gradient, Stream& stream);
 

@@ -35,26 +35,29 @@ struct VisibleGpus {
     }
   }
 
-  std::vector<int> usable;  // By CUDA's numbers.
+  std::vector<int> usable;  // These are CUDA's device numbers.
   std::vector<std::string> too_old;
 };
 
-class CudaModule : public GpuModule {
+class CudaPlatform : public Platform {
  public:
+  CudaPlatform()
+      : Platform({.name = "gpu", .library = "cuDNN", .library_fact = "cudnn", .has_tf32 = true, .takes_bytes = true}) {}
+
   std::map<std::string, std::string> versions() const override { return library_versions(); }
 
   int count() const override { return VisibleGpus().usable.size(); }
   std::vector<std::string> unusable() const override { return VisibleGpus().too_old; }
 
-  std::unique_ptr<Backend> open(const GpuOptions& options) const override {
+  std::unique_ptr<Backend> open(const DeviceOptions& options) const override {
     return make_backend({VisibleGpus().usable.at(options.index), options.kernels, options.tf32});
   }
 
-  std::string pci_address(int index) const override {
+  std::unique_ptr<Sensors> open_sensors(int index) const override {
     std::array<char, 32> address{};
     check(cudaDeviceGetPCIBusId(address.data(), address.size(), VisibleGpus().usable.at(index)),
           "cudaDeviceGetPCIBusId");
-    return address.data();
+    return gpu_sensors(address.data());
   }
 
   std::string profile(int index) const override {
@@ -71,7 +74,7 @@ class CudaModule : public GpuModule {
 }  // namespace
 }  // namespace cnnbench::cuda
 
-extern "C" [[gnu::visibility("default")]] const cnnbench::GpuModule* cnnbench_gpu_module(const char* version) {
-  static const cnnbench::cuda::CudaModule kModule;
-  return std::string_view(version) == CNNBENCH_VERSION ? &kModule : nullptr;
+extern "C" [[gnu::visibility("default")]] const cnnbench::Platform* cnnbench_gpu_module(const char* version) {
+  static const cnnbench::cuda::CudaPlatform kPlatform;
+  return std::string_view(version) == CNNBENCH_VERSION ? &kPlatform : nullptr;
 }

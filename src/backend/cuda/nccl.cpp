@@ -45,7 +45,8 @@ class Nccl : public Collective {
     watcher_ = std::jthread([this](const std::stop_token& stop) { watch(stop); });
   }
 
-  // It would wait for the other replicas, which know nothing of an error that is on its way.
+  // The communicator is not destroyed during an exception. That would wait for the other replicas, which do not know
+  // about the error.
   ~Nccl() override {
     watcher_ = {};
     if (std::uncaught_exceptions() == 0 && destroy_(communicator_) != 0) print_notice("NCCL failed in cleaning up.");
@@ -63,7 +64,7 @@ class Nccl : public Collective {
   }
 
  private:
-  // NCCL tells of a broken link only when asked, and its kernels wait for ever.
+  // Polls for errors. NCCL reports a broken link only when asked, and its kernels would wait forever.
   void watch(const std::stop_token& stop) const try {
     const auto get_error = nccl_function<int(void*, int*)>("ncclCommGetAsyncError");
     for (int status = 0; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(100))) {

@@ -11,6 +11,23 @@ int64_t padding_after(const Slide& slide) {
   return even_will_do ? slide.before : std::max<int64_t>(slide.after(), 0);
 }
 
+cudnnDataType_t data_type_of(DType dtype) {
+  switch (dtype) {
+    case DType::kF32:
+      return CUDNN_DATA_FLOAT;
+    case DType::kBF16:
+      return CUDNN_DATA_BFLOAT16;
+    case DType::kF16:
+      return CUDNN_DATA_HALF;
+    case DType::kF64:
+    case DType::kI32:
+    case DType::kI64:
+    case DType::kU8:
+      break;
+  }
+  refuse_type(dtype);
+}
+
 Descriptor describe_convolution(const Packing& packing) {
   const Slide &rows = packing.shape.window.rows, &columns = packing.shape.window.columns;
   const bool plain = packing.square == 1;
@@ -76,9 +93,7 @@ Shape Operations::filter_shape() const {
 Descriptor Operations::tensor(DType dtype, const Shape& shape, int64_t id, bool is_virtual) {
   const int64_t height = shape[1], width = shape[2], channels = shape[3];
   return Descriptor(CUDNN_BACKEND_TENSOR_DESCRIPTOR)
-      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, dtype == DType::kF16    ? CUDNN_DATA_HALF
-                                        : dtype == DType::kBF16 ? CUDNN_DATA_BFLOAT16
-                                                                : CUDNN_DATA_FLOAT)
+      .set(CUDNN_ATTR_TENSOR_DATA_TYPE, data_type_of(dtype))
       .set(CUDNN_ATTR_TENSOR_DIMENSIONS, Shape{shape[0], channels, height, width})
       .set(CUDNN_ATTR_TENSOR_STRIDES, Shape{height * width * channels, 1, width * channels, channels})
       .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, id)

@@ -8,9 +8,8 @@
 namespace cnnbench::cuda {
 namespace {
 
-// The first words are TensorFlow's, which scripts look for when they search for the largest batch.
 [[noreturn]] void out_of_memory(const char* what) {
-  throw UserError("OOM when allocating tensors: too little memory is left for {}. Try a smaller --batch_size.", what);
+  throw OutOfMemory(fmt::format("too little memory is left for {}", what));
 }
 
 void notice_release(std::string_view cause) {
@@ -21,7 +20,7 @@ void notice_release(std::string_view cause) {
 
 void check(cudaError_t status, const char* what) {
   if (status == cudaSuccess) return;
-  cudaGetLastError();  // Or the next kernel's launch would report it again.
+  cudaGetLastError();  // Clears the error, so that the next launch does not report it again.
   if (status == cudaErrorMemoryAllocation) out_of_memory(what);
   throw UserError("the GPU failed in {}: {} ({}).", what, cudaGetErrorString(status), cudaGetErrorName(status));
 }
@@ -55,12 +54,6 @@ Owned<cudaStream_t> make_stream(bool urgent) {
   return own(stream, cudaStreamDestroy);
 }
 
-Owned<cudaEvent_t> make_event() {
-  cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "cudaEventCreate");
-  return own(event, cudaEventDestroy);
-}
-
 CudaStream::CudaStream(Events& events, bool urgent) : events_(&events), stream_(make_stream(urgent)) {
   cudnnHandle_t created = nullptr;
   check(cudnnCreate(&created), "cudnnCreate");
@@ -70,7 +63,10 @@ CudaStream::CudaStream(Events& events, bool urgent) : events_(&events), stream_(
 
 void CudaStream::signal(int event) {
   Owned<cudaEvent_t>& known = (*events_)[event];
-  if (!known) known = make_event();
+  if (cudaEvent_t created = nullptr; !known) {
+    check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "cudaEventCreate");
+    known = own(created, cudaEventDestroy);
+  }
   check(cudaEventRecord(known.get(), handle()), "cudaEventRecord");
 }
 

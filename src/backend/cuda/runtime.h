@@ -1,19 +1,20 @@
 #pragma once
 
+// This file wraps the CUDA runtime. It checks errors, and gives streams, events and handles owners that release them.
+
 #include <cuda_runtime_api.h>
 #include <cudnn_graph.h>
 
 #include "backend/kernel.h"
 
-// The CUDA runtime's objects, with owners.
 namespace cnnbench::cuda {
 
-// Both throw a UserError unless all went well. `what` names the call.
+// Both throw a UserError if the call failed. `what` names the call.
 void check(cudaError_t status, const char* what);
 void check(cudnnStatus_t status, const char* what);
 std::string describe(cudnnStatus_t status);
 
-// For clean-up, which must not throw: gives a notice, unless an error is already on its way.
+// These are for clean-up code, which must not throw. They print a notice, unless an exception is already in flight.
 void check_release(cudaError_t status);
 void check_release(cudnnStatus_t status);
 
@@ -25,11 +26,10 @@ Owned<Handle> own(Handle handle, Release release) {
   return {handle, [release](Handle owned) { check_release(release(owned)); }};
 }
 
-// A stream of the current device that does not wait for the default stream. An urgent one's blocks go first.
+// Creates a stream on the current device that does not wait for the default stream. An urgent one has high priority.
 Owned<cudaStream_t> make_stream(bool urgent);
-Owned<cudaEvent_t> make_event();
 
-// A lane. Each has its own cuDNN handle, as a handle serves one stream at a time.
+// The stream of one lane. Each has its own cuDNN handle, because a handle serves one stream at a time.
 class CudaStream : public Stream {
  public:
   // The lanes of a device share their events.

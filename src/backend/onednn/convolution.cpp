@@ -62,7 +62,7 @@ struct Descs {
   Desc x, y, filter;
 };
 
-// Once a primitive is in oneDNN's cache, one step leads to the same implementation again.
+// Once a primitive is in oneDNN's cache, advancing once returns the same implementation again.
 bool take_next_implementation(dnnl::primitive_desc& desc) {
   const std::string first = desc.impl_info_str();
   while (desc.next_impl()) {
@@ -71,8 +71,8 @@ bool take_next_implementation(dnnl::primitive_desc& desc) {
   return false;
 }
 
-// Nothing unless the recipe's implementation is a real kernel. Only the first recipe, as the last resort, may be a
-// matrix product over unfolded patches.
+// Returns an empty descriptor unless the recipe's implementation is an optimised kernel. Only the first recipe, which
+// is the last resort, may use im2col and a matrix product.
 dnnl::primitive_desc_base pick(dnnl::primitive_desc desc, const Recipe& recipe) {
   if (&recipe == kRecipes) return desc;
   if (!desc || (recipe.second_choice && !take_next_implementation(desc)) || is_unoptimised(desc)) return {};
@@ -116,23 +116,25 @@ struct Matrices {
   Matrix x, filter, y;
 };
 
-// Output 0 = input 0 times input 1, plus input 2 if there is a bias.
+// In each pass, the result is the first input times the second. So the forward pass's names serve for all three.
 Primitive product(const Matrix& left, const Matrix& right, const Matrix& result, Type type, bool bias = false,
                   const dnnl::primitive_attr& attributes = planned_scratch()) {
   const Desc bias_desc = bias ? Matrix{1, result.columns, DType::kF32}.plain() : Desc();
   const Desc output = result.as(result.dtype == DType::kF32 ? Type::f32 : type);
   Primitive primitive{
       dnnl::matmul::primitive_desc(engine(), left.as(type), right.as(type), bias_desc, output, attributes, kAllowEmpty),
-      {{0, DNNL_ARG_SRC, left.plain()}, {1, DNNL_ARG_WEIGHTS, right.plain()}},
-      {{0, DNNL_ARG_DST, result.plain()}}};
-  if (bias) primitive.inputs.push_back({2, DNNL_ARG_BIAS, bias_desc});
+      {{Convolution::kX, DNNL_ARG_SRC, left.plain()}, {Convolution::kFilter, DNNL_ARG_WEIGHTS, right.plain()}},
+      {{Convolution::kY, DNNL_ARG_DST, result.plain()}}};
+  if (bias) primitive.inputs.push_back({Convolution::kBias, DNNL_ARG_BIAS, bias_desc});
   return primitive;
 }
 
 dnnl::primitive_attr with_activation(Activation activation) {
   dnnl::post_ops after;
-  if (activation == Activation::kRelu) after.append_eltwise(dnnl::algorithm::eltwise_relu, 0, 0);
-  if (activation == Activation::kRelu6) after.append_eltwise(dnnl::algorithm::eltwise_clip, 0, Clamp(activation).high);
+  if (activation != Activation::kNone) {
+    const Eltwise function = eltwise_of(activation);
+    after.append_eltwise(function.algorithm, 0, function.beta);
+  }
   dnnl::primitive_attr attributes = planned_scratch();
   attributes.set_post_ops(after);
   return attributes;
@@ -140,54 +142,54 @@ dnnl::primitive_attr with_activation(Activation activation) {
 
 }  // namespace
 
-std::vector<Candidate> candidates_for(const Convolution& op, const Region& region) {
-  const DType dtype = region.inputs[0].dtype;
+std::vector<Candidate> candidates_for(const Convolution& op, const OpSignature& signature) {
+  const DType dtype = signature[op.kX].dtype;
   const Matrices m(op.shape, dtype);
   return candidates(
       op.shape, dtype,
       [op](const Descs& o, const Recipe& recipe) {
         const Desc bias = op.bias ? vector_desc(op.shape.outputs) : Desc();
         Primitive primitive{pick(o.forward(bias, with_activation(op.activation)), recipe),
-                            {{0, DNNL_ARG_SRC, o.plain_x}, {1, DNNL_ARG_WEIGHTS, o.plain_filter}},
-                            {{0, DNNL_ARG_DST, o.plain_y}}};
-        if (op.bias) primitive.inputs.push_back({2, DNNL_ARG_BIAS, bias});
+                            {{op.kX, DNNL_ARG_SRC, o.plain_x}, {op.kFilter, DNNL_ARG_WEIGHTS, o.plain_filter}},
+                            {{op.kY, DNNL_ARG_DST, o.plain_y}}};
+        if (op.bias) primitive.inputs.push_back({op.kBias, DNNL_ARG_BIAS, bias});
         return primitive;
       },
       [op, m](Type type) { return product(m.x, m.filter, m.y, type, op.bias, with_activation(op.activation)); });
 }
 
-std::vector<Candidate> candidates_for(const ConvolutionGradInput& op, const Region& region) {
-  const DType dtype = region.inputs[0].dtype;
+std::vector<Candidate> candidates_for(const ConvolutionGradInput& op, const OpSignature& signature) {
+  const DType dtype = signature[op.kDy].dtype;
   const Matrices m(op.shape, dtype);
   return candidates(
       op.shape, dtype,
-      [](const Descs& o, const Recipe& recipe) -> Primitive {
+      [op](const Descs& o, const Recipe& recipe) -> Primitive {
         const auto forward = o.forward();
         if (!forward) return {};
         const dnnl::convolution_backward_data::primitive_desc desc(engine(), kDirect, o.x, o.filter, o.y,
                                                                    o.window.strides, o.window.before, o.window.after,
                                                                    forward, planned_scratch(), kAllowEmpty);
         return {pick(desc, recipe),
-                {{0, DNNL_ARG_DIFF_DST, o.plain_y}, {1, DNNL_ARG_WEIGHTS, o.plain_filter}},
-                {{0, DNNL_ARG_DIFF_SRC, o.plain_x}}};
+                {{op.kDy, DNNL_ARG_DIFF_DST, o.plain_y}, {op.kFilter, DNNL_ARG_WEIGHTS, o.plain_filter}},
+                {{op.kDx, DNNL_ARG_DIFF_SRC, o.plain_x}}};
       },
       [m](Type type) { return product(m.y, m.filter.transposed(), m.x, type); });
 }
 
-std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const Region& region) {
-  const DType dtype = region.inputs[0].dtype;
+std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const OpSignature& signature) {
+  const DType dtype = signature[op.kX].dtype;
   const Matrices m(op.shape, dtype);
   return candidates(
       op.shape, dtype,
-      [dfilter = filter_desc(op.shape, Type::f32, false)](const Descs& o, const Recipe& recipe) -> Primitive {
+      [op, dfilter = filter_desc(op.shape, Type::f32, false)](const Descs& o, const Recipe& recipe) -> Primitive {
         const auto forward = o.forward();
         if (!forward) return {};
         const dnnl::convolution_backward_weights::primitive_desc desc(engine(), kDirect, o.x, dfilter, o.y,
                                                                       o.window.strides, o.window.before, o.window.after,
                                                                       forward, planned_scratch(), kAllowEmpty);
         return {pick(desc, recipe),
-                {{0, DNNL_ARG_SRC, o.plain_x}, {1, DNNL_ARG_DIFF_DST, o.plain_y}},
-                {{0, DNNL_ARG_DIFF_WEIGHTS, o.plain_filter}}};
+                {{op.kX, DNNL_ARG_SRC, o.plain_x}, {op.kDy, DNNL_ARG_DIFF_DST, o.plain_y}},
+                {{op.kDfilter, DNNL_ARG_DIFF_WEIGHTS, o.plain_filter}}};
       },
       [m](Type type) { return product(m.x.transposed(), m.y, m.filter, type); });
 }

@@ -13,8 +13,14 @@ dnnl::memory::desc bytes_desc(int64_t bytes) {
 
 }  // namespace
 
-Device::Device(dnnl::engine::kind kind, int index, bool only_primitives)
-    : engine(kind, index), stream(engine), is_foreign(only_primitives) {}
+Device::Device(dnnl::engine::kind kind, int index, FindKernel find_cast)
+    : engine(kind, index), stream(engine), own_cast(find_cast) {}
+
+Device::~Device() {
+  if (chosen_device == this) chosen_device = nullptr;
+}
+
+void Device::activate() const { chosen_device = this; }
 
 // OpenCL's default is a buffer object, which has no addresses. Its call for unified memory is found at run time, so
 // that any build of oneDNN can stand in for the one that we linked.
@@ -41,10 +47,8 @@ void Device::map(const void* address, int64_t bytes, absl::FunctionRef<void(std:
 }
 
 const Device& device() {
-  thread_local const Device kCpu(dnnl::engine::kind::cpu, 0, false);
-  return chosen_device == nullptr ? kCpu : *chosen_device;
+  if (chosen_device == nullptr) throw std::logic_error("this thread has no active back end");
+  return *chosen_device;
 }
-
-void choose_device(const Device* chosen) { chosen_device = chosen; }
 
 }  // namespace cnnbench::onednn

@@ -1,19 +1,19 @@
 #pragma once
 
-#include <string>
-#include <vector>
+// Kernels from the oneDNN library, which the CPU and Intel GPUs share.
 
-#include "backend/kernel.h"
+#include "backend/onednn/device.h"
 
 namespace cnnbench::onednn {
 
-// The ways that oneDNN can run a region, its own first choice first. None for ops that it has no primitive for.
-std::vector<Candidate> candidates(const Region& region);
+// Returns the ways that oneDNN can run an op, with its own first choice first. It has none for many ops.
+std::vector<Candidate> candidates(const OpSignature& signature);
 
-bool has_arithmetic_for(DType dtype);
-// False also where ONEDNN_MAX_CPU_ISA rules them out.
+// These are also false where ONEDNN_MAX_CPU_ISA rules the instructions out.
+bool cpu_computes_in(DType dtype);
 bool uses_avx512();
 bool uses_amx();
+
 std::string version();
 // The instruction sets that oneDNN uses here, as its own number for them.
 std::string instruction_sets();

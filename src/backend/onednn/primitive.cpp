@@ -5,7 +5,6 @@
 
 #include <fmt/format.h>
 
-#include "backend/cpu/kernels.h"
 #include "backend/onednn/onednn.h"
 #include "graph/memory_plan.h"
 
@@ -23,14 +22,12 @@ Desc with_type(const Desc& plain, Type type) { return {plain.get_dims(), type, p
 
 Desc wanted(const dnnl::primitive_desc_base& desc, int id) { return desc.query_md(dnnl::query::exec_arg_md, id); }
 
-Kernel reorder(const Desc& from, const Desc& to) {
-  const dnnl::reorder::primitive_desc desc(engine(), from, engine(), to, planned_scratch());
-  return kernel_of({desc, {{0, DNNL_ARG_FROM}}, {{0, DNNL_ARG_TO}}});
-}
+bool computes_in(DType dtype) { return device().is_gpu() || cpu_computes_in(dtype); }
 
 Kernel cast(const Desc& from, const Desc& to) {
   const Shape shape = from.get_dims();
-  return cpu::kernel_for(Cast{}, {Cast{dtype_of(to)}, {{dtype_of(from), shape}}, {{dtype_of(to), shape}}});
+  const OpSignature signature{Cast{dtype_of(to)}, {{dtype_of(from), shape}}, {{dtype_of(to), shape}}};
+  return device().own_cast(signature).value();  // NOLINT(bugprone-unchecked-optional-access): it has every cast.
 }
 
 // Two conversions, with the tensor between them in scratch space.
@@ -38,11 +35,8 @@ Kernel chain(const Kernel& first, const Desc& between, const Kernel& second) {
   const int64_t bytes = round_up(between.get_size(), kAlignment);
   const auto bind = [=](const Operands& operands) -> Task {
     void* scratch = static_cast<std::byte*>(operands.scratch) + bytes;
-    return [one = first.bind({operands.inputs, {operands.scratch}, scratch}),
-            two = second.bind({{operands.scratch}, operands.outputs, scratch})](Stream& stream) {
-      one(stream);
-      two(stream);
-    };
+    return in_sequence({first.bind({operands.inputs, {operands.scratch}, scratch}),
+                        second.bind({{operands.scratch}, operands.outputs, scratch})});
   };
   return {.name = first.name + ", " + second.name,
           .scratch_bytes = bytes + std::max(first.scratch_bytes, second.scratch_bytes),
@@ -51,24 +45,25 @@ Kernel chain(const Kernel& first, const Desc& between, const Kernel& second) {
 
 // oneDNN converts 16-bit types quickly only where the CPU has arithmetic for them, so elsewhere our own cast does.
 Kernel conversion(const Desc& plain, const Desc& other, bool to_plain) {
-  if (device().is_foreign) return to_plain ? reorder(other, plain) : reorder(plain, other);
+  if (device().own_cast == nullptr) return to_plain ? reorder(other, plain) : reorder(plain, other);
   const Desc retyped = with_type(plain, other.get_data_type());
   if (retyped == other) return to_plain ? cast(other, plain) : cast(plain, other);
-  if (has_arithmetic_for(dtype_of(plain))) return to_plain ? reorder(other, plain) : reorder(plain, other);
+  if (computes_in(dtype_of(plain))) return to_plain ? reorder(other, plain) : reorder(plain, other);
   return to_plain ? chain(reorder(other, retyped), retyped, cast(retyped, plain))
                   : chain(cast(plain, retyped), retyped, reorder(retyped, other));
 }
 
-std::map<int, Layout> layouts(const dnnl::primitive_desc_base& desc, const std::vector<Argument>& arguments,
-                              bool outputs) {
-  std::map<int, Layout> result;
-  for (const Argument& argument : arguments) {
+template <class Name>
+std::map<Name, Layout> layouts(const dnnl::primitive_desc_base& desc, const std::vector<Argument<Name>>& arguments) {
+  constexpr bool kIsOutput = std::is_same_v<Name, Out>;
+  std::map<Name, Layout> result;
+  for (const Argument<Name>& argument : arguments) {
     Desc other = wanted(desc, argument.id);
     if (other == argument.plain) continue;
     const std::vector<uint8_t> blob = other.get_blob();
     result[argument.operand] = {.id = std::string(blob.begin(), blob.end()),
                                 .bytes = static_cast<int64_t>(other.get_size()),
-                                .conversion = std::make_shared<Kernel>(conversion(argument.plain, other, outputs))};
+                                .conversion = std::make_shared<Kernel>(conversion(argument.plain, other, kIsOutput))};
   }
   return result;
 }
@@ -83,8 +78,8 @@ Kernel kernel_of(const Primitive& primitive) {
       memories.push_back(device().memory_at(address, wanted(primitive.desc, id)));
       arguments.push_back({id, memories.back().get()});
     };
-    for (const Argument& input : primitive.inputs) pass(input.id, operands.inputs[input.operand]);
-    for (const Argument& output : primitive.outputs) pass(output.id, operands.outputs[output.operand]);
+    for (const auto& input : primitive.inputs) pass(input.id, operands[input.operand]);
+    for (const auto& output : primitive.outputs) pass(output.id, operands[output.operand]);
     pass(DNNL_ARG_SCRATCHPAD, operands.scratch);
 
     return [code = dnnl::primitive(primitive.desc.get()), stream = device().stream, is_queued = device().is_gpu(),
@@ -99,9 +94,28 @@ Kernel kernel_of(const Primitive& primitive) {
           .bind = bind};
 }
 
+Kernel reorder(const Desc& from, const Desc& to) {
+  const dnnl::reorder::primitive_desc desc(engine(), from, engine(), to, planned_scratch());
+  return kernel_of({desc, {{Cast::kX, DNNL_ARG_FROM}}, {{Cast::kY, DNNL_ARG_TO}}});
+}
+
 Type type_of(DType dtype) {
-  if (dtype == DType::kU8 || dtype == DType::kI32) return dtype == DType::kU8 ? Type::u8 : Type::s32;
-  return dtype == DType::kBF16 ? Type::bf16 : dtype == DType::kF16 ? Type::f16 : Type::f32;
+  switch (dtype) {
+    case DType::kF32:
+      return Type::f32;
+    case DType::kBF16:
+      return Type::bf16;
+    case DType::kF16:
+      return Type::f16;
+    case DType::kI32:
+      return Type::s32;
+    case DType::kU8:
+      return Type::u8;
+    case DType::kF64:
+    case DType::kI64:
+      break;
+  }
+  refuse_type(dtype);
 }
 
 dnnl::primitive_attr planned_scratch() {
@@ -118,6 +132,8 @@ Desc activation_desc(const TensorType& type) { return activation_desc(type.shape
 
 Desc vector_desc(int64_t size) { return {{size}, Type::f32, Tag::a}; }
 
+Desc plain_desc(const Shape& shape, Type type) { return {shape.empty() ? Dims{1} : shape, type, Dims()}; }
+
 WindowDims::WindowDims(const Window& window) {
   for (const Slide& slide : {window.rows, window.columns}) {
     size.push_back(slide.size);
@@ -130,12 +146,12 @@ WindowDims::WindowDims(const Window& window) {
 Candidate candidate(std::string name, DType dtype, std::function<Primitive(Type)> describe) {
   const auto make = [dtype, describe = std::move(describe)]() -> std::optional<Kernel> {
     Primitive primitive;
-    if (dtype != DType::kF32 && has_arithmetic_for(dtype)) primitive = describe(type_of(dtype));
+    if (dtype != DType::kF32 && computes_in(dtype)) primitive = describe(type_of(dtype));
     if (!primitive.desc || is_unoptimised(primitive.desc)) primitive = describe(Type::f32);
     if (!primitive.desc) return std::nullopt;
     Kernel kernel = kernel_of(primitive);
-    kernel.input_layouts = layouts(primitive.desc, primitive.inputs, false);
-    kernel.output_layouts = layouts(primitive.desc, primitive.outputs, true);
+    kernel.input_layouts = layouts(primitive.desc, primitive.inputs);
+    kernel.output_layouts = layouts(primitive.desc, primitive.outputs);
     return kernel;
   };
   return {std::move(name), make};

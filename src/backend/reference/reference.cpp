@@ -1,35 +1,27 @@
 #include "backend/reference/reference.h"
 
-#include "backend/reference/ops.h"
+#include "backend/reference/channels.h"
+#include "backend/reference/fused_convolution.h"
+#include "backend/reference/pooling.h"
+#include "backend/reference/primitives.h"
+#include "backend/reference/training.h"
 
 namespace cnnbench::reference {
 namespace {
 
-std::vector<Tensor> tensors(const Types& types, const std::vector<void*>& addresses) {
-  std::vector<Tensor> result;
-  result.reserve(types.size());
-  for (size_t i = 0; i < types.size(); ++i) result.emplace_back(types[i], addresses[i]);
-  return result;
-}
-
-void run_region(const Region& region, const Operands& operands) {
-  const std::vector<Tensor> in = tensors(region.inputs, operands.inputs);
-  const std::vector<Tensor> out = tensors(region.outputs, operands.outputs);
-  std::visit([&](const auto& op) { run(op, in, out); }, region.op);
+void run_op(const OpSignature& signature, const Operands& io) {
+  Tensors t;
+  for (size_t i = 0; i < io.inputs.size(); ++i) t.inputs.emplace_back(signature.inputs[i], io.inputs[i]);
+  for (size_t i = 0; i < io.outputs.size(); ++i) t.outputs.emplace_back(signature.outputs[i], io.outputs[i]);
+  std::visit(
+      [&]<class O>(const O& op) {
+        if constexpr (!kNeedsNoKernel<O>) run(op, t);
+      },
+      signature.op);
 }
 
 }  // namespace
 
-std::vector<double> Tensor::values() const {
-  std::vector<double> result(size());
-  for (int64_t i = 0; i < std::ssize(result); ++i) result[i] = (*this)[i];
-  return result;
-}
-
-void Tensor::set_all(const std::vector<double>& values) const {
-  for (int64_t i = 0; i < std::ssize(values); ++i) set(i, values[i]);
-}
-
-Kernel kernel_for(const Region& region) { return host_kernel("reference", region, run_region); }
+Kernel kernel_for(const OpSignature& signature) { return host_kernel("reference", signature, run_op); }
 
 }  // namespace cnnbench::reference

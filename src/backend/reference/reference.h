@@ -1,11 +1,12 @@
 #pragma once
 
+// The reference kernels are plain loops with double accumulators, for every op and type. All other kernels are tested
+// against them. So they are written to be read, share no formula with the others, and allocate as they like.
+
 #include "backend/kernel.h"
 
 namespace cnnbench::reference {
 
-// Plain loops with double accumulators, for every op and type. They are the definition that other kernels are tested
-// against, so they are written to be read, and unlike other kernels they allocate as they like.
-Kernel kernel_for(const Region& region);
+Kernel kernel_for(const OpSignature& signature);
 
 }  // namespace cnnbench::reference

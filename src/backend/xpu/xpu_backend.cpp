@@ -1,8 +1,8 @@
 #include <cstring>
 
-#include "backend/gpus.h"
 #include "backend/onednn/onednn.h"
-#include "backend/xpu/ops.h"
+#include "backend/platform.h"
+#include "backend/xpu/kernels.h"
 #include "base/error.h"
 #include "base/host.h"
 #include "base/parallel.h"
@@ -13,14 +13,10 @@ namespace {
 
 using EngineKind = dnnl::engine::kind;
 
-// The same code runs on the CPU's engine, which is how it is tested. The variable says how many tiles that imitates.
+// Tests run the same code on oneDNN's CPU engine. The environment variable gives the number of tiles to imitate.
 int imitated_tiles() {
   const char* count = std::getenv("CNNBENCH_XPU_ON_CPU");
   return count == nullptr ? 0 : std::max<int>(std::strtol(count, nullptr, 10), 1);
-}
-
-onednn::Device open_tile(int index) {
-  return imitated_tiles() > 0 ? onednn::Device(EngineKind::cpu, 0, true) : onednn::Device(EngineKind::gpu, index, true);
 }
 
 // All lanes are one queue, so there is nothing for events to order.
@@ -40,42 +36,36 @@ class XpuStream : public Stream {
   const onednn::Device* device_;
 };
 
-// A thread has at most one at a time, as it makes that thread's kernels for its device.
 class XpuBackend : public Backend {
  public:
-  explicit XpuBackend(const GpuOptions& options) : kernels_(options.kernels), device_(open_tile(options.index)) {
-    onednn::choose_device(&device_);
+  explicit XpuBackend(const DeviceOptions& options)
+      : kernels_(options.kernels),
+        device_(imitated_tiles() > 0 ? EngineKind::cpu : EngineKind::gpu, imitated_tiles() > 0 ? 0 : options.index) {}
+
+  void activate() const override {
+    set_thread_count(threads_);
+    device_.activate();
   }
-  XpuBackend(const XpuBackend&) = delete;
-  XpuBackend& operator=(const XpuBackend&) = delete;
-  ~XpuBackend() override { onednn::choose_device(nullptr); }
 
   std::map<std::string, std::string> facts() const override {
-    return {{"cnnbench", CNNBENCH_VERSION},
-            {"gpu", device_.is_gpu()
-                        ? "Intel GPU"
-                        : fmt::format("the CPU in an Intel GPU's place, on {}", count_of(thread_count(), "thread"))},
-            {"onednn", onednn::version()}};
+    return {
+        {"cnnbench", CNNBENCH_VERSION},
+        {"gpu", device_.is_gpu() ? "Intel GPU"
+                                 : fmt::format("the CPU in an Intel GPU's place, on {}", count_of(threads_, "thread"))},
+        {"onednn", onednn::version()}};
   }
 
-  bool has_arithmetic_for(DType dtype) const override { return onednn::has_arithmetic_for(dtype); }
+  bool has_arithmetic_for(DType dtype) const override { return device_.is_gpu() || onednn::cpu_computes_in(dtype); }
   bool wants_fusion() const override { return false; }
 
-  std::vector<Candidate> candidates(const Region& region) const override {
-    std::vector<Candidate> found = onednn::candidates(region);
+  std::vector<Candidate> candidates(const OpSignature& signature) const override {
+    if (const std::optional<Kernel> kernel = xpu::kernel_for(signature)) return {candidate_of(*kernel)};
+    std::vector<Candidate> found = onednn::candidates(signature);
     if (kernels_ == KernelSet::kLibrary && found.size() > 1) found.resize(1);
-    std::visit(
-        [&](const auto& op) {
-          if constexpr (requires(xpu::Script script) { xpu::write(op, region, script); }) {
-            if (xpu::Script script(region); xpu::write(op, region, script))
-              found.push_back({"oneDNN primitives", [kernel = script.kernel()] { return kernel; }});
-          }
-        },
-        region.op);
     return found;
   }
 
-  // oneDNN does not tell how much the device has.
+  // oneDNN does not report the device's memory size.
   int64_t available_bytes() const override { return available_memory_bytes(); }
   int64_t overhead_bytes() const override { return int64_t{256} << 20; }
   int64_t peak_bytes() const override { return peak_bytes_; }
@@ -91,8 +81,7 @@ class XpuBackend : public Backend {
     peak_bytes_ = std::max(peak_bytes_, *used_bytes_ += bytes);
     return {start, [memory, bytes, used = used_bytes_](std::byte*) { *used -= bytes; }};
   } catch (const dnnl::error& error) {
-    throw UserError("OOM when allocating tensors: the Intel GPU refused {} ({}). Try a smaller --batch_size.",
-                    format_bytes(bytes), error.what());
+    throw OutOfMemory(fmt::format("the Intel GPU refused {} ({})", format_bytes(bytes), error.what()));
   }
   void upload(void* device, const void* host, int64_t bytes) override {
     device_.map(device, bytes, [&](std::byte* mapped) { std::memcpy(mapped, host, bytes); });
@@ -106,31 +95,32 @@ class XpuBackend : public Backend {
 
  private:
   KernelSet kernels_;
+  int threads_ = thread_count();
   onednn::Device device_;
   XpuStream stream_{device_};
   std::shared_ptr<int64_t> used_bytes_ = std::make_shared<int64_t>();
   int64_t peak_bytes_ = 0;
 };
 
-class XpuModule : public GpuModule {
+class XpuPlatform : public Platform {
  public:
-  bool is_nvidia() const override { return false; }
-  std::map<std::string, std::string> versions() const override { return {{"onednn", onednn::version()}}; }
+  XpuPlatform() : Platform({.name = "xpu", .library = "oneDNN", .library_fact = "onednn", .fuses = false}) {}
+
   int count() const override {
     return imitated_tiles() > 0 ? imitated_tiles() : dnnl::engine::get_count(EngineKind::gpu);
   }
-  std::unique_ptr<Backend> open(const GpuOptions& options) const override {
+  std::unique_ptr<Backend> open(const DeviceOptions& options) const override {
     return std::make_unique<XpuBackend>(options);
   }
-  std::string pci_address(int /*index*/) const override { return ""; }
-  std::string profile(int /*index*/) const override { throw UserError("only cuDNN has profiles of GPUs."); }
+  // oneDNN does not report the PCI address, so no sensor can be read.
+  std::unique_ptr<Sensors> open_sensors(int /*index*/) const override { return gpu_sensors(""); }
 };
 
 }  // namespace
 
 Gpus find_intel_gpus() {
-  static const XpuModule kModule;
-  Gpus gpus{&kModule, kModule.count()};
+  static const XpuPlatform kPlatform;
+  Gpus gpus{&kPlatform, kPlatform.count()};
   if (gpus.count > 0) return gpus;
   gpus.missing.push_back(
       dnnl::version()->gpu_runtime != DNNL_RUNTIME_NONE

@@ -12,7 +12,7 @@
 namespace cnnbench {
 namespace {
 
-// From "host:port", "[::1]:port", or a host alone.
+// Parses "host:port", "[::1]:port", or a host alone.
 struct HostAndPort {
   explicit HostAndPort(const std::string& address) : host(address) {
     const size_t colon = address.rfind(':');
@@ -29,12 +29,12 @@ struct HostAndPort {
 
 struct Resolved {
   std::string address;
-  bool is_own;  // An address of this host.
+  bool is_own;  // True if the address belongs to this host.
 
   bool is_loopback() const { return address.starts_with("127.") || address == "::1"; }
 };
 
-// Empty if it does not resolve.
+// Returns an empty list if the name does not resolve.
 std::vector<Resolved> resolve(const std::string& host, int flags = 0) {
   const addrinfo hints{.ai_flags = flags, .ai_socktype = SOCK_STREAM};
   addrinfo* first = nullptr;
@@ -65,7 +65,7 @@ bool has_worker_elsewhere(const Cluster& cluster, const std::string& own_host) {
 
 }  // namespace
 
-std::vector<Endpoint> find_own_endpoints(const Cluster& cluster, Patience patience) {
+std::vector<Endpoint> find_own_endpoints(const Cluster& cluster, Timeouts timeouts) {
   const std::string& listed = cluster.servers()[cluster.index];
   const bool is_told = !cluster.listen_address.empty();
   const std::string& wanted = is_told ? cluster.listen_address : listed;
@@ -95,9 +95,9 @@ std::vector<Endpoint> find_own_endpoints(const Cluster& cluster, Patience patien
         "cannot listen on {}: {}. Check that --task_index picks this host. Behind NAT, add --listen_address=0.0.0.0.",
         wanted,
         addresses.empty() ? "the name does not resolve yet" : addresses[0].address + " is no address of this host");
-    if (!is_name || stopwatch.seconds() > patience.silence_seconds()) throw UserError("{}", cause);
-    if (is_first) print_notice(fmt::format("{} Trying again for up to {} s.", cause, patience.timeout_seconds));
-    std::this_thread::sleep_for(std::chrono::duration<double>(patience.beat_seconds()));
+    if (!is_name || stopwatch.seconds() > timeouts.silence_seconds()) throw UserError("{}", cause);
+    if (is_first) print_notice(fmt::format("{} Trying again for up to {} s.", cause, timeouts.timeout_seconds));
+    std::this_thread::sleep_for(std::chrono::duration<double>(timeouts.beat_seconds()));
   }
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+// Finds the addresses on which this process's gRPC server listens.
+
 #include "comm/cluster/cluster.h"
 
 namespace cnnbench {
@@ -9,8 +11,8 @@ struct Endpoint {
   bool is_loopback;
 };
 
-// Where this process's server must listen for its peers to reach it. A name may resolve late, or at first to the host
-// that had it before, as in Kubernetes. So it is tried until the timeout, and then this throws a UserError.
-std::vector<Endpoint> find_own_endpoints(const Cluster& cluster, Patience patience);
+// Returns where this process's server must listen for its peers to reach it. In Kubernetes, for example, a name may
+// resolve late, or at first to its previous host. So this retries until the timeout, and then throws a UserError.
+std::vector<Endpoint> find_own_endpoints(const Cluster& cluster, Timeouts timeouts);
 
 }  // namespace cnnbench

@@ -24,24 +24,25 @@ void add_floats(const std::string& terms, std::string& sums) {
 
 }  // namespace
 
-Server::Server(const Cluster& cluster, Terms terms, Fate& fate, bool may_idle)
+Server::Server(const Cluster& cluster, SharedSettings settings, FailureState& failure, bool may_idle)
     : cluster_(&cluster),
-      terms_(std::move(terms)),
-      fate_(&fate),
+      settings_(std::move(settings)),
+      failure_(&failure),
       workers_(cluster.workers.size()),
       tickets_(workers_ + (cluster.controller && cluster.index == 0 ? 1 : 0)) {
-  listener_ = listen(cluster, fate.patience, *this);
+  listener_ = listen(cluster, failure.timeouts, *this);
   const std::scoped_lock lock(mutex_);
   if (!may_idle && !watchdog_) start_watching();
 }
 
-// The deadline is for strangers' calls. The peers' last answers are on their way.
+// The deadline ends calls from outside the job. The last answers to the peers are already on their way.
 Server::~Server() { listener_->Shutdown(std::chrono::system_clock::now() + std::chrono::seconds(1)); }
 
 void Server::start_watching() {
   std::vector<std::string> names(tickets_.size());
   for (int peer = 0; peer < std::ssize(names); ++peer) names[peer] = cluster_->name_of_peer(peer);
-  watchdog_ = std::make_unique<Watchdog>(fate_->patience, names, [this](const auto& fault) { fate_->fail(fault); });
+  watchdog_ =
+      std::make_unique<Watchdog>(failure_->timeouts, names, [this](const auto& fault) { failure_->fail(fault); });
 }
 
 bool Server::wait_until_all_have_left() {
@@ -55,27 +56,27 @@ void Server::relay(std::string_view line) {
   if (std::ssize(tickets_) > workers_) log_.emplace_back(line);
 }
 
-Status Server::admit(int peer, const Terms& terms, uint64_t& ticket) {
+Status Server::admit(int peer, const SharedSettings& settings, uint64_t& ticket) {
   const std::scoped_lock lock(mutex_);
   if (left_.contains(peer)) return {StatusCode::UNAVAILABLE, "the server is still ending another job"};
   if (tickets_[peer] != 0) return {StatusCode::ALREADY_EXISTS, "another process has joined with that --task_index"};
   const std::string name = cluster_->name_of_peer(peer);
-  auto differs = difference(terms_, cluster_->name_of_server(cluster_->index), terms, name);
-  if (!differs && first_workers_terms_) differs = difference(*first_workers_terms_, "worker 0", terms, name);
+  auto differs = difference(settings_, cluster_->name_of_server(cluster_->index), settings, name);
+  if (!differs && first_workers_settings_) differs = difference(*first_workers_settings_, "worker 0", settings, name);
   if (differs) return {StatusCode::FAILED_PRECONDITION, *differs};
 
   if (!watchdog_) start_watching();
   if (cluster_->role == Cluster::Role::kServer) defer_signals();
-  if (peer == 0) first_workers_terms_ = terms;
+  if (peer == 0) first_workers_settings_ = settings;
   std::random_device device;
-  if (first_workers_terms_) ticket = tickets_[peer] = std::uniform_int_distribution<uint64_t>(1)(device);
+  if (first_workers_settings_) ticket = tickets_[peer] = std::uniform_int_distribution<uint64_t>(1)(device);
   return Status::OK;
 }
 
 wire::Answer Server::answer(int peer, const wire::Beat& beat, uint64_t ticket) {
   wire::Answer answer;
   answer.set_ticket(ticket);
-  answer.set_failure(fate_->news());
+  answer.set_failure(failure_->news());
   const std::scoped_lock lock(mutex_);
   watchdog_->heard(peer);
   is_interrupted_ |= beat.is_interrupted() || (cluster_->role == Cluster::Role::kServer && pending_signal() != 0);
@@ -100,16 +101,16 @@ Status Server::Attend(grpc::ServerContext* context, Stream* stream) {
   if (!stream->Read(&beat) || beat.peer() >= tickets_.size())
     return {StatusCode::INVALID_ARGUMENT, "the server's host lists have no such --task_index"};
   const int peer = beat.peer();
-  const Terms terms(beat.terms().begin(), beat.terms().end());
+  const SharedSettings settings(beat.settings().begin(), beat.settings().end());
   uint64_t ticket = 0;
   do {
-    if (const Status status = ticket == 0 ? admit(peer, terms, ticket) : Status::OK; !status.ok()) return status;
-    if (ticket != 0 && !beat.failure().empty()) fate_->fail(beat.failure());
+    if (const Status status = ticket == 0 ? admit(peer, settings, ticket) : Status::OK; !status.ok()) return status;
+    if (ticket != 0 && !beat.failure().empty()) failure_->fail(beat.failure());
     const wire::Answer reply = answer(peer, beat, ticket);
     stream->Write(reply);
     if (reply.is_over()) return Status::OK;
   } while (stream->Read(&beat));
-  if (ticket != 0) fate_->fail(fmt::format("{} has died, or its connection broke.", cluster_->name_of_peer(peer)));
+  if (ticket != 0) failure_->fail(fmt::format("{} has died, or its connection broke.", cluster_->name_of_peer(peer)));
   return Status::CANCELLED;
 }
 
@@ -136,7 +137,7 @@ Status Server::join_round(const grpc::ServerContext& context, const wire::Piece&
   if (std::ssize(round->pieces) == members) {
     rounds_.erase(key);
     lock.unlock();
-    // In the order of the workers rather than of their coming, so that the bits are the same in every run.
+    // Adds in the order of the workers, not of arrival, so that the result is bit-identical in every run.
     for (const auto& [index, data] : round->pieces)
       (adds && result.data_size() > 0) ? add_floats(*data, *result.mutable_data(0)) : result.add_data(*data);
     std::optional<wire::Result> copy = result;
@@ -171,9 +172,9 @@ Status Server::AddToTotal(grpc::ServerContext* context, const wire::Piece* piece
   return Status::OK;
 }
 
-bool serve_cluster(const Cluster& cluster, const Terms& terms, Patience patience, bool may_idle) {
-  Fate fate(patience);
-  const bool is_finished = Server(cluster, terms, fate, may_idle).wait_until_all_have_left();
+bool serve_cluster(const Cluster& cluster, const SharedSettings& settings, Timeouts timeouts, bool may_idle) {
+  FailureState failure(timeouts);
+  const bool is_finished = Server(cluster, settings, failure, may_idle).wait_until_all_have_left();
   stop_deferring_signals();
   throw_if_interrupted();
   return is_finished;

@@ -1,16 +1,18 @@
 #pragma once
 
+// The gRPC server adds up its shard of whatever the workers of one job send. It knows nothing of the model or the
+// optimiser.
+
 #include <condition_variable>
 
 #include "comm/cluster/wire.h"
 
 namespace cnnbench {
 
-// Adds up its shard of whatever the workers send, for one job. It knows no model and no optimiser.
 class Server : public wire::Server::Service {
  public:
-  // It turns away a peer that differs from `terms` or from worker 0.
-  Server(const Cluster& cluster, Terms terms, Fate& fate, bool may_idle);
+  // The server refuses a peer whose settings differ from `settings` or from those of worker 0.
+  Server(const Cluster& cluster, SharedSettings settings, FailureState& failure, bool may_idle);
   ~Server() override;
 
   // Returns false if the job was interrupted.
@@ -20,7 +22,7 @@ class Server : public wire::Server::Service {
  private:
   using Stream = grpc::ServerReaderWriter<wire::Answer, wire::Beat>;
   struct Round {
-    std::map<int, const std::string*> pieces;  // By worker, whose call holds them.
+    std::map<int, const std::string*> pieces;  // Indexed by worker. Each worker's call owns its piece.
     std::optional<wire::Result> result;
   };
 
@@ -30,26 +32,26 @@ class Server : public wire::Server::Service {
   grpc::Status AddToTotal(grpc::ServerContext* context, const wire::Piece* piece, wire::Result* result) override;
 
   void start_watching();
-  // Leaves the ticket at 0 until worker 0 has set the terms.
-  grpc::Status admit(int peer, const Terms& terms, uint64_t& ticket);
+  // Leaves the ticket at 0 until worker 0 has sent its settings.
+  grpc::Status admit(int peer, const SharedSettings& settings, uint64_t& ticket);
   wire::Answer answer(int peer, const wire::Beat& beat, uint64_t ticket);
   std::optional<int> sender_of(const grpc::ServerContext& context, const wire::Piece& piece);
   grpc::Status join_round(const grpc::ServerContext& context, const wire::Piece& piece, bool adds,
                           wire::Result& result);
 
   const Cluster* cluster_;
-  Terms terms_;
-  Fate* fate_;
+  SharedSettings settings_;
+  FailureState* failure_;
   int workers_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
-  std::optional<Terms> first_workers_terms_;
+  std::optional<SharedSettings> first_workers_settings_;
   std::vector<uint64_t> tickets_;  // By peer.
   std::set<int> left_;
   bool is_interrupted_ = false;
   std::vector<std::string> log_;
-  // By whether they add, how many workers take part, and number.
+  // The key is whether the round is a sum, how many workers take part, and the piece number.
   std::map<std::tuple<bool, int, int64_t>, std::shared_ptr<Round>> rounds_;
   std::map<int64_t, std::string> totals_;
 

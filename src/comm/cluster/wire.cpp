@@ -15,7 +15,7 @@ namespace {
 constexpr const char* kTokenKey = "cnnbench-token-bin";
 constexpr int kKeepAliveMilliseconds = 60'000;
 
-// Its faults reach the user as ours. GRPC_VERBOSITY brings its own lines back.
+// We report gRPC's errors in our own messages. GRPC_VERBOSITY turns its log on again.
 void silence_grpc() {
   if (std::getenv("GRPC_VERBOSITY") == nullptr) absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal);
 }
@@ -45,15 +45,15 @@ std::string Cluster::name_of_server(int server) const {
   return parameter_servers.empty() ? name_of_peer(server) : fmt::format("ps {} ({})", server, servers()[server]);
 }
 
-std::unique_ptr<grpc::Server> listen(const Cluster& cluster, Patience patience, grpc::Service& service) {
+std::unique_ptr<grpc::Server> listen(const Cluster& cluster, Timeouts timeouts, grpc::Service& service) {
   silence_grpc();
   const auto credentials = server_credentials(cluster);
-  const std::vector<Endpoint> endpoints = find_own_endpoints(cluster, patience);
+  const std::vector<Endpoint> endpoints = find_own_endpoints(cluster, timeouts);
   const std::string& address = cluster.servers()[cluster.index];
   grpc::ServerBuilder builder;
   for (const Endpoint& endpoint : endpoints) builder.AddListeningPort(endpoint.address, credentials);
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0)
-      .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0)  // Any number.
+      .AddChannelArgument(GRPC_ARG_HTTP2_MAX_PING_STRIKES, 0)  // Allows any number of pings.
       .SetMaxReceiveMessageSize(kMostMessageBytes)
       .RegisterService(&service);
   std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
@@ -73,7 +73,7 @@ std::unique_ptr<wire::Server::Stub> connect(const Cluster& cluster, int server, 
   silence_grpc();
   const std::string& address = cluster.servers()[server];
   grpc::ChannelArguments arguments;
-  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, address);  // Which the server's certificate must name.
+  arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, address);  // The server's certificate must have this name.
   arguments.SetInt(GRPC_ARG_USE_LOCAL_SUBCHANNEL_POOL, 1);
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // A site's proxy is for the internet.
   // A firewall may drop a connection that is idle while a peer tunes or saves, and heartbeats would not show that.
@@ -92,21 +92,21 @@ bool has_token(const Cluster& cluster, const grpc::ServerContext& context) {
   const auto entry = context.client_metadata().find(kTokenKey);
   const grpc::string_ref given = entry == context.client_metadata().end() ? "" : entry->second;
   if (given.size() != cluster.token.size()) return false;
-  int differs = 0;  // Over all bytes, so that the time tells nothing.
+  int differs = 0;  // Compares all bytes, so that the timing reveals nothing.
   for (size_t i = 0; i < given.size(); ++i) differs |= given.data()[i] ^ cluster.token[i];
   return differs == 0;
 }
 
-void Fate::fail(const std::string& news) {
+void FailureState::fail(const std::string& news) {
   {
     const std::scoped_lock lock(mutex_);
     if (news_.empty()) print_error(news_ = news);
   }
-  std::this_thread::sleep_for(std::chrono::duration<double>(4 * patience.beat_seconds()));
+  std::this_thread::sleep_for(std::chrono::duration<double>(4 * timeouts.beat_seconds()));
   std::_Exit(1);
 }
 
-std::string Fate::news() const {
+std::string FailureState::news() const {
   const std::scoped_lock lock(mutex_);
   return news_;
 }

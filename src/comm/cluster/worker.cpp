@@ -1,9 +1,9 @@
 #include <list>
-#include <numeric>
 
 #include <fmt/format.h>
 
 #include "base/file.h"
+#include "base/lists.h"
 #include "base/tensor_type.h"
 #include "comm/cluster/attendance.h"
 #include "comm/cluster/server.h"
@@ -13,12 +13,13 @@ namespace {
 
 class Worker : public Interconnect {
  public:
-  Worker(Cluster cluster, const Terms& terms, Patience patience) : cluster_(std::move(cluster)), fate_(patience) {
-    if (cluster_.parameter_servers.empty()) server_ = std::make_unique<Server>(cluster_, terms, fate_, false);
-    route_.servers.resize(cluster_.servers().size());
-    std::iota(route_.servers.begin(), route_.servers.end(), 0);
-    attendance_ = std::make_unique<Attendance>(cluster_, cluster_.index, route_.servers.size(), terms, fate_);
-    // Apart from the heartbeats', which would else queue behind the gradients on a slow link.
+  Worker(Cluster cluster, const SharedSettings& settings, Timeouts timeouts)
+      : cluster_(std::move(cluster)), failure_(timeouts) {
+    if (cluster_.parameter_servers.empty()) server_ = std::make_unique<Server>(cluster_, settings, failure_, false);
+    route_.servers = vector_of(std::views::iota(0, static_cast<int>(cluster_.servers().size())));
+    attendance_ = std::make_unique<Attendance>(cluster_, cluster_.index, route_.servers.size(), settings, failure_);
+    // These connections are separate from the heartbeats, which would otherwise queue behind the gradients on a slow
+    // link.
     for (const int server : route_.servers)
       stubs_.push_back(connect(cluster_, server, attendance_->admission(server).peer));
   }
@@ -43,7 +44,7 @@ class Worker : public Interconnect {
   }
 
   [[noreturn]] void fail(const std::string& cause) override {
-    fate_.fail(fmt::format("{}: {}", cluster_.name_of_peer(rank()), cause));
+    failure_.fail(fmt::format("{}: {}", cluster_.name_of_peer(rank()), cause));
   }
 
  private:
@@ -79,7 +80,7 @@ class Worker : public Interconnect {
     Worker* worker_;
   };
 
-  // Only where each worker is a server too, so that the data stays on the link between the two.
+  // Pairs are used only if each worker is also a server, so that the data stays on the link between the two.
   class Pair : public Team {
    public:
     Pair(Worker& worker, int partner)
@@ -105,8 +106,8 @@ class Worker : public Interconnect {
 
   void require_success(int server, const grpc::Status& status) {
     if (status.ok()) return;
-    fate_.fail(fmt::format("{} has died, or a call to it failed: {}.", cluster_.name_of_server(server),
-                           status.error_message()));
+    failure_.fail(fmt::format("{} has died, or a call to it failed: {}.", cluster_.name_of_server(server),
+                              status.error_message()));
   }
 
   std::vector<std::string> gather_on(Route& route, std::string_view mine, int members) {
@@ -120,7 +121,8 @@ class Worker : public Interconnect {
     return {result.data().begin(), result.data().end()};
   }
 
-  // Even pieces go to the servers in turn. Several are under way at once, so that a link is busy in both directions.
+  // Sends equal pieces to the servers in turn. Several are in flight at once, so that a link is busy in both
+  // directions.
   void exchange(Route& route, std::span<float> values, Method method) {
     constexpr int64_t kPieceFloats = 1 << 17;
     constexpr size_t kCallsForEachServer = 8;
@@ -153,7 +155,7 @@ class Worker : public Interconnect {
   }
 
   Cluster cluster_;
-  Fate fate_;
+  FailureState failure_;
   std::unique_ptr<Server> server_;
   std::vector<std::unique_ptr<wire::Server::Stub>> stubs_;
   std::unique_ptr<Attendance> attendance_;
@@ -164,8 +166,8 @@ class Worker : public Interconnect {
 
 }  // namespace
 
-std::unique_ptr<Interconnect> join_cluster(const Cluster& cluster, const Terms& terms, Patience patience) {
-  return std::make_unique<Worker>(cluster, terms, patience);
+std::unique_ptr<Interconnect> join_cluster(const Cluster& cluster, const SharedSettings& settings, Timeouts timeouts) {
+  return std::make_unique<Worker>(cluster, settings, timeouts);
 }
 
 }  // namespace cnnbench

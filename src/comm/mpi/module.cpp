@@ -8,7 +8,7 @@
 #include "base/sleep.h"
 #include "comm/mpi/mpi_team.h"
 
-// MPI's errors are fatal by default, so no status needs a look.
+// MPI's errors are fatal by default, so return codes are not checked.
 namespace cnnbench {
 namespace {
 
@@ -20,15 +20,15 @@ namespace {
       launcher.name, launcher.size, launcher.size);
 }
 
-void start_mpi(const Launcher& launcher, Patience patience) {
+void start_mpi(const Launcher& launcher, Timeouts timeouts) {
 #ifdef OPEN_MPI
-  if (std::getenv("PMIX_RANK") == nullptr) refuse(launcher);  // It would abort, or run alone.
-  if (launcher.local_size == launcher.size) {  // Its search for a network would take time, and may print errors.
+  if (std::getenv("PMIX_RANK") == nullptr) refuse(launcher);  // Without PMIx, MPI would abort or run as a single rank.
+  if (launcher.local_size == launcher.size) {  // MPI's search for a network would take time, and may print errors.
     setenv("OMPI_MCA_pml", "ob1", 0);
     setenv("OMPI_MCA_btl", OMPI_MAJOR_VERSION >= 5 ? "self,sm" : "self,vader", 0);
   }
 #endif
-  const Watchdog watchdog(patience, {fmt::format("one of the {} ranks", launcher.size)}, exit_with_error);
+  const Watchdog watchdog(timeouts, {fmt::format("one of the {} ranks", launcher.size)}, exit_with_error);
   int threading = 0, size = 0;
   MPI_Init_thread(nullptr, nullptr, MPI_THREAD_MULTIPLE, &threading);
   MPI_Comm_size(MPI_COMM_WORLD, &size);
@@ -38,10 +38,10 @@ void start_mpi(const Launcher& launcher, Patience patience) {
 
 class MpiRanks : public Interconnect {
  public:
-  explicit MpiRanks(Patience patience) : patience_(patience) {
+  explicit MpiRanks(Timeouts timeouts) : timeouts_(timeouts) {
     const std::vector<std::string> hosts = all_.gather(host_name());
     watchdog_ = std::make_unique<Watchdog>(
-        patience, std::vector{fmt::format("rank {} ({})", before(), hosts[before()])}, abort_all);
+        timeouts, std::vector{fmt::format("rank {} ({})", before(), hosts[before()])}, abort_all);
     MPI_Comm_dup(MPI_COMM_WORLD, &beats_);
     heart_ = std::jthread([this](const std::stop_token& stop) { beat(stop); });
   }
@@ -86,7 +86,7 @@ class MpiRanks : public Interconnect {
 
   int before() const { return (rank_ + size_ - 1) % size_; }
 
-  // Around a ring: each rank watches the one before it.
+  // The ranks form a ring, and each watches the one before it.
   void beat(const std::stop_token& stop) {
     bool has_left = false;
     const auto listen = [&] {
@@ -108,17 +108,18 @@ class MpiRanks : public Interconnect {
     do {
       send(kAlive);
       listen();
-    } while (sleep_unless_stopped(stop, patience_.beat_seconds()));
-    // MPI must not end with a message on its way.
+    } while (sleep_unless_stopped(stop, timeouts_.beat_seconds()));
+    // MPI must not be finalized while a message is in flight.
     send(kLeaving);
     while (!listen()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
   }
 
-  Patience patience_;
+  Timeouts timeouts_;
   MpiTeam all_{MPI_COMM_WORLD};
   int rank_ = all_.rank();
   int size_ = all_.size();
-  MPI_Comm beats_ = MPI_COMM_NULL;  // Of their own, as MPI sends messages of its own to make a pair.
+  // Heartbeats have their own communicator, because MPI sends messages itself to make a pair.
+  MPI_Comm beats_ = MPI_COMM_NULL;
   std::unique_ptr<Watchdog> watchdog_;
   std::jthread heart_;
 };
@@ -126,10 +127,10 @@ class MpiRanks : public Interconnect {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] Interconnect* cnnbench_join_mpi(const char* version, const Launcher& launcher,
-                                                                          Patience patience) {
+                                                                          Timeouts timeouts) {
   if (std::string_view(version) != CNNBENCH_VERSION) return nullptr;
-  start_mpi(launcher, patience);
-  return new MpiRanks(patience);
+  start_mpi(launcher, timeouts);
+  return new MpiRanks(timeouts);
 }
 
 }  // namespace cnnbench

@@ -1,20 +1,19 @@
 #include "comm/mpi/mpi_team.h"
 
 #include <algorithm>
-#include <numeric>
 #include <thread>
 
 #include "base/stopwatch.h"
 #include "base/tensor_type.h"
 
-// MPI's errors are fatal by default, so no status needs a look.
+// MPI's errors are fatal by default, so return codes are not checked.
 namespace cnnbench {
 namespace {
 
 constexpr int kRingTag = 1;  // Open MPI makes a pair's communicator with messages of tag 0.
 
-// MPI_Wait would spin, on a core that the backward pass needs. A poll that takes a while has moved data. A small
-// message is worth some spinning, as a nap would be most of its time.
+// MPI_Wait would spin on a core that the backward pass needs. A slow poll means that data has moved. For a small
+// message some spinning pays, because a sleep would take longer than the transfer.
 void await(MPI_Request& request, bool is_small = true) {
   constexpr double kBusyPollSeconds = 10e-6;
   const double spin_seconds = is_small ? 500e-6 : 30e-6;
@@ -59,8 +58,8 @@ std::vector<std::string> MpiTeam::gather(std::string mine) {
   return texts;
 }
 
-// Open MPI's non-blocking sum goes through a tree if it is in place or has fewer than four ranks, and a tree moves
-// several times the bytes that are needed. So large sums take our own ring. Where the ring's many small steps would
+// Open MPI's non-blocking all-reduce uses a tree if it is in place or has fewer than four ranks, and a tree moves
+// several times more bytes than needed. So large sums use our own ring. If the latency of the ring's many steps would
 // cost more than its bytes, MPI chooses the method.
 void MpiTeam::sum(std::span<float> values) {
   constexpr size_t kLeastRingPartBytes = 64 << 10;
@@ -71,10 +70,10 @@ void MpiTeam::sum(std::span<float> values) {
   await(request, values.size_bytes() <= 1 << 20);
 }
 
-// The values are cut into a part for each rank. In step s, rank r sends part r - s to the next rank, and receives part
-// r - s - 1 from the one before. In the first size - 1 steps it adds what comes, and ends up with one finished part. In
-// the other size - 1 steps the finished parts go round. A part travels in pieces, and each piece is sent on as soon as
-// it is ready, so the link never waits for an addition.
+// This is a ring all-reduce, with one part of the values for each rank. In step s, rank r sends part r - s to the next
+// rank, and receives part r - s - 1 from the previous one. In the first size - 1 steps it adds what arrives, and ends
+// up with one finished part. In the other size - 1 steps the finished parts go round. A part travels in pieces, and
+// each piece is forwarded as soon as it is ready, so the link never waits for an addition.
 void MpiTeam::sum_around_ring(std::span<float> values) {
   constexpr int64_t kPieceFloats = 1 << 16;
   const int steps = 2 * (size_ - 1);
@@ -97,7 +96,7 @@ void MpiTeam::sum_around_ring(std::span<float> values) {
   for (int step = 0; step < steps; ++step) {
     const bool adds = step < size_ - 1;
     const std::span part = part_sent_in(step + 1), inbox = adds ? std::span(terms_).first(part.size()) : part;
-    if (!adds) await_sends(step + 1 - size_);  // They read what this step overwrites.
+    if (!adds) await_sends(step + 1 - size_);  // Those sends read what this step overwrites.
     for (int64_t piece = 0; piece < pieces; ++piece) {
       const std::span data = even_part(inbox, piece, pieces);
       MPI_Irecv(data.data(), data.size(), MPI_FLOAT, (rank_ + size_ - 1) % size_, kRingTag, members_, &receives[piece]);

@@ -1,12 +1,14 @@
 #pragma once
 
+// Implements Team on an MPI communicator.
+
 #include <mpi.h>
 
 #include "comm/team.h"
 
 namespace cnnbench {
 
-// The ranks of one communicator, which it frees unless that is MPI_COMM_WORLD.
+// The team frees its communicator, unless that is MPI_COMM_WORLD.
 class MpiTeam : public Team {
  public:
   explicit MpiTeam(MPI_Comm members);

@@ -1,11 +1,13 @@
 #pragma once
 
+// This file offers cnnbench's own CPU convolution kernels to the tuner.
+
 #include "backend/kernel.h"
 
 namespace cnnbench::cpu {
 
-// Our own kernels for a convolution or a dense layer, in any pass and with any fused work: the direct method, and then
-// Winograd's where it applies. None for other ops, or for a convolution in groups.
-std::vector<Candidate> convolution_candidates(const Region& region);
+// Returns the kernels for a convolution or a dense layer, in any pass and with any fused ops. The direct method comes
+// first, and then Winograd's where it applies. The list is empty for other ops and for grouped convolutions.
+std::vector<Candidate> convolution_candidates(const OpSignature& signature);
 
 }  // namespace cnnbench::cpu

@@ -1,29 +1,35 @@
 #pragma once
 
+// The SIMD half of our convolutions. Each function runs on all threads, in the best instruction set of the CPU.
+
 #include <array>
 
-#include "backend/cpu/channel_scratch.h"
 #include "backend/cpu/conv/tiling.h"
+#include "backend/cpu/kernels/channel_scratch.h"
 
-// The SIMD half of our convolutions. Each function runs on all threads, in the best instruction set of the CPU.
 namespace cnnbench::cpu {
 
-// The columns of the register tile.
+// Returns the number of columns of the register tile.
 int64_t panel_width();
 bool can_multiply_pairs();
+// Measures the operations a second that all threads together do from registers: in fp32, or in pairs of bf16.
+double measure_peak_flops(bool pairs);
+// Returns Highway's name for the instruction set in use.
+const char* instruction_set();
 
-// A tensor, and the batch norm and activation that it goes through as it is read, if `scale` is not null.
+// An input tensor. If `scale` is not null, a batch norm and an activation are applied as it is read.
 struct Source {
   const void* data = nullptr;
   DType dtype = DType::kF32;
   const float* mean = nullptr;
   const float* scale = nullptr;
   const float* beta = nullptr;
-  Clamp clamp{Activation::kNone};
+  Clamp clamp;
 };
 
-// What becomes of the sums of products as they are written. Its tensors are alike, and all but `result` may be null.
-struct Ending {
+// The work that is applied to the sums as they are written. Its tensors have the same type and shape, and all except
+// `result` may be null.
+struct Epilogue {
   enum class Kind {
     kActivate,    // result = clamp(sum + bias)
     kStatistics,  // result = sum. The totals are of it and of its square.
@@ -36,17 +42,18 @@ struct Ending {
   Kind kind = Kind::kActivate;
   void* result;
   DType dtype = DType::kF32;
-  Clamp clamp{Activation::kNone};
+  Clamp clamp;
   const float* bias = nullptr;
   const void* addend = nullptr;
   const void* y = nullptr;
   Source x;
-  ChannelScratch totals{0, nullptr};  // Added to.
+  ChannelScratch totals{0, nullptr};  // The kernel adds to these.
 };
 
-void pack_filter(const Convolving& plan, const float* filter, float* packed);
-void convolve(const Convolving& plan, const Source& source, const float* packed_filter, const Ending& ending,
+void pack_filter(const ForwardTiling& plan, const float* filter, float* packed);
+void convolve(const ForwardTiling& plan, const Source& source, const float* packed_filter, const Epilogue& epilogue,
               float* scratch);
-void correlate(const Correlating& plan, const Source& x, const Source& dy, float* dfilter, float* scratch);
+void compute_filter_gradient(const FilterGradientTiling& plan, const Source& x, const Source& dy, float* dfilter,
+                             float* scratch);
 
 }  // namespace cnnbench::cpu

@@ -24,9 +24,10 @@ HWY_INLINE void transpose(Vec (&square)[kLanes]) {
   }
 }
 
-// The weights at one cell of the window, as a row for each of the pass's input channels. Zeros fill the last vector.
+// Reads the weights at one cell of the window, as one row for each input channel of the pass. The last vector of a row
+// is padded with zeros.
 void read_weights(const Pass& pass, const float* filter, int64_t cell, Range channels, Range panel, PanelRow* rows) {
-  const int64_t inputs = pass.walk.channels, outputs = pass.outputs, width = pass.walk.columns.size;
+  const int64_t inputs = pass.windows.channels, outputs = pass.outputs, width = pass.windows.columns.size;
   filter += (pass.tap_rows[cell / width] * pass.tap_columns.total + pass.tap_columns[cell % width]) * inputs * outputs;
   if (!pass.backward) {
     for (int64_t c = channels.begin; c < channels.end; ++c)
@@ -46,12 +47,12 @@ void read_weights(const Pass& pass, const float* filter, int64_t cell, Range cha
   }
 }
 
-constexpr int64_t kDirectTerms = 64;  // Of the depth, in one item of work.
+constexpr int64_t kDirectTerms = 64;  // The number of terms of the depth that one task packs.
 constexpr int64_t kWinogradTerms = kLanes;
 
-void pack_direct(const Convolving& plan, const float* filter, Range terms, Range panel, float* to) {
+void pack_direct(const ForwardTiling& plan, const float* filter, Range terms, Range panel, float* to) {
   alignas(64) PanelRow rows[kDirectTerms + 1];
-  const int64_t channels = plan.walk.channels, width = round_up(panel.size(), kLanes);
+  const int64_t channels = plan.windows.channels, width = round_up(panel.size(), kLanes);
   for (int64_t term = terms.begin; term < terms.end; term += channels - term % channels) {
     const Range some{term % channels, std::min(channels, term % channels + terms.end - term)};
     read_weights(plan.pass, filter, term / channels, some, panel, rows + (term - terms.begin));
@@ -66,7 +67,7 @@ void pack_direct(const Convolving& plan, const float* filter, Range terms, Range
   }
 }
 
-void pack_winograd(const Convolving& plan, const float* filter, Range channels, Range panel, float* to) {
+void pack_winograd(const ForwardTiling& plan, const float* filter, Range channels, Range panel, float* to) {
   with_matrices(plan.side(), [&]<class M>(M) HWY_ATTR {
     constexpr int64_t kCellStep = (kWinogradTerms + 1) * kPanel;
     alignas(64) PanelRow cells[M::kTaps * M::kTaps][kWinogradTerms + 1];
@@ -82,13 +83,13 @@ void pack_winograd(const Convolving& plan, const float* filter, Range channels, 
   });
 }
 
-void pack_all(const Convolving& plan, const float* filter, float* packed) {
+void pack_all(const ForwardTiling& plan, const float* filter, float* packed) {
   const bool winograd = plan.method == Method::kWinograd;
   const int64_t most = winograd ? kWinogradTerms : kDirectTerms;
   const int64_t pieces = divide_up(plan.depth, most), panels = divide_up(plan.pass.outputs, kPanel);
   parallel_for(pieces * panels, [&](Part part) HWY_ATTR {
     for (int64_t item = part.begin; item < part.end; ++item) {
-      // In the order that reads the filter most nearly straight through.
+      // This order of tasks reads the filter as sequentially as possible.
       const int64_t term = (plan.pass.backward ? item % pieces : item / panels) * most;
       const int64_t column = (plan.pass.backward ? item / pieces : item % panels) * kPanel;
       const Range terms{term, std::min(term + most, plan.depth)};
@@ -108,7 +109,7 @@ namespace cnnbench::cpu {
 
 HWY_EXPORT(pack_all);
 
-void pack_filter(const Convolving& plan, const float* filter, float* packed) {
+void pack_filter(const ForwardTiling& plan, const float* filter, float* packed) {
   HWY_DYNAMIC_DISPATCH(pack_all)(plan, filter, packed);
 }
 

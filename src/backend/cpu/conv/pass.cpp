@@ -3,16 +3,10 @@
 namespace cnnbench::cpu {
 namespace {
 
-Comb all_of(int64_t total) { return {0, 1, total}; }
+StridedRange all_of(int64_t total) { return {0, 1, total}; }
 
-// A dense layer is a 1x1 convolution of one pixel.
-ConvolutionShape flattened(const ConvolutionShape& shape) {
-  if (!shape.dense) return shape;
-  const TensorType pixel{.shape = {shape.window.batch, 1, 1, shape.fan_in()}};
-  return {{pixel, 1, 1, Padding::kValid}, shape.fan_in(), shape.outputs};
-}
-
-// The input cells phase, phase + stride, and so on, get their gradient from every stride-th tap, in reverse.
+// One phase of the stride along one axis. The input cells phase, phase + stride, and so on, get their gradient from
+// every stride-th filter tap, in reverse order.
 struct StridePhase {
   StridePhase(const Slide& forward, int64_t phase) {
     const int64_t stride = forward.stride;
@@ -25,8 +19,8 @@ struct StridePhase {
   }
 
   Slide slide;
-  Comb taps;
-  Comb results;
+  StridedRange taps;
+  StridedRange results;
 };
 
 Slide tiles_of(const Slide& slide) {
@@ -36,7 +30,7 @@ Slide tiles_of(const Slide& slide) {
 
 }  // namespace
 
-bool Walk::is_pixel_by_pixel() const {
+bool WindowGeometry::is_pixel_by_pixel() const {
   const auto holds = [](const Slide& s) {
     return s.size == 1 && s.stride == 1 && s.before == 0 && s.input == s.output;
   };
@@ -44,7 +38,7 @@ bool Walk::is_pixel_by_pixel() const {
 }
 
 Pass forward_pass(const ConvolutionShape& shape) {
-  const auto [window, inputs, outputs, groups, dense] = flattened(shape);
+  const auto [window, inputs, outputs, groups, dense] = shape.flattened();
   return {{window.batch, window.rows, window.columns, inputs},
           outputs,
           all_of(window.rows.size),
@@ -55,7 +49,7 @@ Pass forward_pass(const ConvolutionShape& shape) {
 }
 
 std::vector<Pass> backward_passes(const ConvolutionShape& shape) {
-  const auto [window, inputs, outputs, groups, dense] = flattened(shape);
+  const auto [window, inputs, outputs, groups, dense] = shape.flattened();
   std::vector<Pass> passes;
   for (int64_t row = 0; row < std::min(window.rows.stride, window.rows.input); ++row) {
     for (int64_t column = 0; column < std::min(window.columns.stride, window.columns.input); ++column) {
@@ -73,18 +67,19 @@ std::vector<Pass> backward_passes(const ConvolutionShape& shape) {
 }
 
 bool suits_winograd(const ConvolutionShape& shape) {
-  constexpr int64_t kLeastChannels = 8;  // With fewer, the transforms cost more than the products save.
+  constexpr int64_t kLeastChannels = 8;  // With fewer, the transforms cost more than they save in the GEMMs.
   const Slide& rows = shape.window.rows;
   return !shape.dense && rows.stride == 1 && rows.size == shape.window.columns.size &&
          (rows.size == 3 || rows.size == 5) && shape.inputs >= kLeastChannels;
 }
 
-Products::Products(const Pass& of, Method by) : pass(of), method(by), walk(of.walk), depth(walk.window_elements()) {
+Products::Products(const Pass& of, Method by)
+    : pass(of), method(by), windows(of.windows), depth(windows.window_elements()) {
   if (method != Method::kWinograd) return;
-  walk.rows = tiles_of(walk.rows);
-  walk.columns = tiles_of(walk.columns);
+  windows.rows = tiles_of(windows.rows);
+  windows.columns = tiles_of(windows.columns);
   points = int64_t{kTileSide} * kTileSide;
-  depth = walk.channels;
+  depth = windows.channels;
 }
 
 }  // namespace cnnbench::cpu

@@ -1,24 +1,26 @@
 #pragma once
 
+// This file describes the geometry of the CPU convolutions. Each convolution runs as one or more passes, and each pass
+// runs as one or more GEMMs.
+
 #include <vector>
 
-#include "graph/ops/convolution.h"
+#include "ops/convolution.h"
 
-// The geometry of our convolutions. Each is made of passes, and each pass of matrix products.
 namespace cnnbench::cpu {
 
 using Range = Slide::Range;
 
-// Part `index` of [0, count), cut as evenly as can be.
+// Splits [0, count) into `parts` ranges as evenly as possible, and returns the one at `index`.
 constexpr Range even_part(int64_t count, int64_t parts, int64_t index) {
   return {count * index / parts, count * (index + 1) / parts};
 }
 
-// A part of a range, counted from its start.
+// Converts `part`, which is relative to the start of `whole`, to an absolute range.
 constexpr Range within(Range whole, Range part) { return {whole.begin + part.begin, whole.begin + part.end}; }
 
-// The numbers first, first + step, and so on, among `total`.
-struct Comb {
+// The indices first, first + step, and so on, along an axis of length `total`.
+struct StridedRange {
   int64_t first;
   int64_t step;
   int64_t total;
@@ -26,8 +28,8 @@ struct Comb {
   constexpr int64_t operator[](int64_t index) const { return first + index * step; }
 };
 
-// Windows that slide over an N, H, W, C tensor. Their positions are numbered through the whole batch.
-struct Walk {
+// The windows that slide over an N, H, W, C tensor. Window positions are numbered across the whole batch.
+struct WindowGeometry {
   int64_t batch;
   Slide rows;
   Slide columns;
@@ -38,28 +40,28 @@ struct Walk {
   int64_t pixel(int64_t picture, int64_t row, int64_t column) const {
     return (picture * rows.input + row) * columns.input + column;
   }
-  // Whether window number i is pixel number i.
+  // True if window i is exactly pixel i, as in a 1x1 convolution with stride 1 and no padding.
   bool is_pixel_by_pixel() const;
 };
 
-// Neighbouring positions of a Walk in one row of one picture.
+// A run of consecutive window positions within one row of one image.
 struct Line {
   int64_t picture;
   int64_t row;
   Range columns;
-  int64_t index;  // Of the first, among those that were asked for.
+  int64_t index;  // The offset of the line's first position within the range that was given to Lines.
 };
 
-// Steps through some positions, in lines of at most `longest`.
+// Iterates over a range of positions, in lines of at most `longest` positions.
 class Lines {
  public:
-  Lines(const Walk& walk, Range positions, int64_t longest = INT32_MAX)
-      : height_(walk.rows.output), width_(walk.columns.output), count_(positions.size()), longest_(longest) {
+  Lines(const WindowGeometry& windows, Range positions, int64_t longest = INT32_MAX)
+      : height_(windows.rows.output), width_(windows.columns.output), count_(positions.size()), longest_(longest) {
     const int64_t column = positions.begin % width_, row = positions.begin / width_;
     line_ = {row / height_, row % height_, {column, column}, 0};
   }
 
-  // Null after the last.
+  // Returns null after the last line.
   const Line* next() {
     line_.index += line_.columns.size();
     if (line_.index == count_) return nullptr;
@@ -77,13 +79,13 @@ class Lines {
   Line line_;
 };
 
-// A convolution with no groups, which may use only some of a filter's taps and write only some of a result's pixels.
+// An ungrouped convolution. It may use only some of the filter's taps, and write only some of the result's pixels.
 struct Pass {
-  Walk walk;
+  WindowGeometry windows;
   int64_t outputs;
-  Comb tap_rows, tap_columns;        // By the cell of the window.
-  Comb result_rows, result_columns;  // By the position of the window.
-  bool backward;                     // The filter's input channels are this pass's outputs.
+  StridedRange tap_rows, tap_columns;        // These map a cell of the window to a tap of the filter.
+  StridedRange result_rows, result_columns;  // These map a window position to a pixel of the result.
+  bool backward;                             // If true, the filter's input channels are this pass's outputs.
 
   int64_t result_pixel(int64_t picture, int64_t row, int64_t column) const {
     return (picture * result_rows.total + result_rows[row]) * result_columns.total + result_columns[column];
@@ -91,32 +93,39 @@ struct Pass {
 };
 
 Pass forward_pass(const ConvolutionShape& shape);
-// Together they give the gradient of the input: one for each phase of the stride, so that none multiplies by zeros.
+// Returns the passes that together compute the input gradient. There is one for each phase of the stride, so that no
+// pass multiplies by inserted zeros. For example, in 1-D with 3 taps, stride 2 and padding 1:
+//
+//   forward:   y[i]       = w0 x[2i - 1] + w1 x[2i] + w2 x[2i + 1]
+//   phase 0:   dx[2i]     = w1 dy[i]                    1 tap,  writes dx[0], dx[2], ...
+//   phase 1:   dx[2i + 1] = w2 dy[i] + w0 dy[i + 1]     2 taps, writes dx[1], dx[3], ...
+//
+// Each phase is a stride-1 convolution over dy. In 2-D, this filter gives four passes: 1x1, 1x2, 2x1 and 2x2.
 std::vector<Pass> backward_passes(const ConvolutionShape& shape);
 
 enum class Method {
-  kDirect,    // Windows times the filter, in fp32.
-  kPairs,     // The same in bf16, two terms to an instruction.
-  kWinograd,  // Tiles of 6x6 inputs, in fp32: 36 products where a 3x3 filter takes 144, and a 5x5 one 100.
+  kDirect,    // Multiplies the windows by the filter, in fp32.
+  kPairs,     // Does the same in bf16, with two terms in each 32-bit lane.
+  kWinograd,  // Uses 6x6 input tiles, in fp32: 36 multiplications instead of 144 (3x3 filter) or 100 (5x5).
 };
 
 inline constexpr int kTileSide = 6;
 
 bool suits_winograd(const ConvolutionShape& shape);
 
-// A pass as `points` matrix products, each with a row for each position of `walk` and a column for each output.
-// A word holds one float or two bf16 terms.
+// A pass expressed as `points` GEMMs. Each has a row for each position of `windows` and a column for each output
+// channel. `depth` is the GEMM's K dimension. A word is 32 bits, and holds one float or two bf16 terms.
 struct Products {
   Products(const Pass& of, Method by);
 
   int64_t terms_per_word() const { return method == Method::kPairs ? 2 : 1; }
   int64_t depth_in_words() const { return divide_up(depth, terms_per_word()); }
-  // The results along each side that one position gives.
-  int64_t side() const { return method == Method::kWinograd ? walk.rows.stride : 1; }
+  // Each position produces side() x side() result pixels.
+  int64_t side() const { return method == Method::kWinograd ? windows.rows.stride : 1; }
 
   Pass pass;
   Method method;
-  Walk walk;
+  WindowGeometry windows;
   int64_t points = 1;
   int64_t depth;
 };

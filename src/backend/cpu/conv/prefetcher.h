@@ -1,5 +1,8 @@
 #pragma once
 
+// A Prefetcher lists the cache lines that a convolution will need next. Each micro-kernel call prefetches a few of them
+// while it computes, so that memory access overlaps with arithmetic.
+
 #include <array>
 #include <span>
 
@@ -7,11 +10,9 @@
 
 namespace cnnbench::cpu {
 
-// A list of the cache lines that will be needed next. Each tile of a product fetches a few as it goes, so that memory
-// and arithmetic work at the same time.
 class Prefetcher {
  public:
-  // Some channels of a tensor's pixels.
+  // A range of channels within each pixel of a tensor.
   struct Target {
     Target(const void* data, DType dtype, int64_t all_channels, Range channels)
         : start(static_cast<const char*>(data) + channels.begin * size_of(dtype)),
@@ -25,7 +26,7 @@ class Prefetcher {
 
   void clear() { count_ = next_ = 0; }
 
-  // Of `pixels` pixels, `step` apart. What finds no room is left to the hardware.
+  // Adds `pixels` pixels that are `step` apart. Lines that do not fit in the list are left to the hardware prefetcher.
   void add(const Target& target, int64_t first, int64_t pixels, int64_t step = 1) {
     const bool is_dense = step == 1 && target.bytes == target.pixel_bytes;
     const int64_t bytes = is_dense ? pixels * target.bytes : target.bytes;
@@ -40,31 +41,31 @@ class Prefetcher {
     count_ = count;
   }
 
-  // The pixels under the windows at some positions.
-  void add_windows(const Target& target, const Walk& walk, Range positions) {
-    const Slide& across = walk.columns;
-    if (walk.is_pixel_by_pixel()) return add(target, positions.begin, positions.size());
-    Lines lines(walk, positions);
+  // Adds the pixels that the windows at these positions cover.
+  void add_windows(const Target& target, const WindowGeometry& windows, Range positions) {
+    const Slide& across = windows.columns;
+    if (windows.is_pixel_by_pixel()) return add(target, positions.begin, positions.size());
+    Lines lines(windows, positions);
     while (const Line* line = lines.next()) {
-      Range rows = walk.rows.inputs_of(line->row);
-      // The line before has brought in the rows that they share.
+      Range rows = windows.rows.inputs_of(line->row);
+      // Skips the input rows that the previous Line has already added.
       if (line->index >= across.output && line->row > 0)
-        rows.begin = std::max(rows.begin, walk.rows.inputs_of(line->row - 1).end);
+        rows.begin = std::max(rows.begin, windows.rows.inputs_of(line->row - 1).end);
       const int64_t first = across.inputs_of(line->columns.begin).begin;
       const int64_t step = across.size == 1 ? across.stride : 1;
       const int64_t pixels = divide_up(across.inputs_of(line->columns.end - 1).end - first, step);
       for (int64_t row = rows.begin; row < rows.end; ++row)
-        add(target, walk.pixel(line->picture, row, first), pixels, step);
+        add(target, windows.pixel(line->picture, row, first), pixels, step);
     }
   }
 
-  // So that so many tiles take them all, each a whole number of bursts.
+  // Spreads the listed cache lines over `tiles` micro-kernel calls. Each call gets a whole number of bursts.
   void pace(int64_t tiles, int64_t burst) {
     for (; count_ % burst != 0; ++count_) lines_[count_] = lines_[count_ - 1];
     lines_per_tile_ = round_up(divide_up(count_, std::max<int64_t>(tiles, 1)), burst);
   }
 
-  // The next tile's share.
+  // Returns the cache lines that the next micro-kernel call should prefetch.
   std::span<const char* const> take(int64_t most) {
     const int64_t first = next_;
     next_ = std::min(next_ + std::min(lines_per_tile_, most), count_);

@@ -6,14 +6,14 @@ namespace cnnbench::cpu {
 
 namespace {
 
-// Costs are in multiply-adds: as many as could be done in the time that it takes to handle one word.
-constexpr double kFetchCost = 16;  // From beyond the core's caches.
+// Each cost is the time to handle one word, measured in multiply-adds.
+constexpr double kFetchCost = 16;  // The cost of a load that misses the core's own caches.
 constexpr double kReduceCost = 128;
 
 double packing_cost(Method method) { return method == Method::kWinograd ? 16 : 8; }
 
-// Small blocks keep all but the filter in the core's caches. A filter that does not fit there is read again for each
-// block, so it needs more rows to pay for that. The figures are from measurements, and the optimum is flat.
+// Small blocks keep everything except the filter in the core's caches. A filter that does not fit there is read again
+// for each block, so blocks need more rows to amortise that. The numbers are measured, and the optimum is flat.
 int64_t rows_in_block(const Products& products, int64_t filter_words) {
   const int64_t megabytes = filter_words * sizeof(float) >> 20;
   if (products.method == Method::kWinograd) return megabytes < 1 ? 18 : megabytes < 4 ? 24 : megabytes < 12 ? 36 : 72;
@@ -22,34 +22,38 @@ int64_t rows_in_block(const Products& products, int64_t filter_words) {
   return std::clamp<int64_t>(kBlockWords / products.depth_in_words() / kTileRows * kTileRows, 48, 96);
 }
 
-Cut cut_into_blocks(int64_t count, int64_t grain, int64_t most) { return {count, grain, divide_up(count, most)}; }
+Partition partition_into_blocks(int64_t count, int64_t grain, int64_t most) {
+  return {count, grain, divide_up(count, most)};
+}
 
 }  // namespace
 
-Convolving::Convolving(const Products& products, int64_t panel, int threads) : Products(products) {
+ForwardTiling::ForwardTiling(const Products& products, int64_t panel, int threads) : Products(products) {
   double least = std::numeric_limits<double>::infinity();
   for (int64_t parts = 1; parts <= std::min<int64_t>(threads, divide_up(pass.outputs, panel)); ++parts) {
-    const Cut down{walk.positions(), 1, std::min(threads / parts, walk.positions())};
-    const Cut across{pass.outputs, panel, parts};
+    const Partition down{windows.positions(), 1, std::min(threads / parts, windows.positions())};
+    const Partition across{pass.outputs, panel, parts};
     const double cost = down.largest() * (across.largest() + packing_cost(method)) + across.largest() * kFetchCost;
     if (cost < least) least = cost, rows = down, columns = across;
   }
   block_rows = std::min(rows.largest(), rows_in_block(*this, filter_words() / columns.parts));
 }
 
-Correlating::Correlating(const Products& products, int64_t panel, int most_threads) : Products(products) {
+FilterGradientTiling::FilterGradientTiling(const Products& products, int64_t panel, int most_threads)
+    : Products(products) {
   const bool winograd = method == Method::kWinograd;
   const int64_t most_sums = winograd ? 16 << 10 : 256 << 10;
   constexpr int64_t kLargestSide = 1024;
   double least = std::numeric_limits<double>::infinity();
   for (int64_t height = kLineWords; height <= kLargestSide; height *= 2) {
     for (int64_t width = panel; width <= kLargestSide && height * width <= most_sums; width *= 2) {
-      const Cut down = cut_into_blocks(depth, kLineWords, height), across = cut_into_blocks(pass.outputs, panel, width);
+      const Partition down = partition_into_blocks(depth, kLineWords, height),
+                      across = partition_into_blocks(pass.outputs, panel, width);
       const int64_t blocks = down.parts * across.parts;
       const double sums = down.largest() * across.largest();
       const double for_position = sums + packing_cost(method) * (down.largest() + across.largest());
-      for (int64_t parts = 1; parts <= std::min<int64_t>(most_threads, walk.positions()); ++parts) {
-        const Cut along{walk.positions(), 1, parts};
+      for (int64_t parts = 1; parts <= std::min<int64_t>(most_threads, windows.positions()); ++parts) {
+        const Partition along{windows.positions(), 1, parts};
         const double reducing = kReduceCost * (parts - 1) * gradient_words() / points / most_threads;
         const double cost =
             divide_up(blocks * parts, most_threads) * (along.largest() * for_position + kFetchCost * sums) + reducing;
@@ -57,7 +61,7 @@ Correlating::Correlating(const Products& products, int64_t panel, int most_threa
       }
     }
   }
-  // So that a panel of the right factor stays in the first cache, and Winograd's many factors in the second.
+  // This limit keeps a panel of the right operand in the L1 cache, and Winograd's many operands in the L2 cache.
   const int64_t most_words = winograd ? 48 : std::min<int64_t>((5 << 10) / panel, 192);
   chunk_words = std::min(divide_up(positions.largest(), terms_per_word()), most_words);
   threads = std::min<int64_t>(most_threads, items());

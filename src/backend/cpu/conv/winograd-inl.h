@@ -1,4 +1,4 @@
-// Winograd's transforms, on a vector of channels at a time.
+// This file applies Winograd's transforms, to one vector of channels at a time.
 
 #if defined(CNNBENCH_BACKEND_CPU_CONV_WINOGRAD_INL_H) == defined(HWY_TARGET_TOGGLE)
 #ifdef CNNBENCH_BACKEND_CPU_CONV_WINOGRAD_INL_H
@@ -7,13 +7,13 @@
 #define CNNBENCH_BACKEND_CPU_CONV_WINOGRAD_INL_H
 #endif
 
-#include "backend/cpu/conv/gather-inl.h"
+#include "backend/cpu/conv/pack-inl.h"
 #include "backend/cpu/conv/winograd.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
 
-// Once unrolled, the tests of the coefficients are gone: a 1 starts the sum, and a 0 costs nothing.
+// After unrolling, the compiler removes the tests on the coefficients. A 1 starts the sum, and a 0 costs nothing.
 template <size_t kTerms>
 HWY_INLINE Vec dot(const std::array<float, kTerms>& coefficients, const Vec (&terms)[kTerms]) {
   size_t start = 0;
@@ -27,7 +27,8 @@ HWY_INLINE Vec dot(const std::array<float, kTerms>& coefficients, const Vec (&te
   return sum;
 }
 
-// M X M', with read(row, column) for X and write(row, column, value) for the result.
+// Computes M X M', where M is kMatrix. It gets X from read(row, column), and passes the result to write(row, column,
+// value).
 template <const auto& kMatrix, class Read, class Write>
 HWY_INLINE void transform(Read read, Write write) {
   constexpr int kOut = kMatrix.size(), kIn = kMatrix[0].size();
@@ -47,7 +48,7 @@ HWY_INLINE void transform(Read read, Write write) {
   }
 }
 
-// The same between matrices in memory, whose cells lie so many floats apart.
+// The same transform for matrices in memory. `from_row`, `from_cell` and `to_cell` are strides, in floats.
 template <const auto& kMatrix>
 HWY_INLINE void transform(const float* from, int64_t from_row, int64_t from_cell, float* to, int64_t to_cell) {
   transform<kMatrix>([=](int i, int j)
@@ -56,20 +57,21 @@ HWY_INLINE void transform(const float* from, int64_t from_row, int64_t from_cell
                          CNNBENCH_INLINE { store(value, to + (i * kMatrix.size() + j) * to_cell, AllLanes{}); });
 }
 
-// Transforms the windows at some positions. place(position, channel), both counted from the first, is where the vector
-// for the first point goes, and those of the others follow at `point_step`.
+// Transforms the windows at the given positions. place(position, channel) returns where to store the vector of the
+// first point, and its arguments are relative to the starts of the ranges. The other points follow at a stride of
+// `point_step`.
 template <const auto& kMatrix, class Place>
-void transform_windows(const Source& source, const Walk& walk, Range positions, Range channels, int64_t point_step,
-                       Place place) {
+void transform_windows(const Source& source, const WindowGeometry& windows, Range positions, Range channels,
+                       int64_t point_step, Place place) {
   Strip strip;
-  Lines lines(walk, positions, Strip::kWindows);
+  Lines lines(windows, positions, Strip::kWindows);
   while (const Line* line = lines.next()) {
     for (int64_t first = channels.begin; first < channels.end; first += Strip::kChannels) {
       const Range some{first, std::min(first + Strip::kChannels, channels.end)};
-      with_stored_type(source.dtype, [&]<class T>(T) HWY_ATTR { strip.gather<T>(source, walk, *line, some); });
+      with_stored_type(source.dtype, [&]<class T>(T) HWY_ATTR { strip.pack<T>(source, windows, *line, some); });
       for (int64_t window = 0; window < line->columns.size(); ++window) {
         for (int64_t c = 0; c < some.size(); c += kLanes) {
-          transform<kMatrix>(&strip.pixels[0][window * walk.columns.stride][c], Strip::kWidth * Strip::kChannels,
+          transform<kMatrix>(&strip.pixels[0][window * windows.columns.stride][c], Strip::kWidth * Strip::kChannels,
                              Strip::kChannels, place(line->index + window, first - channels.begin + c), point_step);
         }
       }

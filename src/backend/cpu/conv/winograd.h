@@ -1,14 +1,25 @@
 #pragma once
 
+// This file builds the matrices of Winograd's convolution at compile time. A tile of results is
+// A' ((G g G') * (B' d B)) A, where d is the input tile, g is the filter, ' transposes and * multiplies element-wise.
+// The matrices evaluate and interpolate polynomials at five points and at infinity.
+//
+// The smallest case, F(2, 3) in 1-D, computes 2 results of a 3-tap filter with 4 multiplications instead of 6:
+//
+//   m0 = (d0 - d2) * g0     m1 = (d1 + d2) * (g0 + g1 + g2) / 2     y0 = m0 + m1 + m2
+//   m3 = (d1 - d3) * g2     m2 = (d2 - d1) * (g0 - g1 + g2) / 2     y1 = m1 - m2 - m3
+//
+// We use 6x6 input tiles, which take 36 multiplications for each pair of input and output channels. The direct method
+// takes 16 * 9 = 144 for F(4x4, 3x3), and 4 * 25 = 100 for F(2x2, 5x5). Summed over the input channels, each of the 36
+// elements ("points") becomes one GEMM.
+
 #include <array>
 
 #include "backend/cpu/conv/pass.h"
 
-// Winograd's method finds a tile of results as A' ((G g G') * (B' d B)) A, for the inputs d and the filter g, where *
-// is element by element. The matrices evaluate and interpolate polynomials at five points and at infinity.
 namespace cnnbench::cpu::winograd {
 
-// These give several times less error than the usual 0, 1, -1, 2, -2, and floats hold their powers exactly.
+// These points give several times less error than the usual 0, 1, -1, 2, -2, and their powers are exact in fp32.
 inline constexpr std::array kPoints{0.0, 0.625, -0.625, 1.5, -1.5};
 inline constexpr int kAtInfinity = kPoints.size();
 
@@ -22,7 +33,8 @@ constexpr Matrix<kColumns, kRows> transposed(const Matrix<kRows, kColumns>& matr
   return result;
 }
 
-// A row for each point, with its powers. `weighted` divides them by its distances from the other points.
+// Each row holds the powers of one point. If `weighted`, the row is divided by the product of the differences between
+// that point and the others.
 template <int kTerms>
 constexpr Matrix<kTileSide, kTerms> evaluation(bool weighted) {
   Matrix<kTileSide, kTerms> result{};
@@ -36,7 +48,7 @@ constexpr Matrix<kTileSide, kTerms> evaluation(bool weighted) {
   return result;
 }
 
-// A row for each point, with the coefficients of the polynomial whose roots are the other points.
+// The row for each point holds the coefficients of the polynomial whose roots are the other points.
 constexpr Matrix<kTileSide, kTileSide> interpolation() {
   Matrix<kTileSide, kTileSide> result{};
   for (int point = 0; point < kTileSide; ++point) {
@@ -51,7 +63,7 @@ constexpr Matrix<kTileSide, kTileSide> interpolation() {
 
 inline constexpr auto kFromInputs = interpolation();  // B'
 
-// For tiles of kSide by kSide results. A filter's gradient takes the same way in reverse.
+// The matrices for tiles of kSide x kSide results. The filter gradient applies the same transforms in reverse.
 template <int kSide>
 struct Matrices {
   static constexpr int kResults = kSide;

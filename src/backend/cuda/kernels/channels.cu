@@ -8,7 +8,7 @@ namespace {
 // Some neighbouring channels of a tensor. Null data reads as zeros.
 struct Columns {
   void* data;
-  int64_t channels;  // Of the whole tensor.
+  int64_t channels;  // The channel count of the whole tensor.
   int64_t first;
 };
 
@@ -25,9 +25,9 @@ struct CopyUnits {
   int64_t width;
 };
 
-// In the widest units that every row of both starts and ends on.
+// Copies in the widest unit that all rows of both tensors are aligned to, at their start and end.
 void copy_channels(const Call& call, const Columns& from, const Columns& to, int64_t count) {
-  const TensorType& type = call.region.outputs[0];
+  const TensorType& type = call.signature.outputs.front();
   const auto copy_as = [&]<class Unit>(Unit) {
     const int64_t size = sizeof(Unit) / size_of(type.dtype);
     if ((from.channels | from.first | to.channels | to.first | count) % size != 0) return false;
@@ -48,7 +48,7 @@ DEVICE Neighbours lrn_neighbours(int64_t i, int64_t channels) {
   return {i - c + std::max<int64_t>(c - Lrn::kRadius, 0), i - c + std::min(c + Lrn::kRadius + 1, channels)};
 }
 
-// What Lrn raises to a power and divides by.
+// Returns the base of the power that Lrn divides by.
 DEVICE float lrn_base(const Elements& x, int64_t i, int64_t channels) {
   const Neighbours neighbours = lrn_neighbours(i, channels);
   float squares = 0;
@@ -64,37 +64,37 @@ DEVICE float lrn_factor(float base) {
 }  // namespace
 
 void run(const Concat& op, const Call& call) {
-  Columns to{call.io.outputs[0], call.region.outputs[0].channels(), 0};
+  Columns to{call.io[op.kY], call.signature[op.kY].channels(), 0};
   const auto append = [&](void* part, int64_t count) {
     copy_channels(call, {part, count, 0}, to, count);
     to.first += count;
   };
   append(nullptr, op.zeros_before);
-  for (size_t i = 0; i < call.io.inputs.size(); ++i) append(call.io.inputs[i], call.region.inputs[i].channels());
+  for (size_t i = 0; i < call.io.inputs.size(); ++i) append(call.io.inputs[i], call.signature.inputs[i].channels());
   append(nullptr, op.zeros_after);
 }
 
 void run(const Slice& op, const Call& call) {
-  copy_channels(call, {call.io.inputs[0], call.region.inputs[0].channels(), op.first},
-                {call.io.outputs[0], op.count, 0}, op.count);
+  copy_channels(call, {call.io[op.kX], call.signature[op.kX].channels(), op.first}, {call.io[op.kY], op.count, 0},
+                op.count);
 }
 
-void run(const Lrn& /*op*/, const Call& call) {
-  const int64_t channels = call.region.inputs[0].channels();
-  const Elements x = input_elements(call, 0), y = output_elements(call, 0);
-  for_each(call.stream, call.region.inputs[0].elements(),
+void run(const Lrn& op, const Call& call) {
+  const int64_t channels = call.signature[op.kX].channels();
+  const Elements x = elements_of(call, op.kX), y = elements_of(call, op.kY);
+  for_each(call.stream, call.signature[op.kX].elements(),
            [=] ON_DEVICE(int64_t i) { y.set(i, x[i] * lrn_factor(lrn_base(x, i, channels))); });
 }
 
-int64_t scratch_bytes(const LrnGrad& /*op*/, const Region& region) {
-  return region.inputs[0].elements() * sizeof(float);
+int64_t scratch_bytes(const LrnGrad& op, const OpSignature& signature) {
+  return signature[op.kDy].elements() * sizeof(float);
 }
 
-// An input reaches its own output directly, and its neighbours' through their bases.
-void run(const LrnGrad& /*op*/, const Call& call) {
-  const TensorType& type = call.region.inputs[0];
+// An input affects its own output directly, and its neighbours' outputs through their bases.
+void run(const LrnGrad& op, const Call& call) {
+  const TensorType& type = call.signature[op.kDy];
   const int64_t channels = type.channels();
-  const Elements dy = input_elements(call, 0), x = input_elements(call, 1), dx = output_elements(call, 0);
+  const Elements dy = elements_of(call, op.kDy), x = elements_of(call, op.kX), dx = elements_of(call, op.kDx);
   auto* dbases = static_cast<float*>(call.io.scratch);
   for_each(call.stream, type.elements(), [=] ON_DEVICE(int64_t i) {
     const float base = lrn_base(x, i, channels);

@@ -1,12 +1,13 @@
 #pragma once
 
+// Loads and stores elements of the three floating-point types.
+
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include "backend/cuda/kernels.h"
 #include "backend/cuda/kernels/launch.h"
 
-// Loading and storing elements of the three floating-point types.
 namespace cnnbench::cuda {
 
 // Neighbouring channels that one instruction moves.
@@ -23,10 +24,24 @@ struct alignas(sizeof(T) * kCount) Pack {
 // Calls `function` with a value of the C++ type that stores `dtype`.
 template <class Function>
 void with_type(DType dtype, Function function) {
-  dtype == DType::kF16 ? function(__half{}) : dtype == DType::kBF16 ? function(__nv_bfloat16{}) : function(float{});
+  switch (dtype) {
+    case DType::kF32:
+      return function(float{});
+    case DType::kBF16:
+      return function(__nv_bfloat16{});
+    case DType::kF16:
+      return function(__half{});
+    case DType::kF64:
+    case DType::kI32:
+    case DType::kI64:
+    case DType::kU8:
+      break;
+  }
+  refuse_type(dtype);
 }
 
-// Calls `function` with a Pack of 16 bytes if the rows of the tensor are made of such, else with a Pack of one.
+// Calls `function` with a Pack of 16 bytes if the tensor's rows divide into such packs, and else with a Pack of one
+// element.
 template <class Function>
 void with_pack(const TensorType& type, Function function) {
   with_type(type.dtype, [&]<class T>(T) {
@@ -35,8 +50,12 @@ void with_pack(const TensorType& type, Function function) {
   });
 }
 
-// A tensor whose type is known only at run time, for the kernels that take too little time to be worth three copies.
+// A tensor whose type is known only at run time. It serves kernels that are too cheap to compile once for each type.
 struct Elements {
+  Elements(DType type, void* address) : dtype(type), data(address) {
+    if (dtype != DType::kF32 && dtype != DType::kBF16 && dtype != DType::kF16) refuse_type(dtype);
+  }
+
   DEVICE float operator[](int64_t i) const {
     if (dtype == DType::kF16) return static_cast<float>(static_cast<const __half*>(data)[i]);
     if (dtype == DType::kBF16) return static_cast<float>(static_cast<const __nv_bfloat16*>(data)[i]);
@@ -56,15 +75,9 @@ struct Elements {
   void* data;
 };
 
-inline Elements input_elements(const Call& call, int index) {
-  return {call.region.inputs[index].dtype, call.io.inputs[index]};
+template <class Name>
+Elements elements_of(const Call& call, Name operand) {
+  return {call.signature[operand].dtype, call.io[operand]};
 }
-inline Elements output_elements(const Call& call, int index) {
-  return {call.region.outputs[index].dtype, call.io.outputs[index]};
-}
-
-// A NaN passes through, as it must if a diverged run is to show in its loss.
-DEVICE float activate(Clamp clamp, float x) { return x < clamp.low ? clamp.low : x > clamp.high ? clamp.high : x; }
-DEVICE float activation_gradient(Clamp clamp, float dy, float y) { return y <= clamp.low || y >= clamp.high ? 0 : dy; }
 
 }  // namespace cnnbench::cuda

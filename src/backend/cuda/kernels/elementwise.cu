@@ -3,98 +3,103 @@
 namespace cnnbench::cuda {
 namespace {
 
-// The sum of the inputs, and of a bias if there is one, through an activation.
-template <int kCount>
+// Adds the inputs and an optional bias, and applies an activation.
+template <int kCount, class Function = Clamp>
 struct AddAndActivate {
   static constexpr int kInputs = kCount, kSums = 0;
   static constexpr bool kWrites = true;
 
   DEVICE float channel(int c) const { return bias == nullptr ? 0 : bias[c]; }
   DEVICE float operator()(float offset, const float* in, float* /*sums*/) const {
-    return activate(clamp, in[0] + (kCount == 2 ? in[kCount - 1] : offset));
+    return function(in[0] + (kCount == 2 ? in[kCount - 1] : offset));
   }
 
-  Clamp clamp;
+  Function function;
   const float* bias = nullptr;
 };
 
-// dy[, y] -> dx if there is a y, and its sum if there is a bias.
-template <bool kActivation, bool kBias>
+// Computes dx from dy and y if there is an activation, and sums the gradient if there is a bias.
+template <bool kActivation, bool kBias, class Function = Clamp>
 struct BackThrough {
   static constexpr int kInputs = 1 + kActivation, kSums = kBias;
   static constexpr bool kWrites = kActivation;
 
   DEVICE int channel(int /*c*/) const { return 0; }
   DEVICE float operator()(int /*channel*/, const float* in, float* sums) const {
-    const float dx = kActivation ? activation_gradient(clamp, in[0], in[kInputs - 1]) : in[0];
+    const float dx = kActivation ? function.gradient(in[0], in[kInputs - 1]) : in[0];
     sums[0] += dx;
     return dx;
   }
 
-  Clamp clamp;
+  Function function;
 };
 
 }  // namespace
 
 void run(const Activate& op, const Call& call) {
-  sweep(call.stream, call.region.inputs[0], AddAndActivate<1>{Clamp(op.activation)}, {call.io.inputs[0]},
-        call.io.outputs[0]);
+  with_function(op.activation, [&]<class F>(F function, auto) {
+    sweep(call.stream, call.signature[op.kX], AddAndActivate<1, F>{function}, {call.io[op.kX]}, call.io[op.kY]);
+  });
 }
 
 void run(const Add& op, const Call& call) {
-  sweep(call.stream, call.region.inputs[0], AddAndActivate<2>{Clamp(op.activation)},
-        {call.io.inputs[0], call.io.inputs[1]}, call.io.outputs[0]);
+  sweep(call.stream, call.signature[op.kA], AddAndActivate<2>{clamp_of(op.activation)},
+        {call.io[op.kA], call.io[op.kB]}, call.io[op.kY]);
 }
 
-void run(const BiasAdd& /*op*/, const Call& call) {
-  sweep(call.stream, call.region.inputs[0], AddAndActivate<1>{Clamp(Activation::kNone), call.io.input<float>(1)},
-        {call.io.inputs[0]}, call.io.outputs[0]);
+void run(const BiasAdd& op, const Call& call) {
+  sweep(call.stream, call.signature[op.kX], AddAndActivate<1>{Clamp(), call.io.get<float>(op.kBias)}, {call.io[op.kX]},
+        call.io[op.kY]);
 }
 
 void add_bias_and_activate(const TensorType& type, void* y, const float* bias, Activation activation, Stream& stream) {
-  sweep(stream, type, AddAndActivate<1>{Clamp(activation), bias}, {y}, y);
+  sweep(stream, type, AddAndActivate<1>{clamp_of(activation), bias}, {y}, y);
 }
 
 void run(const ActivateGrad& op, const Call& call) {
-  sweep(call.stream, call.region.inputs[0], BackThrough<true, false>{Clamp(op.activation)},
-        {call.io.inputs[0], call.io.inputs[1]}, call.io.outputs[0]);
+  with_function(op.activation, [&]<class F>(F function, auto) {
+    sweep(call.stream, call.signature[op.kDy], BackThrough<true, false, F>{function},
+          {call.io[op.kDy], call.io[op.kSaved]}, call.io[op.kDx]);
+  });
 }
 
-int64_t scratch_bytes(const BiasGrad& /*op*/, const Region& region) { return sweep_scratch_bytes(region.inputs[0], 1); }
+int64_t scratch_bytes(const BiasGrad& op, const OpSignature& signature) {
+  return sweep_scratch_bytes(signature[op.kDy], 1);
+}
 
 void run(const BiasGrad& op, const Call& call) {
-  const auto& [region, io, stream] = call;
-  const TensorType& type = region.inputs[0];
-  const Clamp clamp(op.activation);
-  const int64_t parts = op.activation == Activation::kNone
-                            ? sweep(stream, type, BackThrough<false, true>{clamp}, {io.inputs[0]}, nullptr, io.scratch)
-                            : sweep(stream, type, BackThrough<true, true>{clamp}, {io.inputs[0], io.inputs[1]},
-                                    io.outputs[1], io.scratch);
-  auto* dbias = io.output<float>(0);
+  const auto& [signature, io, stream] = call;
+  const TensorType& type = signature[op.kDy];
+  const Clamp clamp = clamp_of(op.activation);
+  const int64_t parts =
+      op.activation == Activation::kNone
+          ? sweep(stream, type, BackThrough<false, true>{clamp}, {io[op.kDy]}, nullptr, io.scratch)
+          : sweep(stream, type, BackThrough<true, true>{clamp}, {io[op.kDy], io[op.kY]}, io[op.kDx], io.scratch);
+  auto* dbias = io.get<float>(op.kDbias);
   add_up<1>(stream, io.scratch, parts, type.channels(),
             [=] ON_DEVICE(int64_t c, const double* sums) { dbias[c] = sums[0]; });
 }
 
 void run(const Cast& op, const Call& call) {
-  const auto* scale = call.io.input<float>(1);
-  const Elements x = input_elements(call, 0), y = output_elements(call, 0);
-  for_each(call.stream, call.region.inputs[0].elements(),
+  const auto* scale = call.io.find<float>(op.kScale);
+  const Elements x = elements_of(call, op.kX), y = elements_of(call, op.kY);
+  for_each(call.stream, call.signature[op.kX].elements(),
            [=] ON_DEVICE(int64_t i) { y.set(i, op.factor(scale) * x[i]); });
 }
 
 void run(const ScalePixels& op, const Call& call) {
-  const auto* bytes = call.io.input<uint8_t>(0);
-  const Elements y = output_elements(call, 0);
-  for_each(call.stream, call.region.inputs[0].rows(), [=] ON_DEVICE(int64_t pixel) {
+  const auto* bytes = call.io.get<uint8_t>(op.kX);
+  const Elements y = elements_of(call, op.kY);
+  for_each(call.stream, call.signature[op.kX].rows(), [=] ON_DEVICE(int64_t pixel) {
     UNROLL for (int c = 0; c < 3; ++c) y.set(3 * pixel + c, (bytes[3 * pixel + c] - op.mean[c]) / op.deviation[c]);
   });
 }
 
 void run(const Dropout& op, const Call& call) {
-  const TensorType& type = call.region.inputs[0];
+  const TensorType& type = call.signature[op.kX];
   const int64_t size = type.elements() / type.shape[0];
-  const auto* position = call.io.input<int64_t>(1);
-  const Elements x = input_elements(call, 0), y = output_elements(call, 0);
+  const auto* position = call.io.get<int64_t>(op.kPosition);
+  const Elements x = elements_of(call, op.kX), y = elements_of(call, op.kY);
   for_each(call.stream, type.elements(), [=] ON_DEVICE(int64_t i) {
     Random draws = op.draws_for(*position + i / size);
     draws.skip(i % size);

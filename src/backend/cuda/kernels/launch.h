@@ -1,19 +1,22 @@
 #pragma once
 
+// This file defines how GPU kernels are written and launched. Each kernel has one source, which nvcc compiles for the
+// GPU and the tests compile for the host.
+
 #include <cstring>
 
 #include "backend/cuda/runtime.h"
 
-// Each kernel has one source, which nvcc compiles for the GPU and the tests compile for the host. A kernel is a struct:
+// A kernel is a struct with these members:
 //
-//   kPhases                      A block's threads all end one phase before any starts the next.
-//   Shared                       What they share. No local variable outlasts a phase.
-//   operator()(phase, thread, shared)
+//   kPhases                             All threads of a block finish one phase before any starts the next.
+//   Shared                              The block's shared memory. Local variables do not outlive a phase.
+//   operator()(phase, thread, shared)   Runs one phase on one thread.
 //
 // So kernels use no atomics, shuffles or barriers of their own.
 #ifdef __CUDACC__
 #define DEVICE __device__ __forceinline__
-#define ON_DEVICE __device__  // For a lambda.
+#define ON_DEVICE __device__  // Use this on lambdas.
 #define UNROLL _Pragma("unroll")
 #define UNROLL_BY_4 _Pragma("unroll 4")
 #else
@@ -25,7 +28,7 @@
 
 namespace cnnbench::cuda {
 
-inline constexpr int kThreads = 256;  // In a block.
+inline constexpr int kThreads = 256;  // The number of threads in a block.
 
 struct Thread {
   int64_t block;
@@ -52,7 +55,7 @@ void launch(Stream& stream, int64_t blocks, const K& kernel) {
 
 #else
 
-// Defined by whoever runs kernels on the host. A missing barrier shows when threads take their turns both ways.
+// The code that runs kernels on the host defines this. Running the threads in both orders exposes a missing barrier.
 void queue_blocks(cudaStream_t stream, int64_t blocks, std::function<void(int64_t block, bool backwards)> run_block);
 
 template <class K>
@@ -89,11 +92,11 @@ void for_each(Stream& stream, int64_t count, const Body& body) {
   launch(stream, divide_up(count, kThreads), ForEach<Body>{count, body});
 }
 
-// Adds up partial sums, which lie as [part][sum][channel], and calls use(channel, its kSums totals).
+// Adds up partial sums in the layout [part][sum][channel], and calls use(channel, totals) with the kSums totals.
 template <int kSums, class Use>
 struct AddUp {
   static constexpr int kPhases = 2;
-  static constexpr int kMostLanes = 8;  // The channels of a block, which make one sector of memory.
+  static constexpr int kMostLanes = 8;  // The channels of one block. Together they fill one 32-byte memory sector.
   struct Shared {
     double sums[kSums][kThreads];
   };
@@ -128,7 +131,7 @@ void add_up(Stream& stream, const void* partials, int64_t parts, int64_t channel
   launch(stream, divide_up(channels, K::kMostLanes), K{static_cast<const float*>(partials), parts, channels, use});
 }
 
-// Of a value that each thread of the block wrote in an earlier phase.
+// Sums the values that the threads of the block wrote in an earlier phase, one for each thread.
 DEVICE float block_sum(const float* values) {
   float sum = 0;
   UNROLL_BY_4 for (int i = 0; i < kThreads; ++i) sum += values[i];

@@ -5,14 +5,14 @@
 namespace cnnbench::cuda {
 namespace {
 
-// A block takes one example, and leaves its scores to be added up.
+// Each block scores one example. The scores are added up later.
 struct ScoreExample {
   static constexpr int kPhases = 3;
   struct Shared {
     float largest[kThreads];
     float exponentials[kThreads];
     float shifted[kThreads];
-    float greater[kThreads];  // NaN if a logit is.
+    float greater[kThreads];  // It is NaN if any logit is NaN.
   };
 
   DEVICE void operator()(int phase, Thread thread, Shared& shared) const {
@@ -76,18 +76,18 @@ struct ScoreExample {
 
 }  // namespace
 
-int64_t scratch_bytes(const SoftmaxLoss& /*op*/, const Region& region) {
-  return region.inputs[0].rows() * region.outputs[0].bytes();
+int64_t scratch_bytes(const SoftmaxLoss& op, const OpSignature& signature) {
+  return signature[op.kLogits].rows() * signature[op.kScores].bytes();
 }
 
 void run(const SoftmaxLoss& op, const Call& call) {
-  const auto& [region, io, stream] = call;
-  const int64_t batch = region.inputs[0].rows();
+  const auto& [signature, io, stream] = call;
+  const int64_t batch = signature[op.kLogits].rows();
   launch(stream, batch,
-         ScoreExample{batch, region.inputs[0].channels(), op.label_smoothing, input_elements(call, 0),
-                      io.input<int32_t>(1), io.input<float>(2), output_elements(call, 1),
+         ScoreExample{batch, signature[op.kLogits].channels(), op.label_smoothing, elements_of(call, op.kLogits),
+                      io.get<int32_t>(op.kLabels), io.find<float>(op.kLossScale), elements_of(call, op.kDlogits),
                       static_cast<float*>(io.scratch)});
-  auto* scores = io.output<float>(0);
+  auto* scores = io.get<float>(op.kScores);
   add_up<1>(stream, io.scratch, batch, SoftmaxLoss::kScoreCount,
             [=] ON_DEVICE(int64_t score, const double* sums) { scores[score] = sums[0]; });
 }

@@ -3,7 +3,7 @@
 namespace cnnbench::cuda {
 namespace {
 
-// What a packed channel holds: a channel of one pixel of the square, or zero.
+// The source of a packed channel: either a channel of one pixel in the square, or zero padding.
 struct Unpacked {
   DEVICE Unpacked(const Packing& packing, int packed_channel) {
     const int inputs = packing.shape.inputs / packing.shape.groups, square = packing.square;
@@ -19,13 +19,13 @@ struct Unpacked {
   bool is_zero;
 };
 
-// A block turns one tile of the filter over, by way of shared memory, so that it reads and writes whole lines.
+// Each block transposes one tile of the filter through shared memory, so that its reads and writes are coalesced.
 struct TransposeFilter {
   static constexpr int kPhases = 2;
   static constexpr int kTile = 32;
   static constexpr int64_t kZeros = -1;
   struct Shared {
-    float tile[kTile][kTile + 1];  // By packed row and by output. The 1 spreads a column over the banks.
+    float tile[kTile][kTile + 1];  // The layout is [packed row][output]. The 1 avoids bank conflicts.
   };
 
   DEVICE void operator()(int phase, Thread thread, Shared& shared) const {

@@ -79,7 +79,7 @@ struct PoolPack {
   }
 
   Window window;
-  int64_t packs;  // In a pixel.
+  int64_t packs;  // The number of packs in a pixel.
   const P* from;
   P* to;
   Winners* winners;
@@ -87,19 +87,19 @@ struct PoolPack {
 
 template <Pool kPool>
 void pool(const Call& call, const Window& window, void* winners = nullptr) {
-  const TensorType& type = call.region.outputs[0];
+  const TensorType& type = call.signature.outputs.front();
   with_pack(type, [&]<class P>(P) {
     using Body = PoolPack<P, kPool>;
     for_each(call.stream, type.elements() / P::kSize,
-             Body{window, type.channels() / P::kSize, call.io.input<P>(0), call.io.output<P>(0),
-                  static_cast<typename Body::Winners*>(winners)});
+             Body{window, type.channels() / P::kSize, static_cast<const P*>(call.io.inputs.front()),
+                  static_cast<P*>(call.io.outputs.front()), static_cast<typename Body::Winners*>(winners)});
   });
 }
 
 }  // namespace
 
-void run(const MaxPool& op, const Call& call) { pool<Pool::kMax>(call, op.window, call.io.outputs[1]); }
-void run(const MaxPoolGrad& op, const Call& call) { pool<Pool::kMaxGrad>(call, op.window, call.io.inputs[1]); }
+void run(const MaxPool& op, const Call& call) { pool<Pool::kMax>(call, op.window, call.io[op.kWinners]); }
+void run(const MaxPoolGrad& op, const Call& call) { pool<Pool::kMaxGrad>(call, op.window, call.io[op.kWinners]); }
 void run(const AveragePool& op, const Call& call) { pool<Pool::kAverage>(call, op.window); }
 void run(const AveragePoolGrad& op, const Call& call) { pool<Pool::kAverageGrad>(call, op.window); }
 

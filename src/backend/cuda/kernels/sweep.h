@@ -1,22 +1,34 @@
 #pragma once
 
+// A sweep is one pass over tensors of the same shape, at the speed of memory. Each thread keeps the same few channels
+// and walks down the rows, so its per-channel values stay in registers.
+//
+// For example, take 6272 rows of 512 fp16 channels. One 16-byte pack holds 8 channels, so a row has 64 packs:
+//
+//                            group 0: packs 0-31   group 1: packs 32-63
+//   slab 0: rows  0-31             block 0               block 1
+//   slab 1: rows 32-63             block 2               block 3
+//   ... (196 slabs)
+//
+// Thread t of a block takes pack t % 32 of its group, in rows t / 32 + {0, 8, 16, 24} of its slab. A sweep that
+// computes sums takes the slabs in reverse order, and leaves partial sums for each slab, which add_up then reduces.
+
 #include <algorithm>
 #include <array>
 
 #include "backend/cuda/kernels/elements.h"
 
-// One pass over tensors of one shape, at the speed of memory. A thread stays on its few channels and walks down the
-// rows, so what it needs of those channels stays in registers. The arithmetic is that of a Body:
+// A Body supplies the arithmetic, with these members:
 //
-//   kInputs, kSums, kWrites
-//   channel(c)                      What it needs of a channel.
-//   operator()(channel, in, sums)   Gives an element of the output from those of the inputs, and adds to the sums.
+//   kInputs, kSums, kWrites         The number of inputs and of per-channel sums, and whether there is an output.
+//   channel(c)                      Loads the values that the Body needs for channel c.
+//   operator()(channel, in, sums)   Computes one output element from the input elements, and adds to the sums.
 namespace cnnbench::cuda {
 
-// Enough to fill any GPU, and few enough that adding up their sums takes no time.
+// This many blocks fill any GPU, and adding up their partial sums still takes almost no time.
 inline constexpr int64_t kSweepBlocks = 792;
 
-// How a tensor is shared out: a block takes a group of packs from each row of a slab.
+// The partition of a tensor among blocks. A block takes one group of packs from each row of one slab.
 struct Tiling {
   Tiling(const TensorType& type, int pack_size) : rows(type.rows()), packs(type.channels() / pack_size) {
     constexpr int kMostLanes = 32;
@@ -29,9 +41,9 @@ struct Tiling {
   }
 
   int64_t rows;
-  int packs;  // In a row.
+  int packs;  // The number of packs in a row.
   int groups;
-  int lanes;  // The packs of a group.
+  int lanes;  // The number of packs in a group.
   int64_t slab_rows;
   int slabs;
 };
@@ -40,9 +52,9 @@ template <class P, class Body>
 struct Sweep {
   static constexpr int kSums = Body::kSums;
   static constexpr int kPhases = kSums > 0 ? 2 : 1;
-  static constexpr int kTurns = Body::kInputs <= 2 ? 4 : 2;  // Rows whose loads are under way at once.
+  static constexpr int kTurns = Body::kInputs <= 2 ? 4 : 2;  // The number of rows whose loads are in flight at once.
   struct Shared {
-    float sums[kSums > 0 ? kSums* P::kSize : 1][kThreads + 4];  // The 4 spreads the second phase over the banks.
+    float sums[kSums > 0 ? kSums* P::kSize : 1][kThreads + 4];  // The 4 avoids bank conflicts in the second phase.
   };
 
   DEVICE void operator()(int phase, Thread thread, Shared& shared) const {
@@ -50,8 +62,8 @@ struct Sweep {
     const int slab = static_cast<int>(thread.block) / tiling.groups;
     if (phase == 0) {
       const int pack = first_pack + thread.index % tiling.lanes;
-      // A pass that sums goes backwards. It starts with what the kernel before it left in the cache, and ends with
-      // what the pass after it needs first.
+      // A sweep that computes sums runs backwards. It starts with the data that the previous kernel left in the cache,
+      // and ends with the data that the next sweep needs first.
       const int64_t begin = (kSums > 0 ? tiling.slabs - 1 - slab : slab) * tiling.slab_rows;
       if (pack < tiling.packs && thread.index / tiling.lanes < row_stride()) walk(thread.index, pack, begin, shared);
     } else {
@@ -71,7 +83,7 @@ struct Sweep {
     const int64_t end = std::min(begin + tiling.slab_rows, tiling.rows) * tiling.packs;
     const int64_t stride = int64_t{row_stride()} * tiling.packs;
     for (int64_t first = (begin + thread / tiling.lanes) * tiling.packs + pack; first < end; first += kTurns * stride) {
-      P loaded[kTurns][Body::kInputs] = {};  // All before any store, as the output may be one of the inputs.
+      P loaded[kTurns][Body::kInputs] = {};  // Loads precede stores, as the output may alias an input.
       UNROLL for (int turn = 0; turn < kTurns; ++turn) {
         UNROLL for (int i = 0; i < Body::kInputs; ++i) {
           if (first + turn * stride < end) loaded[turn][i] = static_cast<const P*>(inputs[i])[first + turn * stride];

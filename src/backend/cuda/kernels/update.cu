@@ -7,14 +7,14 @@
 namespace cnnbench::cuda {
 namespace {
 
-constexpr int64_t kPiece = 8192;  // Elements.
+constexpr int64_t kPiece = 8192;  // The size of a piece, in elements.
 
-// The tensors of one launch. They travel as its argument, of which there may be 4 KiB.
+// The tensors of one launch. They are passed as its kernel argument, which is limited to 4 KiB.
 struct Pieces {
   static constexpr int kMostSegments = 100;
   struct Piece {
     int segment;
-    int64_t number;  // Among the pieces of all launches.
+    int64_t number;  // Its index among the pieces of all launches.
     int64_t begin;
     int64_t end;
   };
@@ -31,7 +31,7 @@ struct Pieces {
 
   int count = 0;
   Segment segments[kMostSegments] = {};
-  int64_t first_pieces[kMostSegments + 1] = {};  // And the end of the last segment's.
+  int64_t first_pieces[kMostSegments + 1] = {};  // One extra entry marks the end of the last segment.
 };
 
 int64_t count_pieces(const ApplyGradients& op) {
@@ -54,7 +54,7 @@ void launch_on_pieces(Stream& stream, const ApplyGradients& op, K kernel) {
   }
 }
 
-// For LARS: of the weights and of the gradients of each piece.
+// For LARS, sums the squares of the weights and of the gradients in each piece.
 struct SumSquares {
   static constexpr int kPhases = 2;
   struct Shared {
@@ -85,27 +85,6 @@ struct SumSquares {
   Pieces pieces{};
 };
 
-// The change of one weight. `m` and `v` are its first and second slot.
-DEVICE float step_for(const Optimizer& o, float rate, float g, float& m, float& v) {
-  switch (o.rule) {
-    case Optimizer::Rule::kMomentum:
-      m = o.momentum * m + g;
-      return rate * (o.nesterov ? g + o.momentum * m : m);
-    case Optimizer::Rule::kRmsProp:
-      v = o.decay * v + (1 - o.decay) * g * g;
-      return m = o.momentum * m + rate * g / sqrtf(v + o.epsilon);
-    case Optimizer::Rule::kAdam:
-      m = o.momentum * m + (1 - o.momentum) * g;
-      v = o.decay * v + (1 - o.decay) * g * g;
-      return rate * m / (sqrtf(v) + o.epsilon);
-    case Optimizer::Rule::kLars:
-      return m = o.momentum * m + rate * g;
-    case Optimizer::Rule::kSgd:
-      break;
-  }
-  return rate * g;
-}
-
 struct UpdatePiece {
   static constexpr int kPhases = 4;
   static constexpr int kTurns = 4;  // Elements whose loads are under way at once.
@@ -128,7 +107,7 @@ struct UpdatePiece {
       }
     } else if (phase == 1 && thread.index == 0) {
       shared.rate = *rate * (has_trust ? optimizer.trust(block_sum(shared.squares[0]), block_sum(shared.squares[1]))
-                             : optimizer.rule == Optimizer::Rule::kAdam ? optimizer.start_up_factor(*updates)
+                             : optimizer.rule == Optimizer::Rule::kAdam ? optimizer.bias_correction(*updates)
                                                                         : 1);
     } else if (phase == 2) {
       shared.squares[0][thread.index] = update(piece, thread.index, segment.decayed, shared.rate);
@@ -137,11 +116,11 @@ struct UpdatePiece {
     }
   }
 
-  // Returns the sum of the squares of the weights before it.
+  // Returns the sum of the squares of the weights before the update.
   DEVICE float update(const Pieces::Piece& piece, int thread, bool decayed, float own_rate) const {
     const bool skips = finite != nullptr && *finite == 0;
     const float unscale = 1 / *loss_scale;
-    const Clamp clip(-optimizer.clip, optimizer.clip);
+    const Clamp clip{-optimizer.clip, optimizer.clip};
     float sum = 0;
     for (int64_t first = piece.begin + thread; first < piece.end; first += kTurns * kThreads) {
       float w[kTurns] = {}, g[kTurns] = {}, state[kTurns][2] = {};
@@ -157,8 +136,8 @@ struct UpdatePiece {
         const int64_t i = first + turn * kThreads;
         sum += w[turn] * w[turn];
         if (i >= piece.end || skips) continue;
-        const float gradient = activate(clip, g[turn] * unscale + (decayed ? optimizer.weight_decay * w[turn] : 0));
-        new_weights[i] = w[turn] - step_for(optimizer, own_rate, gradient, state[turn][0], state[turn][1]);
+        const float gradient = clip(g[turn] * unscale + (decayed ? optimizer.weight_decay * w[turn] : 0));
+        new_weights[i] = w[turn] - optimizer.step(own_rate, gradient, state[turn][0], state[turn][1]);
         if (slot_count > 0) new_slots[i] = state[turn][0];
         if (slot_count > 1) new_slots[size + i] = state[turn][1];
       }
@@ -168,7 +147,7 @@ struct UpdatePiece {
 
   Optimizer optimizer;
   int64_t slot_count;
-  int64_t size;  // Of an arena.
+  int64_t size;  // The size of one arena.
   const float* weights;
   const float* gradients;
   const float* slots;
@@ -185,62 +164,61 @@ struct UpdatePiece {
 
 }  // namespace
 
-int64_t scratch_bytes(const ApplyGradients& op, const Region& /*region*/) {
+int64_t scratch_bytes(const ApplyGradients& op, const OpSignature& /*signature*/) {
   return 3 * count_pieces(op) * sizeof(float);
 }
 
 void run(const ApplyGradients& op, const Call& call) {
-  using Port = ApplyGradients;
-  const auto& [region, io, stream] = call;
+  const auto& [signature, io, stream] = call;
   const int64_t pieces = count_pieces(op);
   auto *decayed_squares = static_cast<float*>(io.scratch), *squares = decayed_squares + pieces;
-  const auto *weights = io.input<float>(Port::kWeights), *gradients = io.input<float>(Port::kGradients);
-  const auto* loss_scale = io.input<float>(Port::kLossScale);
-  const auto* updates = io.input<int64_t>(Port::kUpdates);
-  const auto* finite = io.input<int32_t>(Port::kFinite);
+  const auto *weights = io.get<float>(op.kWeights), *gradients = io.get<float>(op.kGradients);
+  const auto* loss_scale = io.get<float>(op.kLossScale);
+  const auto* updates = io.get<int64_t>(op.kUpdates);
+  const auto* finite = io.find<int32_t>(op.kFinite);
 
   if (op.optimizer.rule == Optimizer::Rule::kLars)
     launch_on_pieces(stream, op, SumSquares{weights, gradients, loss_scale, squares});
   launch_on_pieces(stream, op,
                    UpdatePiece{.optimizer = op.optimizer,
-                               .slot_count = region.inputs[Port::kSlots].shape[0],
-                               .size = region.inputs[Port::kWeights].elements(),
+                               .slot_count = signature[op.kSlots].shape[0],
+                               .size = signature[op.kWeights].elements(),
                                .weights = weights,
                                .gradients = gradients,
-                               .slots = io.input<float>(Port::kSlots),
-                               .rate = io.input<float>(Port::kRate),
+                               .slots = io.get<float>(op.kSlots),
+                               .rate = io.get<float>(op.kRate),
                                .updates = updates,
                                .loss_scale = loss_scale,
                                .finite = finite,
                                .squares = squares,
-                               .new_weights = io.output<float>(Port::kNewWeights),
-                               .new_slots = io.output<float>(Port::kNewSlots),
+                               .new_weights = io.get<float>(op.kNewWeights),
+                               .new_slots = io.get<float>(op.kNewSlots),
                                .decayed_squares = decayed_squares});
 
   const double weight_decay = op.optimizer.weight_decay;
-  auto* l2_loss = io.output<float>(Port::kL2Loss);
-  auto* new_updates = io.output<int64_t>(Port::kNewUpdates);
+  auto* l2_loss = io.get<float>(op.kL2Loss);
+  auto* new_updates = io.get<int64_t>(op.kNewUpdates);
   add_up<1>(stream, decayed_squares, pieces, 1, [=] ON_DEVICE(int64_t, const double* sums) {
     *l2_loss = weight_decay * sums[0] / 2;
     if (finite == nullptr || *finite != 0) *new_updates = *updates + 1;
   });
 }
 
-void run(const AllFinite& /*op*/, const Call& call) {
-  const Elements x = input_elements(call, 0);
-  auto* finite = call.io.output<int32_t>(0);
+void run(const AllFinite& op, const Call& call) {
+  const Elements x = elements_of(call, op.kX);
+  auto* finite = call.io.get<int32_t>(op.kFinite);
   for_each(call.stream, 1, [=] ON_DEVICE(int64_t) { *finite = 1; });
-  for_each(call.stream, call.region.inputs[0].elements(), [=] ON_DEVICE(int64_t i) {
-    if (!std::isfinite(x[i])) *finite = 0;  // Whichever threads write, they write the same.
+  for_each(call.stream, call.signature[op.kX].elements(), [=] ON_DEVICE(int64_t i) {
+    if (!std::isfinite(x[i])) *finite = 0;  // The race is harmless, as all threads write the same value.
   });
 }
 
 void run(const UpdateLossScale& op, const Call& call) {
-  const auto* scale = call.io.input<float>(0);
-  const auto* good_steps = call.io.input<int64_t>(1);
-  const auto* finite = call.io.input<int32_t>(2);
-  auto* new_scale = call.io.output<float>(0);
-  auto* new_good_steps = call.io.output<int64_t>(1);
+  const auto* scale = call.io.get<float>(op.kScale);
+  const auto* good_steps = call.io.get<int64_t>(op.kGoodSteps);
+  const auto* finite = call.io.get<int32_t>(op.kFinite);
+  auto* new_scale = call.io.get<float>(op.kNewScale);
+  auto* new_good_steps = call.io.get<int64_t>(op.kNewGoodSteps);
   for_each(call.stream, 1, [=] ON_DEVICE(int64_t) {
     const bool grows = *finite != 0 && *good_steps >= op.interval;
     *new_scale = *finite == 0 ? *scale / 2 : grows ? *scale * 2 : *scale;

@@ -1,0 +1,216 @@
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backend/cpu/conv/forward.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backend/cpu/conv/epilogue-inl.h"
+#include "backend/cpu/conv/winograd-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cnnbench::cpu::HWY_NAMESPACE {
+namespace {
+
+// The depth is processed in chunks of at most this size, so that a chunk of a panel stays in the cache for all rows of
+// a block. On Intel cores it should fit in the L1 cache, which makes memory-bound layers up to 10% faster.
+constexpr int64_t kChunkWords = HWY_TARGET == HWY_AVX3 ? 128 : 256;
+
+// One thread's task in a forward pass or an input gradient.
+class ForwardTask {
+ public:
+  ForwardTask(const ForwardTiling& plan, const Source& source, const float* filter, const Epilogue& epilogue,
+              float* scratch, int thread)
+      : plan_(plan),
+        source_(source),
+        filter_(filter),
+        epilogue_(epilogue),
+        block_(scratch + thread * plan.thread_words()),
+        sums_(block_ + plan.points * plan.block_words()),
+        thread_(thread),
+        rows_(plan.rows[thread / plan.columns.parts]),
+        columns_(plan.columns[thread % plan.columns.parts]),
+        blocks_{rows_.size(), plan.block_rows % kTileRows == 0 ? kTileRows : 1,
+                divide_up(rows_.size(), plan.block_rows)},
+        stripes_{columns_.size(), kPanel, divide_up(columns_.size(), stripe_width())},
+        chunks_{plan.depth_in_words(), 1, std::max<int64_t>(divide_up(plan.depth_in_words(), kChunkWords), 1)} {}
+
+  void run() {
+    for (int64_t i = 0; i < blocks_.parts; ++i) {
+      const Range positions = block(i);
+      const Rows left = pack(positions);
+      list_places(positions);
+      for (int64_t j = 0; j < stripes_.parts; ++j) {
+        const Range columns = stripe(j);
+        expect_what_follows(i, j);
+        next_.pace(
+            divide_up(positions.size(), kTileRows) * divide_up(columns.size(), kPanel) * chunks_.parts * plan_.points,
+            kBurst);
+        for (int64_t column = columns.begin; column < columns.end; column += kPanel) {
+          const Range panel{column, std::min(column + kPanel, columns.end)};
+          multiply_panel(left, positions.size(), panel);
+          finish(positions.size(), panel);
+        }
+      }
+    }
+  }
+
+ private:
+  bool is_winograd() const { return plan_.method == Method::kWinograd; }
+  Range block(int64_t index) const { return within(rows_, blocks_[index]); }
+  Range stripe(int64_t index) const { return within(columns_, stripes_[index]); }
+
+  Rows pack(Range positions) {
+    const Range all{0, plan_.depth};
+    const int64_t step = plan_.row_words();
+    if (!is_winograd())
+      return rows_of(source_, plan_.windows, plan_.method == Method::kPairs, positions, all, block_, step, 1);
+    transform_windows<winograd::kFromInputs>(source_, plan_.windows, positions, all, plan_.block_words(),
+                                             [=, this](int64_t row, int64_t c) { return block_ + row * step + c; });
+    return {block_, step};
+  }
+
+  // Lists the index of each result pixel, ordered by position and then by row and column within the position's tile.
+  void list_places(Range positions) {
+    const Pass& pass = plan_.pass;
+    const int64_t side = plan_.side();
+    int64_t* place = places_.data();
+    Lines lines(plan_.windows, positions);
+    while (const Line* line = lines.next()) {
+      for (int64_t position = line->columns.begin; position < line->columns.end; ++position) {
+        for (int64_t row = line->row * side; row < (line->row + 1) * side; ++row) {
+          for (int64_t column = position * side; column < (position + 1) * side; ++column) {
+            const bool is_inside = row < pass.windows.rows.output && column < pass.windows.columns.output;
+            *place++ = is_inside ? pass.result_pixel(line->picture, row, column) * pass.outputs : -1;
+          }
+        }
+      }
+    }
+  }
+
+  // Memory is fastest in long contiguous runs. So the epilogue's tensors are prefetched in stripes, which have as many
+  // panels as will stay in the cache.
+  int64_t stripe_width() const {
+    constexpr int64_t kStripeBytes = 256 << 10;
+    const int64_t tensors = std::ranges::count_if(epilogue_.tensors(), [](const void* t) { return t != nullptr; });
+    const int64_t column_bytes = plan_.block_rows * plan_.side() * plan_.side() * tensors * size_of(epilogue_.dtype);
+    return round_up(divide_up(kStripeBytes, column_bytes), kPanel);
+  }
+
+  // Lists what to prefetch: the results of the next stripe, and this stripe's share of the next block's inputs.
+  void expect_what_follows(int64_t block_index, int64_t stripe_index) {
+    const bool is_last_block = block_index + 1 == blocks_.parts;
+    next_.clear();
+    if (stripe_index + 1 < stripes_.parts) {
+      expect_results(block(block_index), stripe(stripe_index + 1));
+    } else if (!is_last_block) {
+      expect_results(block(block_index + 1), stripe(0));
+    }
+    if (is_last_block || plan_.depth == 0) return;
+    const Range positions = block(block_index + 1);
+    next_.add_windows({source_.data, source_.dtype, plan_.windows.channels, {0, plan_.windows.channels}}, plan_.windows,
+                      within(positions, even_part(positions.size(), stripes_.parts, stripe_index)));
+  }
+
+  void expect_results(Range positions, Range panel) {
+    const Pass& pass = plan_.pass;
+    const int64_t side = plan_.side();
+    for (const void* tensor : epilogue_.tensors()) {
+      if (tensor == nullptr) continue;
+      const Prefetcher::Target target(tensor, epilogue_.dtype, pass.outputs, panel);
+      Lines lines(plan_.windows, positions);
+      while (const Line* line = lines.next()) {
+        const int64_t first = line->columns.begin * side;
+        const int64_t count = std::min(line->columns.end * side, pass.windows.columns.output) - first;
+        for (int64_t row = line->row * side; row < std::min((line->row + 1) * side, pass.windows.rows.output); ++row)
+          next_.add(target, pass.result_pixel(line->picture, row, first), count, pass.result_columns.step);
+      }
+    }
+  }
+
+  void multiply_panel(Rows left, int64_t rows, Range panel) {
+    const int64_t width = round_up(panel.size(), kLanes), depth = plan_.depth_in_words();
+    const int64_t block_words = plan_.block_words(), sums_words = plan_.sums_words();
+    // The packed filter is read sequentially, so each chunk prefetches the next one.
+    const int64_t ahead_step =
+        std::min<int64_t>(divide_up(width * sizeof(float), divide_up(rows, kTileRows)), 64 * kBurst / kTurnWords);
+    const float* start = filter_ + plan_.panel_start(panel.begin);
+    for (int64_t point = 0; point < plan_.points; ++point) {
+      const float* right = start + point * plan_.point_words(width);
+      for (int64_t i = 0; i < chunks_.parts; ++i) {
+        const Range chunk = chunks_.parts == 1 ? Range{0, depth} : chunks_[i];
+        const float* next = right + chunk.size() * width;
+        multiply<1>(plan_.method == Method::kPairs, rows, width,
+                    {left.words + point * block_words + chunk.begin, left.step, right, chunk.size(),
+                     sums_ + point * sums_words, i > 0, reinterpret_cast<const char*>(next), ahead_step},
+                    next_);
+        right = next;
+      }
+    }
+  }
+
+  void finish(int64_t rows, Range panel) {
+    if (!is_winograd()) return run_epilogue(epilogue_, {sums_, std::span(places_).first(rows)}, panel, thread_);
+    with_matrices(plan_.side(), [&]<class M>(M) HWY_ATTR {
+      constexpr int64_t kPixels = M::kResults * M::kResults, kAtOnce = 48 / kPixels;
+      alignas(64) float results[kAtOnce * kPixels][kPanel];
+      const int64_t step = plan_.sums_words();
+      for (int64_t first = 0; first < rows; first += kAtOnce) {
+        const int64_t count = std::min(kAtOnce, rows - first);
+        for (int64_t i = 0; i < count; ++i) {
+          for (int64_t c = 0; c < panel.size(); c += kLanes) {
+            transform<M::kToResults>(sums_ + (first + i) * kPanel + c, kTileSide * step, step, &results[i * kPixels][c],
+                                     kPanel);
+          }
+        }
+        run_epilogue(epilogue_, {results[0], std::span(places_).subspan(first * kPixels, count * kPixels)}, panel,
+                     thread_);
+      }
+    });
+  }
+
+  const ForwardTiling& plan_;
+  const Source& source_;
+  const float* filter_;
+  const Epilogue& epilogue_;
+  float* block_;
+  float* sums_;
+  int thread_;
+  Range rows_;
+  Range columns_;
+  Partition blocks_;
+  Partition stripes_;
+  Partition chunks_;
+  std::array<int64_t, ForwardTiling::kMostBlockPixels> places_;
+  Prefetcher next_;
+};
+
+void run_forward_task(const ForwardTiling& plan, const Source& source, const float* filter, const Epilogue& epilogue,
+                      float* scratch, int thread) {
+  ForwardTask(plan, source, filter, epilogue, scratch, thread).run();
+}
+
+int64_t tile_columns() { return kPanel; }
+bool has_pairs() { return kHasPairs; }
+
+}  // namespace
+}  // namespace cnnbench::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cnnbench::cpu {
+
+HWY_EXPORT(run_forward_task);
+HWY_EXPORT(tile_columns);
+HWY_EXPORT(has_pairs);
+
+int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(tile_columns)(); }
+bool can_multiply_pairs() { return HWY_DYNAMIC_DISPATCH(has_pairs)(); }
+
+void convolve(const ForwardTiling& plan, const Source& source, const float* packed_filter, const Epilogue& epilogue,
+              float* scratch) {
+  const auto run = HWY_DYNAMIC_POINTER(run_forward_task);
+  parallel_for(thread_count(), [&](Part part) {
+    if (part.index < plan.threads()) run(plan, source, packed_filter, epilogue, scratch, part.index);
+  });
+}
+
+}  // namespace cnnbench::cpu
+#endif

@@ -1,0 +1,34 @@
+#pragma once
+
+// Times the alternatives of one choice against each other, on random data of their real shape.
+
+#include "backend/program.h"
+
+namespace cnnbench {
+
+// One answer to a choice: the graph that it leads to, and the kernels for that.
+struct Option {
+  std::string name;
+  Graph graph;
+  KernelChoices choices;
+  double allowance = 1;  // It wins even if it is this many times slower.
+};
+
+class TimingHarness {
+ public:
+  explicit TimingHarness(Backend& backend) : backend_(&backend) {}
+
+  // Returns the name of the fastest option whose result agrees with the first option's. It skips options that do not
+  // fit in memory. Notices name the `subject`.
+  std::string fastest(const std::string& subject, const std::vector<Option>& options);
+
+ private:
+  // The memory is reused between races, as page faults cost more than a run.
+  Buffer memory_for(int64_t bytes);
+
+  Backend* backend_;
+  Buffer memory_;
+  int64_t memory_bytes_ = 0;
+};
+
+}  // namespace cnnbench

@@ -1,0 +1,100 @@
+#include "check/cases.h"
+
+#include "check/evaluate.h"
+#include "graph/passes.h"
+
+namespace cnnbench {
+namespace {
+
+using enum Padding;
+using B = CaseBuilder;
+
+const Case kCases[] = {
+    {"conv_pointwise", [](B& b) { return b.conv({2, 5, 5, 16}, 32, 1, 1, kSame); }},
+    {"conv_pointwise_strided", [](B& b) { return b.conv({2, 6, 7, 16}, 16, 1, 2, kSame); }},
+    {"conv_3x3", [](B& b) { return b.conv({2, 7, 7, 16}, 16, 3, 1, kSame); }},
+    {"conv_uneven_padding", [](B& b) { return b.conv({2, 8, 8, 8}, 8, 3, 2, kSame); }},
+    {"conv_stem", [](B& b) { return b.conv({2, 16, 16, 3}, 16, 7, 2, kSymmetric); }},
+    {"conv_stem_bias", [](B& b) { return b.bias(b.conv({2, 23, 19, 3}, 8, 11, 4, kValid)); }},
+    {"conv_stem_uneven_padding", [](B& b) { return b.conv({1, 10, 10, 3}, 8, 3, 2, kSame); }},
+    {"conv_leaves_an_edge_out", [](B& b) { return b.conv({1, 12, 13, 3}, 8, 5, 4, kValid); }},
+    {"conv_ragged_channels", [](B& b) { return b.conv({1, 5, 7, 17}, 19, 3, 1, kSame); }},
+    {"conv_1x7", [](B& b) { return b.conv({1, 5, 9, 8}, 8, {1, 7}, 1, kSame); }},
+    {"conv_depthwise", [](B& b) { return b.conv({2, 6, 6, 24}, 24, 3, 2, kSame, 24); }},
+    {"conv_depthwise_twice_each", [](B& b) { return b.conv({2, 5, 5, 8}, 16, 3, 1, kSame, 8); }},
+    {"conv_groups", [](B& b) { return b.conv({2, 6, 5, 32}, 64, 3, 1, kSame, 4); }},
+    {"conv_ragged_groups_bias", [](B& b) { return b.bias(b.conv({2, 7, 7, 6}, 15, 3, 2, kSame, 3)); }},
+    {"conv_bias", [](B& b) { return b.bias(b.conv({2, 4, 4, 8}, 19, 1, 1, kSame)); }},
+    {"conv_relu", [](B& b) { return b.relu(b.conv({2, 4, 4, 8}, 16, 3, 1, kSame)); }},
+    {"conv_bias_relu6",
+     [](B& b) { return b.relu(b.bias(b.conv({2, 5, 5, 32}, 24, 3, 1, kSame)), Activation::kRelu6); }},
+    {"dense_bias_relu", [](B& b) { return b.relu(b.bias(b.conv({3, 2, 3, 5}, 21, {2, 3}, 1, kValid, 1, true))); }},
+    {"dense_one_output", [](B& b) { return b.conv({3, 4, 4, 3}, 1, 4, 1, kValid, 1, true); }},
+    {"bias_add_relu", [](B& b) { return b.relu(b.residual(b.bias(b.input("x", {2, 3, 5, 37})))); }},
+    {"norm", [](B& b) { return b.norm({3, 4, 4, 16}); }},
+    {"norm_few_channels_many_rows", [](B& b) { return b.relu(b.norm({3, 17, 13, 3})); }},
+    {"norm_many_channels", [](B& b) { return b.relu(b.norm({5, 1, 2, 1043})); }},
+    {"norm_add", [](B& b) { return b.residual(b.norm({2, 3, 3, 24})); }},
+    {"norm_add_relu", [](B& b) { return b.relu(b.residual(b.norm({2, 5, 3, 21}))); }},
+    {"norm_add_relu_read_twice",
+     [](B& b) {
+       const Value y = b.relu(b.residual(b.norm({2, 5, 3, 40})));
+       return b.apply(Add{}, {y, b.relu(b.bias(y))});
+     }},
+    {"max_pool_overlapping", [](B& b) { return b.pool<MaxPool>({2, 8, 7, 19}, 3, 2, kSame); }},
+    {"max_pool_leaves_an_edge_out", [](B& b) { return b.pool<MaxPool>({1, 7, 7, 32}, 2, 2, kValid); }},
+    {"average_pool_padded", [](B& b) { return b.pool<AveragePool>({2, 5, 4, 19}, 3, 1, kSame); }},
+    {"average_pool_subsampling", [](B& b) { return b.pool<AveragePool>({2, 6, 6, 16}, 1, 2, kValid); }},
+    {"average_pool_global", [](B& b) { return b.pool<AveragePool>({3, 7, 7, 48}, 7, 1, kValid); }},
+    {"concat", [](B& b) { return b.apply(Concat{}, {b.input("x", {2, 3, 3, 5}), b.input("z", {2, 3, 3, 16})}); }},
+    {"concat_between_zeros", [](B& b) { return b.apply(Concat{3, 8}, {b.input("x", {2, 3, 3, 5})}); }},
+    {"lrn", [](B& b) { return b.apply(Lrn{}, {b.times_64(b.input("x", {2, 3, 3, 37}))}); }},
+    {"lrn_fewer_channels_than_its_window",
+     [](B& b) { return b.apply(Lrn{}, {b.times_64(b.input("x", {1, 2, 3, 3}))}); }},
+    {"dropout",
+     [](B& b) {
+       return b.apply(Dropout{0.8F, Random(1)},
+                      {b.input("x", {3, 1, 2, 21}), b.graph.load("position", {DType::kI64, {}})});
+     }},
+    {"cast", [](B& b) { return b.apply(Cast{b.dtype}, {b.weights("x", {1, 3, 5, 7})}); }},
+};
+
+}  // namespace
+
+Value CaseBuilder::conv(const Shape& shape, int64_t outputs, Extent size, int64_t stride, Padding padding,
+                        int64_t groups, bool dense) {
+  const Value x = input("x", shape);
+  const ConvolutionShape conv{{graph.type(x), size, stride, padding}, shape[3], outputs, groups, dense};
+  return apply(Convolution{conv}, {x, weights("filter", conv.filter_shape())});
+}
+
+Value CaseBuilder::norm(const Shape& shape, const Op& op) {
+  return apply(op, {input("x", shape), weights("gamma", {shape[3]}), weights("beta", {shape[3]})});
+}
+
+Value CaseBuilder::times_64(Value x) {
+  for (int i = 0; i < 6; ++i) x = apply(Add{}, {x, x});
+  return x;
+}
+
+std::span<const Case> gradient_cases() { return kCases; }
+
+Graph with_gradients(const Case& test, DType dtype, bool fused) {
+  CaseBuilder builder{dtype};
+  const Value y = test.build(builder);
+  Graph& graph = builder.graph;
+  graph.store(y, "y");
+  if (fused) fuse(graph);
+  Values inputs = inputs_of(graph.nodes());
+  std::erase_if(inputs, [&](Value input) { return is_integer(graph.type(input)); });
+  const Values gradients = add_gradients(graph, y, graph.load("dy", graph.type(y)), inputs);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    // The gradient is copied, as two inputs may share one, and only a gradient in work space can be computed in place.
+    const Value copy = graph.apply("copy", Cast{graph.type(gradients[i]).dtype}, {gradients[i]});
+    graph.store(copy, "d" + graph.name(inputs[i]));
+  }
+  if (fused) fuse(graph);
+  return graph;
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,266 @@
+#include "checkpoint/checkpoint.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include <absl/crc/crc32c.h>
+#include <fmt/ranges.h>
+
+#include "base/json.h"
+
+namespace cnnbench {
+namespace {
+
+using Json = nlohmann::json;
+
+constexpr int kFormatVersion = 1;
+constexpr const char* kVersionKey = "cnnbench_format";
+constexpr const char* kChecksumKey = "checksum";
+constexpr const char* kFingerprintKey = "data_fingerprint";
+
+// A folder's name need not be UTF-8.
+std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+Json describe(const Preprocessing& preprocessing) {
+  constexpr std::array kMethods{"tf1_nearest", "tf1_bilinear", "tf1_bicubic", "tf1_area", "pillow_bilinear"};
+  const int64_t side = preprocessing.image_size;
+  const int64_t resized = preprocessing.evaluation_size({side, side}).height;
+  return {{"channels", "RGB"},
+          {"resize_method", kMethods[static_cast<size_t>(preprocessing.resize.value_or(ResizeMethod::kBilinear))]},
+          {preprocessing.pipeline == Pipeline::kCifar ? "resize_both_sides" : "resize_shorter_side", resized},
+          {"center_crop", side},
+          {"pixel_range", {0, 255}},
+          {"mean", preprocessing.normalization.mean},
+          {"std", preprocessing.normalization.deviation}};
+}
+
+// It covers the content and not the layout, so that a file still passes after another library has rewritten it.
+class Checksum {
+ public:
+  explicit Checksum(const Metadata& metadata) {
+    for (const auto& [key, value] : metadata) {
+      if (key != kChecksumKey) add(fmt::format("{}={}\n", key, value));
+    }
+  }
+  void start_tensor(const std::string& name, const Shape& shape) {
+    add(fmt::format("{}[{}]\n", name, fmt::join(shape, ",")));
+  }
+  void add(std::string_view bytes) { crc_ = absl::ExtendCrc32c(crc_, bytes); }
+  std::string text() const { return fmt::format("crc32c:{:08x}", static_cast<uint32_t>(crc_)); }
+
+ private:
+  absl::crc32c_t crc_{0};
+};
+
+std::vector<std::string> parameter_names(const std::vector<Parameter>& parameters) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters) {
+    if (parameter.role != Parameter::Role::kFixed) names.push_back(parameter.name);
+  }
+  return names;
+}
+
+std::vector<std::string> slot_names(const std::vector<Parameter>& parameters, const Optimizer& optimizer) {
+  std::vector<std::string> names;
+  for (const Parameter& parameter : parameters) {
+    if (!parameter.is_trained()) continue;
+    for (const Optimizer::Slot& slot : optimizer.slots()) names.push_back(slot_name(parameter.name, slot.name));
+  }
+  return names;
+}
+
+std::vector<std::string> saved_names(const Config& config, const std::vector<Parameter>& parameters) {
+  std::vector<std::string> names = parameter_names(parameters);
+  std::ranges::move(slot_names(parameters, config.step.optimizer), std::back_inserter(names));
+  return names;
+}
+
+Metadata metadata_of(const Config& config, const Store& store, Position position, const Provenance& provenance) {
+  const auto& [kernels, fingerprint] = provenance;
+  Metadata metadata{{kVersionKey, std::to_string(kFormatVersion)},
+                    {"model", config.model->name},
+                    {"data_name", std::string(config.model->data_name)},
+                    {"classes", std::to_string(config.network.classes)},
+                    {"class_names", text_of(config.class_names)},
+                    {"flags", text_of(Json::parse(to_json(config.task_settings)))},
+                    {"preprocessing", text_of(describe(config.preprocessing))},
+                    {"run", text_of({{"real_data", config.data.has_value()},
+                                     {"init_weights", !config.init_weights.empty()},
+                                     {"global_batch", config.global_batch()}})},
+                    {"step", std::to_string(position.step)},
+                    {"examples", std::to_string(position.examples)},
+                    {"updates", std::to_string(store.get<int64_t>(kUpdates))},
+                    {"kernels", text_of({{"facts", kernels.facts}, {"choices", kernels.choices}})}};
+  if (fingerprint) metadata[kFingerprintKey] = std::to_string(*fingerprint);
+  if (config.step.scale_interval) {
+    metadata["loss_scale"] = text_of(store.get<float>(kLossScale));
+    metadata["loss_scale_good_steps"] = std::to_string(store.get<int64_t>(kGoodSteps));
+  }
+  return metadata;
+}
+
+// These return the text under a key, and that text parsed as JSON.
+const std::string& text_at(const SafetensorsFile& file, const char* key) {
+  const auto entry = file.metadata().find(key);
+  if (entry == file.metadata().end()) throw DamagedFile(file.path(), fmt::format("its metadata has no '{}'", key));
+  return entry->second;
+}
+
+template <class T>
+T value_at(const SafetensorsFile& file, const char* key, const char* pointer = "") {
+  const std::string& text = text_at(file, key);
+  try {
+    return parse_json(text).at(Json::json_pointer(pointer)).get<T>();
+  } catch (const std::exception&) {
+    throw DamagedFile(file.path(), fmt::format("its metadata has no valid '{}'", key));
+  }
+}
+
+}  // namespace
+
+void save_checkpoint(const std::filesystem::path& path, const Config& config, const Trainer& trainer, Position position,
+                     const Provenance& provenance, bool require_finite) {
+  const Store& store = trainer.store();
+  std::map<std::string, TensorToWrite> tensors;
+  for (const std::string& name : saved_names(config, trainer.parameters())) {
+    tensors[name] = {store.map().at(name).type, [&store, name](ByteSink sink) {
+                       store.for_each_chunk(name, [&](std::span<const float> values) { sink(bytes_of(values)); });
+                     }};
+  }
+
+  Metadata metadata = metadata_of(config, store, position, provenance);
+  Checksum checksum(metadata);
+  for (const auto& [name, tensor] : tensors) {
+    checksum.start_tensor(name, tensor.type.shape);
+    store.for_each_chunk(name, [&](std::span<const float> values) {
+      if (require_finite && !std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
+        throw Diverged(position.step, name);
+      }
+      checksum.add(bytes_of(values));
+    });
+  }
+  metadata[kChecksumKey] = checksum.text();
+  write_safetensors(path, metadata, tensors);
+}
+
+int64_t checkpoint_bytes(const Config& config, const Plan& plan) {
+  int64_t bytes = 0;
+  for (const std::string& name : saved_names(config, plan.parameters)) bytes += plan.store.at(name).type.bytes();
+  return bytes;
+}
+
+bool Checkpoint::is_one(const SafetensorsFile& file) { return file.metadata().contains(kVersionKey); }
+
+Checkpoint::Checkpoint(const std::filesystem::path& path) : file_(path) {
+  if (const auto version = value_at<int64_t>(file_, kVersionKey); version != kFormatVersion) {
+    verify();  // The number itself may be damaged.
+    throw UserError("{} has checkpoint format {}, and this release reads format {}. Use a later cnnbench.",
+                    path.string(), version, kFormatVersion);
+  }
+  model = text_at(file_, "model");
+  data_name = text_at(file_, "data_name");
+  classes = value_at<int64_t>(file_, "classes");
+  image_size = value_at<int64_t>(file_, "flags", "/image_size");
+  task_settings = value_at<Json::object_t>(file_, "flags");
+  resize_method = value_at<std::string>(file_, "preprocessing", "/resize_method");
+  class_names = value_at<std::vector<std::string>>(file_, "class_names");
+  has_seen_real_data = value_at<bool>(file_, "run", "/real_data");
+  if (file_.metadata().contains(kFingerprintKey)) data_fingerprint = value_at<uint64_t>(file_, kFingerprintKey);
+  position = {value_at<int64_t>(file_, "step"), value_at<int64_t>(file_, "examples")};
+  kernels = {value_at<Metadata>(file_, "kernels", "/facts"), value_at<KernelChoices>(file_, "kernels", "/choices")};
+}
+
+void Checkpoint::verify() const {
+  Checksum checksum(file_.metadata());
+  for (const auto& [name, entry] : file_.tensors()) {
+    if (entry.dtype != "F32") throw DamagedFile(file_.path(), name + " is not fp32");
+    checksum.start_tensor(name, entry.shape);
+    file_.read_bytes(name, [&](std::string_view piece) { checksum.add(piece); });
+  }
+  if (checksum.text() != text_at(file_, kChecksumKey)) throw DamagedFile(file_.path(), "it fails its checksum");
+}
+
+void Checkpoint::require_same_model(const Config& config) const {
+  if (model == config.model->name && data_name == config.model->data_name) return;
+  throw UserError("{} is a checkpoint of --model={} --data_name={}, but this run has --model={} --data_name={}.",
+                  file_.path().string(), model, data_name, config.model->name, config.model->data_name);
+}
+
+bool Checkpoint::has_same_classes(const Config& config) const {
+  return classes == config.network.classes &&
+         (class_names.empty() || config.class_names.empty() || text_of(class_names) == text_of(config.class_names));
+}
+
+void Checkpoint::require_same_task(const Config& config, std::optional<uint64_t> fingerprint) const {
+  require_same_model(config);
+  if (!has_same_classes(config)) {
+    throw UserError(
+        "{} was trained on {}. To start from its weights, give it as --init_weights, with a new --train_dir.",
+        file_.path().string(),
+        classes == config.network.classes
+            ? "classes with other names"
+            : fmt::format("{} classes, and this run has {}", classes, config.network.classes));
+  }
+  config.notice_changes(file_.path(), task_settings);
+  if (config.mode != Mode::kTrain) return;
+
+  // Each of these mistakes would overwrite good checkpoints with worthless ones.
+  const std::string path = file_.path();
+  if (has_seen_real_data && !config.data) {
+    throw UserError("{} was trained on real data, but this run has no --data_dir.", path);
+  }
+  if (value_at<bool>(file_, "run", "/init_weights") && config.init_weights.empty() && !config.rate.initial) {
+    throw UserError(
+        "{} is from fine-tuning, for which the model's own rate is far too high. Keep --init_weights in the command, "
+        "or give a rate.",
+        path);
+  }
+  if (data_fingerprint && data_fingerprint != fingerprint) {
+    print_notice(fmt::format(
+        "{} was trained on other examples. The training data has changed, so this epoch will repeat some and leave "
+        "out others.{}",
+        path, config.data && config.data->validation_split > 0 ? " Held-out pictures may have been trained on." : ""));
+  }
+  if (const auto batch = value_at<int64_t>(file_, "run", "/global_batch"); batch != config.global_batch()) {
+    print_notice(fmt::format(
+        "{} was trained at batch size {}. Its {} steps count as steps of {} towards --num_epochs and the schedule.",
+        path, batch, position.step, config.global_batch()));
+  }
+}
+
+void Checkpoint::load_tensor(const std::string& name, Store& store) const {
+  const auto entry = file_.tensors().find(name);
+  const TensorType& type = store.map().at(name).type;
+  if (entry == file_.tensors().end() || entry->second.shape != type.shape) {
+    throw UserError("{} has no {} of the shape {} that this run needs. It was trained with --image_size={}.",
+                    file_.path().string(), name, type.shape, image_size);
+  }
+  int64_t first = 0;
+  file_.read_bytes(name, [&](std::string_view piece) {
+    store.write(name, std::span(piece), first);
+    first += piece.size() / sizeof(float);
+  });
+}
+
+void Checkpoint::load_parameters(Trainer& trainer) const {
+  for (const std::string& name : parameter_names(trainer.parameters())) load_tensor(name, trainer.store());
+  trainer.parameters_changed();
+}
+
+void Checkpoint::load_training_state(const Config& config, Trainer& trainer) const {
+  Store& store = trainer.store();
+  const std::vector<std::string> slots = slot_names(trainer.parameters(), config.step.optimizer);
+  if (slots.empty() || file_.tensors().contains(slots[0])) {
+    for (const std::string& name : slots) load_tensor(name, store);
+    store.set(kUpdates, value_at<int64_t>(file_, "updates"));
+  } else {
+    print_notice(
+        fmt::format("{} was trained with another optimizer, so this one starts afresh.", file_.path().string()));
+  }
+  if (config.step.scale_interval && file_.metadata().contains("loss_scale")) {
+    store.set(kLossScale, value_at<float>(file_, "loss_scale"));
+    store.set(kGoodSteps, value_at<int64_t>(file_, "loss_scale_good_steps"));
+  }
+}
+
+}  // namespace cnnbench

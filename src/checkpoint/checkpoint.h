@@ -1,0 +1,85 @@
+#pragma once
+
+// Writes and reads one checkpoint file. docs/formats.md gives the format, which every later release must open.
+
+#include <optional>
+
+#include "config/config.h"
+#include "formats/safetensors.h"
+#include "step/trainer.h"
+
+namespace cnnbench {
+
+// How far training has come. The data's order and all random draws follow from `examples`.
+struct Position {
+  int64_t step = 0;
+  int64_t examples = 0;
+};
+
+// The tuner's choices, and the device and libraries that they were made for.
+struct TunedKernels {
+  std::map<std::string, std::string> facts;
+  KernelChoices choices;
+};
+
+// What a run determined at its start, and an exact resume needs.
+struct Provenance {
+  TunedKernels kernels;
+  std::optional<uint64_t> data_fingerprint;  // It identifies the training data. Release 0.2 stored none.
+};
+
+class Diverged : public UserError {
+ public:
+  Diverged(int64_t step, std::string_view what)
+      : UserError(
+            "training has diverged: {} is not finite at step {}. Nothing is saved from it; try a lower learning "
+            "rate.",
+            what, step) {}
+};
+
+// With `require_finite`, throws Diverged rather than save weights that are infinite or NaN.
+void save_checkpoint(const std::filesystem::path& path, const Config& config, const Trainer& trainer, Position position,
+                     const Provenance& provenance, bool require_finite);
+
+// Estimates the size of the file.
+int64_t checkpoint_bytes(const Config& config, const Plan& plan);
+
+class Checkpoint {
+ public:
+  // Reads the header alone. Throws DamagedFile, or a UserError if a later release wrote it.
+  explicit Checkpoint(const std::filesystem::path& path);
+
+  static bool is_one(const SafetensorsFile& file);
+
+  // Reads all of it, and throws DamagedFile unless it matches its checksum.
+  void verify() const;
+
+  // Both throw a UserError that names the difference. The second also reports smaller changes.
+  void require_same_model(const Config& config) const;
+  void require_same_task(const Config& config, std::optional<uint64_t> fingerprint) const;
+  bool has_same_classes(const Config& config) const;
+
+  void load_tensor(const std::string& name, Store& store) const;
+  void load_parameters(Trainer& trainer) const;
+  // The optimiser's state and the loss scale.
+  void load_training_state(const Config& config, Trainer& trainer) const;
+
+  const SafetensorsFile& file() const { return file_; }
+
+  std::string model;
+  std::string data_name;
+  int64_t classes;
+  int64_t image_size;
+  std::vector<std::string> class_names;  // One name for each output. It is empty if the data had no names.
+  bool has_seen_real_data;
+  std::optional<uint64_t> data_fingerprint;
+  nlohmann::json task_settings;
+  std::string resize_method;
+  Position position;
+  TunedKernels kernels;
+
+ private:
+  SafetensorsFile file_;
+};
+
+}  // namespace cnnbench

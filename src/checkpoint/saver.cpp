@@ -1,0 +1,44 @@
+#include "checkpoint/saver.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace cnnbench {
+
+Saver::Saver(const Config& config, const TrainDir& folder, const Trainer& trainer, Provenance provenance,
+             int64_t first_step, int64_t last_step)
+    : config_(&config),
+      folder_(&folder),
+      trainer_(&trainer),
+      provenance_(std::move(provenance)),
+      saved_step_(first_step),
+      previous_step_(first_step),
+      last_step_(last_step) {}
+
+void Saver::save_if_due(Position position) {
+  const SaveOptions& options = config_->saving;
+  const int64_t timed = position.step - config_->warmup_steps;
+  // In an asynchronous job the count may skip steps.
+  const int64_t before = std::max<int64_t>(std::exchange(previous_step_, position.step) - config_->warmup_steps, 0);
+  const bool by_steps = options.every_steps > 0 && timed / options.every_steps > before / options.every_steps;
+  const bool by_time = options.every_seconds > 0 && since_attempt_.seconds() >= options.every_seconds;
+  if ((!by_steps && !by_time) || position.step == last_step_) return;
+  try {
+    save(position);
+  } catch (const Diverged&) {
+    throw;
+  } catch (const UserError& error) {
+    print_notice(fmt::format("{} The earlier checkpoints stay, and training goes on.", error.what()));
+  }
+  since_attempt_ = {};
+}
+
+void Saver::save(Position position) {
+  if (position.step == saved_step_) return;
+  save_checkpoint(folder_->path_for(position.step), *config_, *trainer_, position, provenance_,
+                  config_->data.has_value());
+  saved_step_ = position.step;
+  folder_->tidy();
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,21 @@
+#pragma once
+
+// A staging buffer is host memory that is copied to a device while the device computes.
+
+#include <cstdint>
+#include <span>
+
+namespace cnnbench {
+
+// Fill the buffer, then call send(), and then deliver().
+class Staging {
+ public:
+  virtual ~Staging() = default;
+  virtual std::span<uint8_t> bytes() = 0;
+  // Any thread may call this. It returns once the device has a copy.
+  virtual void send() = 0;
+  // Puts that copy at a device address. Call it from the thread that runs the steps.
+  virtual void deliver(void* device) const = 0;
+};
+
+}  // namespace cnnbench

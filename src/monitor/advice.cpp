@@ -1,0 +1,27 @@
+#include "monitor/advice.h"
+
+#include <fmt/format.h>
+
+#include "results/verdict.h"
+
+namespace cnnbench {
+
+std::string advise(const Config& config, const RunRecord& record, const StepRecord& total, bool has_bf16) {
+  const std::string& bottleneck = record.efficiency.bottleneck;
+  if (bottleneck == "input" && config.data) return input_advice(total);
+  if (bottleneck == "communication") {
+    if (const std::optional<Straggler> straggler = find_straggler(record.ranks))
+      return fmt::format("Look at rank {}, which the others wait for.", straggler->rank);
+    return "Try a larger --batch_size, which sends gradients less often, or a faster link. 'cnnbench allreduce' times "
+           "this one.";
+  }
+  if (config.kernels != KernelSet::kTuned) return "Try --kernels=tuned, which fuses ops and picks the fastest kernels.";
+  if (bottleneck != "compute" && config.network.batch < 32)
+    return "Try a larger --batch_size, which does more work for each pass over the weights.";
+  if (has_bf16 && config.network.dtype == DType::kF32)
+    return "Try --precision=bf16, which this device computes faster and in half the memory.";
+  if (record.efficiency.fraction_of_peak >= 0.7) return "This device has little more to give. Try more of them.";
+  return "Try --profile, which shows the layers that fall short of the ceiling.";
+}
+
+}  // namespace cnnbench

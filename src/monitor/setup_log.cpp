@@ -1,0 +1,68 @@
+#include "monitor/setup_log.h"
+
+#include <fmt/ranges.h>
+
+#include "base/text.h"
+
+namespace cnnbench {
+
+void log_data(const Config& config, const Source* training, const Source* validation) {
+  if (!config.data) return;
+  constexpr size_t kNamesShown = 5;
+  std::string text;
+  if (training != nullptr) text += fmt::format("{} examples for training, ", training->size());
+  if (validation != nullptr) text += fmt::format("{} examples for evaluation, ", validation->size());
+  text += fmt::format("{} classes", config.network.classes);
+  if (const std::span names(config.data->class_names); !names.empty()) {
+    text += fmt::format(": {:?}{}", fmt::join(names.first(std::min(names.size(), kNamesShown)), ", "),
+                        names.size() > kNamesShown ? ", ..." : "");
+  }
+  log_field("Data", text);
+}
+
+void log_precision_and_kernels(const Config& config, const Backend& backend) {
+  std::map<std::string, std::string> facts = backend.facts();
+  const Platform& platform = *config.platform;
+  const Precision& precision = config.precision;
+  const bool native = backend.has_arithmetic_for(precision.dtype) && platform.has(precision);
+  log_field("Precision", native
+                             ? std::string(precision.name)
+                             : fmt::format("{0} asked for; this CPU has no {0} arithmetic, so it computes in fp32{1}",
+                                           precision.name, size_of(precision.dtype) == 2 ? " and stores 16 bits" : ""));
+  log_field("Kernels", platform.is_host ? fmt::format("{}, {}, {}", config.kernels, facts["instruction_set"],
+                                                      count_of(std::stoi(facts["threads"]), "thread"))
+                                        : fmt::format("{}, {}, {} {}", config.kernels, facts["gpu"], platform.library,
+                                                      facts[std::string(platform.library_fact)]));
+}
+
+void log_memory(const Plan& plan, int64_t available) {
+  log_field("Memory",
+            fmt::format("{} planned, {} available", format_bytes(plan.total_bytes()), format_bytes(available)));
+}
+
+void log_plan(const Config& config, const Plan& plan) {
+  const auto row = [](const auto& amount, std::string_view what) {
+    log_field("", fmt::format("{:>10}  {}", amount, what));
+  };
+  row(format_bytes(plan.workspace_bytes()), "activations and scratch space");
+  row(format_bytes(plan.store.bytes()), "weights, gradients, optimizer state and the batch");
+  row(format_bytes(plan.input_bytes), "input buffers");
+  row(format_bytes(plan.overhead_bytes), "the program");
+
+  for (const auto& [phase, program] : plan.programs) {
+    const std::span<const Launch> step = std::span(program.launches).subspan(program.prologue);
+    double flops = 0;
+    std::map<std::string, int> launches;
+    for (const Launch& launch : step) {
+      flops += launch.flops;
+      ++launches[fmt::format("{:<36} {}", launch.label, launch.kernel.name)];
+    }
+    const bool trains = phase == Phase::kTraining;
+    log_field(trains ? "Step" : "Inference",
+              fmt::format("{} launches, {:.2f} GFLOP an image; default kernels, before any tuning:", step.size(),
+                          flops / (trains ? config.network.batch : config.inference_batch()) / 1e9));
+    for (const auto& [kernel, count] : launches) row(count, kernel);
+  }
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,59 @@
+#include "ops/rules.h"
+
+namespace cnnbench {
+
+Types BatchNorm::infer(const InputTypes& in) const {
+  require_count(in, 3 + residual);
+  require_per_channel(in, {kGamma, kBeta}, in[kX].channels());
+  require(!residual || in[kResidual] == in[kX], "needs a residual of the same type as x");
+  return {in[kX], in[kGamma], in[kGamma]};
+}
+
+Gradients BatchNorm::gradients(GraphBuilder& graph, const Node& node, Value dy) const {
+  const bool needs_output = residual && activation != Activation::kNone;
+  Values inputs{dy, node[kX], node[kGamma], node[kBeta], node[kMean], node[kVariance]};
+  if (needs_output) inputs.push_back(node[kY]);
+  Gradients result = graph.add(node.layer, BatchNormGrad{epsilon, activation, needs_output}, inputs);
+  if (residual && !needs_output) result.push_back(dy);
+  return result;
+}
+
+Types BatchNormGrad::infer(const InputTypes& in) const {
+  require(residual || !summed, "takes two addends only with a residual");
+  require_count(in, 6 + residual + summed);
+  require_per_channel(in, {kGamma, kBeta, kMean, kVariance}, in[kDy].channels());
+  for (const In input : {kX, kY, kAddend})
+    require(!in.has(input) || in[input] == in[kDy], "needs activations and gradients of one type");
+  Types outputs{in[kDy], in[kGamma], in[kGamma]};
+  if (residual) outputs.push_back(in[kDy]);
+  return outputs;
+}
+
+Types UpdateMovingStatistics::infer(const InputTypes& in) const {
+  require_per_channel(in, {kMovingMean, kMovingVariance, kMean, kVariance}, in[kMean].channels());
+  return {in[kMovingMean], in[kMovingVariance]};
+}
+
+Exprs UpdateMovingStatistics::decompose(const Inputs<Expr>& in) const {
+  return {decay * in[kMovingMean] + (1 - decay) * in[kMean],
+          decay * in[kMovingVariance] + (1 - decay) * bessel_factor() * in[kVariance]};
+}
+
+Types BatchNormInference::infer(const InputTypes& in) const {
+  require_count(in, 5 + residual);
+  require(!residual || in[kResidual] == in[kX], "needs a residual of the same type as x");
+  require_per_channel(in, {kGamma, kBeta, kMean, kVariance}, in[kX].channels());
+  return {in[kX]};
+}
+
+Types FoldBatchNorm::infer(const InputTypes& in) const {
+  require_per_channel(in, {kGamma, kBeta, kMean, kVariance, in.has(kBias) ? kBias : kBeta}, in[kFilter].channels());
+  return {in[kFilter], in[kGamma]};
+}
+
+Exprs FoldBatchNorm::decompose(const Inputs<Expr>& in) const {
+  const Expr scale = in[kGamma] / sqrt(in[kVariance] + epsilon);
+  return {in[kFilter] * scale, in[kBeta] + scale * (in.has(kBias) ? in[kBias] - in[kMean] : 0 - in[kMean])};
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,81 @@
+#pragma once
+
+// Ops that normalise a tensor with its mean and variance. Variances are the biased ones.
+
+#include "ops/activation.h"
+#include "ops/value.h"
+
+namespace cnnbench {
+
+// y = activation(gamma * (x - mean) / sqrt(variance + epsilon) + beta + residual), with the mean and variance of each
+// channel in this batch.
+struct BatchNorm {
+  static constexpr In kX{0}, kGamma{1}, kBeta{2}, kResidual{3};
+  static constexpr Out kY{0}, kMean{1}, kVariance{2};
+
+  float epsilon;
+  bool residual = false;
+  Activation activation = Activation::kNone;
+
+  std::string_view label() const { return "FusedBatchNormV3"; }
+  Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
+};
+
+// It computes the activation's input again from x, so y need not be kept.
+struct BatchNormGrad {
+  static constexpr In kDy{0}, kX{1}, kGamma{2}, kBeta{3}, kMean{4}, kVariance{5}, kY{6}, kAddend{7};
+  static constexpr Out kDx{0}, kDgamma{1}, kDbeta{2}, kDresidual{3};
+
+  float epsilon;
+  Activation activation = Activation::kNone;
+  bool residual = false;  // After a residual, x is not enough. The op then reads kY, and also writes kDresidual.
+  bool summed = false;    // With a residual only: the gradient of y is kDy + kAddend.
+
+  std::string_view label() const { return "FusedBatchNormGradV3"; }
+  Types infer(const InputTypes& in) const;
+  Overwrites overwrites() const { return residual ? Overwrites{{kX, kDx}, {kDy, kDresidual}} : Overwrites{{kDy, kDx}}; }
+};
+
+struct UpdateMovingStatistics {
+  static constexpr In kMovingMean{0}, kMovingVariance{1}, kMean{2}, kVariance{3};
+  static constexpr Out kNewMean{0}, kNewVariance{1};
+
+  double decay;
+  int64_t samples;  // The number of samples in each mean.
+
+  // The moving variance is the unbiased one.
+  double bessel_factor() const { return samples > 1 ? samples / (samples - 1.0) : 1; }
+
+  std::string_view label() const { return "AssignMovingAvg"; }
+  Types infer(const InputTypes& in) const;
+  Exprs decompose(const Inputs<Expr>& in) const;
+};
+
+// A BatchNorm with given statistics.
+struct BatchNormInference {
+  static constexpr In kX{0}, kGamma{1}, kBeta{2}, kMean{3}, kVariance{4}, kResidual{5};
+  static constexpr Out kY{0};
+
+  float epsilon;
+  Activation activation = Activation::kNone;
+  bool residual = false;
+
+  std::string_view label() const { return "FusedBatchNormV3"; }
+  Types infer(const InputTypes& in) const;
+  Overwrites overwrites() const { return {{kX, kY}}; }
+};
+
+// Gives the weights of one convolution that does the work of a convolution and a BatchNormInference.
+struct FoldBatchNorm {
+  static constexpr In kFilter{0}, kGamma{1}, kBeta{2}, kMean{3}, kVariance{4}, kBias{5};
+  static constexpr Out kNewFilter{0}, kNewBias{1};
+
+  float epsilon;
+
+  std::string_view label() const { return "FoldBatchNorm"; }
+  Types infer(const InputTypes& in) const;
+  Exprs decompose(const Inputs<Expr>& in) const;
+};
+
+}  // namespace cnnbench

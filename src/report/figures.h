@@ -1,0 +1,36 @@
+#pragma once
+
+// Formats numbers in the same way for all parts of a report.
+
+#include <cmath>
+
+#include <fmt/format.h>
+
+#include "report/read/setup.h"
+#include "results/statistics.h"
+
+namespace cnnbench {
+
+// Shows three or more digits, and no exponent unless the value is huge.
+inline std::string figure_text(double value) {
+  const double size = std::abs(value);
+  if (size >= 1e9 || std::isnan(value)) return fmt::format("{:.3g}", std::isnan(value) ? size : value);
+  const int decimals = size >= 10000 ? 0 : size >= 1000 ? 1 : size >= 1 ? 2 : 3;
+  return fmt::format("{:.{}f}", value, decimals);
+}
+inline std::string percent_text(double share) { return fmt::format("{:.0f}%", 100 * share); }
+// The confidence interval of two erratic runs can end at 1e28.
+inline std::string factor_text(double ratio) { return ratio < 1 ? fmt::format("{:.2f}", ratio) : figure_text(ratio); }
+inline std::string ratio_text(double ratio) { return factor_text(ratio) + "x"; }
+inline std::string milliseconds_text(double seconds) { return fmt::format("{:.3f}", 1e3 * seconds); }
+
+inline double mean_rate(const Setup& setup) { return mean_of(setup.rates()); }
+
+// Returns the run with the median rate, which represents the set-up.
+inline const RunRecord& typical_run(const Setup& setup) {
+  const double median = quantile(setup.rates(), 0.5);
+  return *std::ranges::min_element(setup.runs, {},
+                                   [&](const RunRecord& run) { return std::abs(run.images_per_sec - median); });
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,118 @@
+#include <algorithm>
+#include <utility>
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_replace.h>
+#include <absl/strings/strip.h>
+#include <fmt/ranges.h>
+
+#include "base/lists.h"
+#include "report/page/document.h"
+
+namespace cnnbench {
+namespace {
+
+// Puts the text on one line, and removes terminal control characters.
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, absl::ascii_iscntrl, ' ');
+  return text;
+}
+
+std::string markdown_text(const std::string& text) {
+  return absl::StrReplaceAll(
+      printable(text),
+      {{"\\", "\\\\"}, {"|", "\\|"}, {"<", "&lt;"}, {"&", "&amp;"}, {"*", "\\*"}, {"`", "\\`"}, {"[", "\\["}});
+}
+
+std::vector<std::string> shown_titles(const Table& table) {
+  return vector_of(table.titles, [](const std::string& title) { return std::string(absl::StripPrefix(title, ">")); });
+}
+
+std::string aligned(const Table& table) {
+  std::vector<std::vector<std::string>> rows = table.rows;
+  rows.insert(rows.begin(), shown_titles(table));
+  std::vector<size_t> widths(table.titles.size());
+  const auto width_of = [](const std::string& text) {
+    return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+  };
+  for (const auto& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max<size_t>(widths[i], width_of(row[i]));
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t i = 0; i < row.size(); ++i) {
+      const std::string gap(widths[i] - width_of(row[i]), ' ');
+      line += "  " + (table.titles[i].starts_with('>') ? gap + printable(row[i]) : printable(row[i]) + gap);
+    }
+    text += fmt::format("{}\n", absl::StripTrailingAsciiWhitespace(line));
+  }
+  return text;
+}
+
+std::string markdown_table(const Table& table) {
+  const auto line = [](const std::vector<std::string>& cells) {
+    return fmt::format("| {} |\n", fmt::join(vector_of(cells, markdown_text), " | "));
+  };
+  const auto rule_of = [](const std::string& title) -> std::string { return title.starts_with('>') ? "---:" : "---"; };
+  std::string text = line(shown_titles(table)) + line(vector_of(table.titles, rule_of));
+  for (const auto& row : table.rows) text += line(row);
+  return text;
+}
+
+std::string csv_cell(std::string text, bool is_number) {
+  const std::string_view start = absl::StripLeadingAsciiWhitespace(text);
+  if (!is_number && start.find_first_of("=+-@") == 0) text.insert(0, "'");
+  if (text.find_first_of("\",;\t\r\n") == std::string::npos) return text;
+  return '"' + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + '"';
+}
+
+}  // namespace
+
+std::string to_text(const Document& document) {
+  std::string text;
+  for (const auto& [title, blocks, is_folded] : document.sections) {
+    if (!blocks.empty() && !text.empty())
+      text += fmt::format("\n{}\n{}\n", printable(title), std::string(title.size(), '-'));
+    for (bool has_table = false; const Block& block : blocks) {
+      if (const auto* table = std::get_if<Table>(&block))
+        text += (std::exchange(has_table, true) ? "\n" : "") + aligned(*table);
+      if (const auto* paragraph = std::get_if<Paragraph>(&block)) {
+        const char* lead = paragraph->tone == Paragraph::kWarning                             ? "Warning: "
+                           : paragraph->tone == Paragraph::kFault                             ? "FAULT: "
+                           : paragraph->tone == Paragraph::kHeading && !text.ends_with("-\n") ? "\n"
+                                                                                              : "";
+        text += lead + printable(paragraph->text) + "\n";
+      }
+    }
+  }
+  return text;
+}
+
+std::string to_markdown(const Document& document) {
+  std::string text = fmt::format("# {}\n", markdown_text(document.title));
+  for (const auto& [title, blocks, is_folded] : document.sections) {
+    if (!blocks.empty()) text += fmt::format("\n## {}\n", markdown_text(title));
+    for (const Block& block : blocks) {
+      if (const auto* table = std::get_if<Table>(&block)) text += "\n" + markdown_table(*table);
+      if (const auto* paragraph = std::get_if<Paragraph>(&block)) {
+        text += fmt::format("\n{}{}\n", paragraph->tone == Paragraph::kWarning ? "**Warning:** " : "",
+                            markdown_text(paragraph->text));
+      }
+    }
+  }
+  return text;
+}
+
+std::string to_csv(const Table& table) {
+  std::string text;
+  const auto add_row = [&](const std::vector<std::string>& row, bool is_titles) {
+    for (size_t i = 0; i < row.size(); ++i)
+      text += csv_cell(row[i], !is_titles && table.titles[i].starts_with('>')) + (i + 1 < row.size() ? "," : "\n");
+  };
+  add_row(shown_titles(table), true);
+  for (const auto& row : table.rows) add_row(row, false);
+  return text;
+}
+
+}  // namespace cnnbench

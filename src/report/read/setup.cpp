@@ -1,0 +1,62 @@
+#include "report/read/setup.h"
+
+#include <algorithm>
+
+#include "base/lists.h"
+#include "base/text.h"
+#include "report/read/op_names.h"
+
+namespace cnnbench {
+
+std::vector<double> Setup::rates() const { return vector_of(runs, &RunRecord::images_per_sec); }
+
+int64_t Setup::devices() const {
+  const auto batch = config.find("batch_size");
+  const int64_t* each = batch == config.end() ? nullptr : std::get_if<int64_t>(&batch->second);
+  return each != nullptr && *each > 0 && !runs.empty() ? std::max<int64_t>(runs[0].global_batch / *each, 1) : 1;
+}
+
+std::optional<std::string> Setup::trait(const std::string& key) const {
+  if (key == "source") return source;
+  if (key == "variant") return variant;
+  if (key == "folder") return folder ? std::optional(folder->empty() ? "." : folder->string()) : std::nullopt;
+  if (key == "batch_size" && takes_largest_batch) return "max";
+  if (key == "devices") return runs.empty() ? std::nullopt : std::optional(std::to_string(devices()));
+  if (key == "data") {
+    const std::optional<std::string> folder = trait("data_dir");
+    return folder ? std::optional<std::string>(folder->empty() ? "synthetic" : "real") : std::nullopt;
+  }
+  for (const Settings* settings : {&config, &system, environment ? &*environment : &config}) {
+    if (const auto found = settings->find(key); found != settings->end()) return setting_text(found->second);
+  }
+  const bool is_variable = !key.empty() && key[0] >= 'A' && key[0] <= 'Z';
+  return is_variable && environment ? std::optional<std::string>("") : std::nullopt;
+}
+
+bool is_incidental(std::string_view flag) {
+  constexpr std::string_view kFlags[] = {"result_file", "trace_file",        "train_dir",         "eval_dir",
+                                         "logits_file", "benchmark_log_dir", "benchmark_test_id", "display_every",
+                                         "profile",     "tf_random_seed"};
+  return std::ranges::count(kFlags, flag) > 0;
+}
+
+Setup setup_of(std::vector<RunRecord> runs, Framework framework) {
+  const RunRecord& first = runs[0];
+  Setup setup{.framework = framework, .config = first.config, .system = first.system};
+  if (!first.command.empty() || !first.environment.empty()) setup.environment = first.environment;
+  if (!first.command.empty()) {
+    std::vector<std::string> words;
+    for (const auto& [name, value] : first.environment) words.push_back(name + "=" + setting_text(value));
+    words.insert(words.end(), first.command.begin(), first.command.end());
+    setup.command = shell_line(words);
+  }
+  const auto profiled = std::ranges::count_if(runs, [](const RunRecord& run) { return !run.ops.empty(); });
+  for (const RunRecord& run : runs) {
+    for (const OpRecord& op : run.ops)
+      setup.ops.push_back({op.op, class_of_op(op.op), op.layer, op.seconds / profiled});
+  }
+  setup.runs = std::move(runs);
+  return setup;
+}
+
+}  // namespace cnnbench

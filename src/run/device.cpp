@@ -1,0 +1,70 @@
+#include "run/device.h"
+
+#include <cstdlib>
+
+#include "base/cores.h"
+#include "base/host.h"
+#include "base/parallel.h"
+#include "base/text.h"
+
+namespace cnnbench {
+namespace {
+
+// Ranks take their host's GPUs in turn, unless each rank sees only its own GPU.
+int device_index(const Config& config, const ReplicaPlacement& place, int index_in_process) {
+  if (config.platform->is_host) return place.index_on_host;
+  const int count = config.platform->count();
+  const bool is_rank = config.job.launcher || config.job.has_one_device;
+  const int needed = is_rank ? place.on_host : config.job.replicas_in_process;
+  if (is_rank && count == 1) return 0;
+  if (needed > count) throw UserError("{} replicas need a GPU each, but {} has only {}.", needed, host_name(), count);
+  return is_rank ? place.index_on_host : index_in_process;
+}
+
+ThreadOptions share_out_cores(const Config& config, const ReplicaPlacement& place) {
+  // OMP_NUM_THREADS is for each replica, and a quota is for all that share the cores.
+  const int usable = usable_cores() / (std::getenv("OMP_NUM_THREADS") == nullptr ? place.sharers : 1);
+  int cores = std::max(place.sharers > 1 ? std::min<int>(usable, place.cores.size()) : usable, 1);
+  // A thread that loses its core to the transfers delays all the others. So with enough cores, one is left for
+  // transfers.
+  constexpr int kPlenty = 16;
+  if (config.step.exchanges && cores >= kPlenty) --cores;
+  ThreadOptions threads = config.threads;
+  if (threads.compute == 0) threads.compute = std::max(cores - (config.data ? threads.decoding : 0), 1);
+  // A GPU's step needs one thread, so the other cores decode pictures.
+  if (threads.decoding == 0)
+    threads.decoding = config.platform->is_host ? std::max(cores - threads.compute, 0) : std::max(cores - 1, 1);
+  return threads;
+}
+
+// Threads that take turns on a core wait for each other in every parallel loop.
+void warn_of_crowded_cores(int threads) {
+  const int cores = count_cores_of_pool();
+  if (cores >= threads) return;
+  print_notice(fmt::format(
+      "warning: {} threads share {}, which is slow. {}, or give --num_intra_threads={}.", threads,
+      count_of(cores, "core"),
+      openmp_binds_threads() ? "Unset OMP_PROC_BIND, OMP_PLACES and GOMP_CPU_AFFINITY" : "Let the run use more cores",
+      cores));
+}
+
+}  // namespace
+
+Device::Device(const Config& config, const ReplicaPlacement& place, int index_in_process)
+    : platform(config.platform),
+      index(device_index(config, place, index_in_process)),
+      threads(share_out_cores(config, place)) {
+  if (place.sharers > 1 && openmp_binds_threads()) {
+    throw UserError(
+        "OMP_PROC_BIND, OMP_PLACES or GOMP_CPU_AFFINITY would put this host's {} replicas on the same cores. Unset "
+        "them: each replica binds itself.",
+        place.sharers);
+  }
+  if (place.sharers > 1 && threads.compute <= std::ssize(place.cores)) bind_to_cores(place.cores);
+  set_thread_count(threads.compute);
+  if (platform->is_host && index == 0) warn_of_crowded_cores(threads.compute);
+  backend = platform->open({index, config.kernels, config.precision.is_tf32});
+  available_bytes = backend->available_bytes() / (platform->is_host ? place.on_host : 1);
+}
+
+}  // namespace cnnbench

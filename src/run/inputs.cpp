@@ -1,0 +1,37 @@
+#include "run/inputs.h"
+
+namespace cnnbench {
+
+void Sources::open(const Config& config) {
+  std::call_once(opened, [&] {
+    if (config.data && config.mode != Mode::kEvaluate) training = open_source(*config.data, Split::kTraining);
+    if (config.data && config.evaluates()) validation = open_source(*config.data, Split::kValidation);
+  });
+}
+
+int64_t examples_in(const Config& config, const Source* source, Split split) {
+  if (source != nullptr) return source->size();
+  if (config.data_name == "flowers") return split == Split::kTraining ? 6149 : 1020;
+  if (config.data_name == "cifar10") return split == Split::kTraining ? 50'000 : 10'000;
+  return split == Split::kTraining ? 1'281'167 : 50'000;
+}
+
+LoaderOptions loader_options(const Config& config, const Device& device, int64_t batch, int rank) {
+  LoaderOptions options{.batch = batch,
+                        .preprocessing = config.preprocessing,
+                        .share = {rank, config.job.replicas()},
+                        .private_threads = device.threads.decoding};
+  if (config.network.from_bytes)
+    options.make_staging = [&backend = *device.backend](int64_t bytes) { return backend.make_staging(bytes); };
+  return options;
+}
+
+std::unique_ptr<Input> open_input(const Config& config, const Source* source, const LoaderOptions& options,
+                                  Random random) {
+  if (source != nullptr) return std::make_unique<Loader>(*source, options, random);
+  return make_synthetic_input(
+      {options.batch, config.network.image_size, config.network.classes, options.first_position, options.share},
+      random);
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,15 @@
+#pragma once
+
+// Chooses a run's kernels: those of its checkpoint, those in the tuner's cache, or those that the tuner finds now.
+
+#include "checkpoint/checkpoint.h"
+#include "run/device.h"
+
+namespace cnnbench {
+
+// Compiles `plan` again with the fastest kernels, unless they would need too much memory. All members of the team must
+// call it. Among replicas with identical devices, the first tunes and the others follow. `checkpoint` may be null.
+TunedKernels choose_kernels(KernelSet kernels, const Device& device, Team& team, const Checkpoint* checkpoint,
+                            Plan& plan);
+
+}  // namespace cnnbench

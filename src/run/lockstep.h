@@ -1,0 +1,44 @@
+#pragma once
+
+// Keeps a team of replicas in step, and their state identical. All members of the team must call each function.
+
+#include "comm/team.h"
+#include "step/trainer.h"
+
+namespace cnnbench {
+
+// Throws Interrupted in all replicas if any has received a signal.
+void stop_if_any_is_interrupted(Team& team);
+
+struct JointStep {
+  StepResult result;  // It covers the examples of all replicas.
+  StepRecord times;   // The times of this replica.
+  Batch batch;        // The batch of this replica.
+  Interval input_wait;
+};
+
+// Feeds the next batch and calls `run`. If any replica's input fails, none runs, and the first throws its UserError.
+// With `heeds_signals`, a signal stops them in the same way.
+JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input, absl::FunctionRef<StepResult()> run,
+                        bool heeds_signals = true);
+
+// These copy the first replica's values to the others.
+void share_statistics(Team& team, Trainer& trainer);
+void share_parameters(Team& team, Trainer& trainer);
+void share_training_state(Team& team, Trainer& trainer);
+
+// Lends the first replica's parameters to the others, which keep a copy of their own.
+class BorrowedParameters {
+ public:
+  BorrowedParameters(Team& team, Trainer& trainer);
+  void give_back();
+
+ private:
+  Trainer* trainer_;
+  std::map<std::string, std::vector<float>> own_;
+};
+
+// Counts the distinct examples that the inputs of all replicas skipped.
+int64_t count_skipped(Team& team, const Input& input);
+
+}  // namespace cnnbench

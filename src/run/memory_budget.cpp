@@ -1,0 +1,101 @@
+#include "run/memory_budget.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "results/step_history.h"
+#include "run/inputs.h"
+
+namespace cnnbench {
+namespace {
+
+Plan plan_for_batch(Config config, const Device& device, int64_t batch) {
+  config.network.batch = batch;
+  Plan plan = make_plan(config.plan_options(), *device.backend, {});
+  const bool is_host = device.platform->is_host;
+  for (const auto& [phase, phase_batch] : plan.options.batches) {
+    if (config.data) {
+      plan.input_bytes += Loader::planned_bytes(loader_options(config, device, phase_batch));
+    } else if (is_host) {
+      plan.input_bytes += plan.store.at(in_phase(phase, kImages)).type.bytes();
+    }
+  }
+  if (!is_host) return plan;
+  if (config.duration) plan.input_bytes += 2 * plan.store.bytes();  // A soak keeps two copies of the store.
+  if (config.mode == Mode::kTrain && config.evaluates() && !config.update.is_shared)
+    plan.input_bytes += plan.store.at(kWeights).type.bytes();  // See BorrowedParameters.
+  plan.overhead_bytes += StepHistory::planned_bytes(config.epochs ? kEndless : config.timed_steps);
+  return plan;
+}
+
+// Memory is close to linear in the batch, which makes for good guesses.
+class MemoryModel {
+ public:
+  MemoryModel(const Config& config, const Device& device) : config_(&config), device_(&device) {
+    const int64_t small = bytes(kSmallBatch);
+    per_example_ = std::max<int64_t>((bytes(2 * kSmallBatch) - small) / kSmallBatch, 1);
+    fixed_ = small - kSmallBatch * per_example_;
+  }
+
+  int64_t estimate(int64_t batch) const { return fixed_ + batch * per_example_; }
+
+  // Searches [0, too_large).
+  int64_t largest_batch_within(int64_t available, int64_t too_large) const {
+    int64_t fits = 0;
+    int64_t guess = (available - fixed_) / per_example_;
+    while (fits + 1 < too_large) {
+      guess = std::clamp(guess, fits + 1, too_large - 1);
+      const int64_t spare = available - bytes(guess);
+      (spare >= 0 ? fits : too_large) = guess;
+      guess += spare / per_example_;
+    }
+    return fits;
+  }
+
+ private:
+  static constexpr int64_t kSmallBatch = 32;
+
+  int64_t bytes(int64_t batch) const { return plan_for_batch(*config_, *device_, batch).total_bytes(); }
+
+  const Config* config_;
+  const Device* device_;
+  int64_t per_example_;
+  int64_t fixed_;
+};
+
+}  // namespace
+
+Plan plan_within_memory(const Config& config, const Device& device) {
+  const int64_t batch = config.network.batch, available = device.available_bytes;
+  // Libraries overflow on huge shapes, so if the pictures alone do not fit, the batch's memory is only estimated.
+  const int64_t image_bytes = config.network.image_size * config.network.image_size * 3 * sizeof(float);
+  if (config.evaluation.batch) {  // Checks inference first, as if it were a separate run.
+    Config alone = config;
+    alone.mode = Mode::kEvaluate;
+    alone.network.batch = config.inference_batch();
+    alone.evaluation.batch.reset();
+    plan_within_memory(alone, device);
+  }
+  std::optional<int64_t> needed;
+  try {
+    if (batch <= available / image_bytes) {
+      Plan plan = plan_for_batch(config, device, batch);
+      if (plan.total_bytes() <= available) return plan;
+      needed = plan.total_bytes();
+    }
+  } catch (const NoKernel&) {
+    if (MemoryModel(config, device).estimate(batch) <= available) throw;
+  }
+
+  const MemoryModel memory(config, device);
+  const int64_t largest = memory.largest_batch_within(available, batch);
+  throw OutOfMemory(fmt::format("{} at batch size {} needs {}, but only {} is available", config.model->name, batch,
+                                format_bytes(needed.value_or(memory.estimate(batch))), format_bytes(available)),
+                    largest > 0 ? fmt::format("The largest that fits is --{}batch_size={}.",
+                                              config.mode == Mode::kEvaluate ? "eval_" : "", largest)
+                                : "No batch size fits.");
+}
+
+}  // namespace cnnbench

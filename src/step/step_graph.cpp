@@ -1,0 +1,148 @@
+#include "step/step_graph.h"
+
+#include <ranges>
+
+#include "graph/memory_plan.h"
+#include "graph/passes.h"
+#include "step/exchange.h"
+
+namespace cnnbench {
+namespace {
+
+// What the passes work on.
+struct Step {
+  Network& network;
+  Phase phase;
+  const StepOptions& options;
+  const Backend& backend;
+  const KernelChoices& choices;
+  StoreMap& store;
+  Graph& graph = network.graph;
+
+  // A pass leaves these for later ones.
+  Value backward_scale;
+  Value update_scale;
+  Value dlogits;
+  std::vector<Segment> segments;
+  KernelChoices rewrites;
+};
+
+// Returns the loss scale times a stored factor, which is left out if it is 1.
+Value scale_times(Graph& graph, const std::string& name, float factor) {
+  const Value scale = graph.load(kLossScale, {DType::kF32, {}});
+  if (factor == 1) return scale;
+  const Value product = graph.apply("loss_scale", Cast{DType::kF32}, {scale, graph.load(name, {DType::kF32, {}})});
+  graph.store(product, name + "/times_loss_scale");  // It may be read in another stage.
+  return product;
+}
+
+// Returns the trained parameters in the order that the backward pass finishes their gradients.
+auto trained_parameters(const Network& network) {
+  return network.parameters | std::views::reverse | std::views::filter(&Parameter::is_trained);
+}
+
+void add_loss(Step& step) {
+  Graph& graph = step.graph;
+  const Value logits = step.network.logits;
+  const bool trains = step.phase == Phase::kTraining;
+  graph.store(logits, in_phase(step.phase, kLogits));
+  Values inputs{logits, graph.load(in_phase(step.phase, kLabels), {DType::kI32, {graph.type(logits).rows()}})};
+  if (trains) inputs.push_back(step.backward_scale = scale_times(graph, kBackwardShare, step.options.backward_share));
+  graph.add("loss", SoftmaxLoss{trains ? step.options.label_smoothing : 0}, inputs);
+  graph.store(graph.nodes().back()[SoftmaxLoss::kScores], in_phase(step.phase, kScores));
+  step.dlogits = graph.nodes().back()[SoftmaxLoss::kDlogits];
+}
+
+void fuse_ops(Step& step) {
+  if (step.backend.wants_fusion()) fuse(step.graph);
+}
+
+void fold_norms(Step& step) {
+  if (step.backend.wants_fusion()) fold_batch_norms(step.graph);
+}
+
+void add_backward_pass(Step& step) {
+  Values sources;
+  for (const Parameter& parameter : trained_parameters(step.network)) sources.push_back(parameter.value);
+  const Values gradients = add_gradients(step.graph, step.network.logits, step.dlogits, sources);
+  for (size_t i = 0; i < sources.size(); ++i)
+    step.graph.store(gradients[i], gradient_name(step.graph.name(sources[i])));
+  remove_dead_nodes(step.graph);
+}
+
+// Makes each trained parameter, its gradient and its slots views into the flat arenas.
+void lay_out_arenas(Step& step) {
+  int64_t size = 0;
+  for (const Parameter& parameter : trained_parameters(step.network)) {
+    const TensorType type = step.graph.type(parameter.value);
+    step.segments.push_back(
+        {size, type.elements(), parameter.role == Parameter::Role::kWeight, parameter.shape.size() > 1});
+    size += round_up(type.bytes(), kAlignment) / size_of(type.dtype);
+  }
+  StoreMap& store = step.store;
+  const std::vector<Optimizer::Slot> slots = step.options.optimizer.slots();
+  for (const char* arena : {kWeights, kGradients}) store.add(arena, {DType::kF32, {size}});
+  store.add(kSlots, {DType::kF32, {std::ssize(slots), size}});
+  store.add(kPosition, {DType::kI64, {}});  // The trainer sets it even where no dropout reads it.
+  for (auto segment = step.segments.begin(); const Parameter& parameter : trained_parameters(step.network)) {
+    const int64_t offset = segment++->offset;
+    store.add_view(parameter.name, parameter.shape, kWeights, offset);
+    store.add_view(gradient_name(parameter.name), parameter.shape, kGradients, offset);
+    for (int64_t slot = 0; slot < std::ssize(slots); ++slot)
+      store.add_view(slot_name(parameter.name, slots[slot].name), parameter.shape, kSlots, slot * size + offset);
+  }
+}
+
+void exchange_gradients(Step& step) {
+  step.graph.begin_stage(Stage::kExchange);
+  step.update_scale = scale_times(step.graph, kGradientDivisor, step.options.gradient_divisor);
+  if (!step.options.exchanges) return;
+  const Collective* collective = step.backend.collective;
+  add_exchange(step.graph, step.store, collective == nullptr || collective->is_queued(),
+               step.options.is_compact ? std::optional(step.backward_scale) : std::nullopt);
+}
+
+void add_update(Step& step) {
+  Graph& graph = step.graph;
+  graph.begin_stage(Stage::kUpdate);
+  const auto arena = [&](const char* name) { return graph.load(name, step.store.at(name).type); };
+  const auto store_all = [&](const Values& values, const std::vector<const char*>& names) {
+    for (size_t i = 0; i < names.size(); ++i) graph.store(values[i], names[i]);
+  };
+  Values inputs{arena(kWeights),
+                arena(kGradients),
+                arena(kSlots),
+                graph.load(kLearningRate, {DType::kF32, {}}),
+                graph.load(kUpdates, {DType::kI64, {}}),
+                step.update_scale};
+  const std::optional<int64_t> interval = step.options.scale_interval;
+  if (interval) inputs.push_back(graph.apply("loss_scale", AllFinite{}, {arena(kGradients)}));
+  store_all(graph.add("optimizer", ApplyGradients{step.options.optimizer, step.segments}, inputs),
+            {kWeights, kSlots, kUpdates, kL2Loss});
+  if (!interval) return;
+  const Values state{graph.load(kLossScale, {DType::kF32, {}}), graph.load(kGoodSteps, {DType::kI64, {}}),
+                     inputs.back()};
+  store_all(graph.add("loss_scale", UpdateLossScale{*interval}, state), {kLossScale, kGoodSteps});
+}
+
+void make_chosen_rewrites(Step& step) { step.rewrites = apply_rewrites(step.graph, step.backend, step.choices); }
+
+// Fusion comes before the backward pass, so that a fused op's own rule gives its gradient. It comes again for the sums
+// that the backward pass makes.
+using Passes = std::vector<void (*)(Step&)>;
+const Passes kTrainingPasses{add_loss,       fuse_ops,           add_backward_pass, fuse_ops,
+                             lay_out_arenas, exchange_gradients, add_update,        make_chosen_rewrites};
+const Passes kInferencePasses{add_loss, fuse_ops, fold_norms};
+
+}  // namespace
+
+Program compile_step(Network& network, Phase phase, const StepOptions& options, const Backend& backend,
+                     const KernelChoices& choices, StoreMap& store) {
+  Step step{network, phase, options, backend, choices, store};
+  for (const auto pass : phase == Phase::kTraining ? kTrainingPasses : kInferencePasses) pass(step);
+  Program program = compile(step.graph, backend, choices, store);
+  program.choices.merge(step.rewrites);
+  return program;
+}
+
+}  // namespace cnnbench

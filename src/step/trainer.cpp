@@ -1,0 +1,98 @@
+#include "step/trainer.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "backend/tuning/ceilings.h"
+
+namespace cnnbench {
+
+Trainer::Trainer(Backend& backend, const Plan& plan)
+    : backend_(&backend),
+      parameters_(plan.parameters),
+      store_(backend, plan.store),
+      workspace_bytes_(plan.workspace_bytes()),
+      workspace_(backend.allocate(workspace_bytes_)) {
+  for (const auto& [phase, program] : plan.programs)
+    executors_.emplace(phase, Executor(backend, program, store_, workspace_));
+}
+
+void Trainer::fill(const std::string& name, Parameter::Start start, Random random) {
+  if (start.mean == 0 && start.deviation == 0) return;
+  const int64_t size = store_.map().at(name).type.elements();
+  std::vector<float> values;
+  for (int64_t first = 0; first < size; first += Store::kChunk) {
+    values.resize(std::min(Store::kChunk, size - first));
+    fill_truncated_normal(values, random / name / first, start.mean, start.deviation);
+    store_.write(name, std::span(values), first);
+  }
+}
+
+void Trainer::initialize(Random random, const StepOptions& options) {
+  for (const Parameter& parameter : parameters_) fill(parameter.name, parameter.start, random);
+  if (!executors_.contains(Phase::kTraining)) return;
+  store_.set(kLossScale, options.loss_scale);
+  if (options.backward_share != 1) store_.set(kBackwardShare, options.backward_share);
+  if (options.gradient_divisor != 1) store_.set(kGradientDivisor, options.gradient_divisor);
+  for (const Parameter& parameter : parameters_) {
+    if (!parameter.is_trained()) continue;
+    for (const Optimizer::Slot& slot : options.optimizer.slots())
+      fill(slot_name(parameter.name, slot.name), {slot.start}, random);
+  }
+}
+
+void Trainer::load_kernels(Backend& backend, const Plan& plan) {
+  Trainer disposable(backend, plan);
+  disposable.executors_.at(Phase::kTraining).load_kernels();
+}
+
+std::span<float> Trainer::images_on_host(Phase phase) const {
+  if (!backend_->is_host()) return {};
+  const auto& [type, offset] = store_.map().at(in_phase(phase, kImages));
+  return {reinterpret_cast<float*>(store_.data() + offset), type.bytes() / sizeof(float)};
+}
+
+void Trainer::feed(Phase phase, const Batch& batch) {
+  const std::string images = in_phase(phase, kImages);
+  if (batch.staged != nullptr) {
+    store_.write(images, *batch.staged);
+  } else if (batch.images.data() != images_on_host(phase).data()) {
+    store_.write(images, batch.images);
+  }
+  store_.write(in_phase(phase, kLabels), batch.labels);
+}
+
+StepResult Trainer::run(Phase phase, std::optional<Stage> only) {
+  Executor& executor = executors_.at(phase);
+  if (std::exchange(prepared_, phase) != phase) executor.prepare();
+  if (only) {
+    executor.run(*only);
+  } else if (std::exchange(profile_next_, false)) {
+    launch_seconds_ = executor.run_timed();
+  } else if (std::exchange(trace_next_, false)) {
+    launch_times_ = executor.run_traced();
+  } else {
+    executor.run();
+  }
+  const auto scores = store_.get<std::array<float, SoftmaxLoss::kScoreCount>>(in_phase(phase, kScores));
+  const double divisor = std::max(scores[SoftmaxLoss::kExamples], 1.0F);
+  return {.base_loss = scores[SoftmaxLoss::kLoss] / divisor,
+          .accuracy = {scores[SoftmaxLoss::kTop1] / divisor, scores[SoftmaxLoss::kTop5] / divisor},
+          .examples = static_cast<int64_t>(scores[SoftmaxLoss::kExamples])};
+}
+
+StepResult Trainer::train(double learning_rate, int64_t position, std::optional<Stage> only) {
+  store_.set(kLearningRate, static_cast<float>(learning_rate));
+  store_.set(kPosition, position);
+  StepResult result = run(Phase::kTraining, only);
+  result.l2_loss = store_.get<float>(kL2Loss);
+  return result;
+}
+
+std::optional<double> Trainer::measure_bandwidth() {
+  prepared_.reset();
+  return measure_bandwidth_in(*backend_, workspace_, workspace_bytes_);
+}
+
+}  // namespace cnnbench

@@ -1,0 +1,78 @@
+#pragma once
+
+// A Trainer holds a model's state on a device, and the programs that train it and infer with it.
+
+#include <map>
+#include <vector>
+
+#include "backend/executor.h"
+#include "base/random.h"
+#include "data/input.h"
+#include "results/log.h"
+#include "step/plan.h"
+
+namespace cnnbench {
+
+// The scores of one batch, before any update. The base loss and the accuracy are means over its examples.
+struct StepResult {
+  double base_loss = 0;
+  Accuracy accuracy;
+  double l2_loss = 0;
+  int64_t examples = 0;
+};
+
+class Trainer {
+ public:
+  Trainer(Backend& backend, const Plan& plan);
+
+  // Runs each kernel of the training step once, on memory of its own. See Executor::load_kernels.
+  static void load_kernels(Backend& backend, const Plan& plan);
+
+  // Gives all state its starting value.
+  void initialize(Random random, const StepOptions& options);
+
+  // Where the host can write a phase's pictures, so that feeding them copies nothing. Empty on a GPU.
+  std::span<float> images_on_host(Phase phase) const;
+  // Both work on the batch that was last fed to their phase. `position` is its place in the stream.
+  void feed(Phase phase, const Batch& batch);
+  // Running each stage in turn gives the same bits as a whole step.
+  StepResult train(double learning_rate, int64_t position, std::optional<Stage> only = {});
+  StepResult infer() { return run(Phase::kInference); }
+  // Call after changing parameters through the store.
+  void parameters_changed() { prepared_.reset(); }
+
+  // Times each launch of the next step.
+  void profile_next_step() { profile_next_ = true; }
+  bool profiles_next_step() const { return profile_next_; }
+  const std::vector<double>& launch_seconds() const { return launch_seconds_; }
+  // Notes when each launch of the next step runs.
+  void trace_next_step() { trace_next_ = true; }
+  const std::vector<Interval>& launch_times() const { return launch_times_; }
+  // Measures the device's bandwidth in the work space, which is free between steps.
+  std::optional<double> measure_bandwidth();
+
+  Backend& backend() const { return *backend_; }
+  Store& store() { return store_; }
+  const Store& store() const { return store_; }
+  const std::vector<Parameter>& parameters() const { return parameters_; }
+  const Executor& executor(Phase phase) const { return executors_.at(phase); }
+  const Program& program(Phase phase) const { return executors_.at(phase).program(); }
+
+ private:
+  StepResult run(Phase phase, std::optional<Stage> only = {});
+  void fill(const std::string& name, Parameter::Start start, Random random);
+
+  Backend* backend_;
+  std::vector<Parameter> parameters_;
+  Store store_;
+  int64_t workspace_bytes_;
+  Buffer workspace_;
+  std::map<Phase, Executor> executors_;
+  std::optional<Phase> prepared_;  // The phase whose prologue's results are in the workspace.
+  bool profile_next_ = false;
+  std::vector<double> launch_seconds_;
+  bool trace_next_ = false;
+  std::vector<Interval> launch_times_;
+};
+
+}  // namespace cnnbench

@@ -1,0 +1,102 @@
+#include <algorithm>
+
+#include <gmock/gmock.h>
+
+#include "backend/tuning/tuner.h"
+#include "check/known_values.h"
+#include "check/self_check.h"
+#include "support/gpus.h"
+#include "support/models.h"
+
+namespace cnnbench {
+namespace {
+
+class GpuGolden : public EachModel {
+ protected:
+  static void try_step(const Platform& gpus) {
+    const Model& model = *GetParam();
+    const auto backend = gpus.open({});
+    KnownStep step(*backend, {&model});
+    const StepValues launched = step.train();
+    EXPECT_EQ(fault_in(launched, known_values(model)), std::nullopt);
+
+    const auto cpu = make_cpu_backend(KernelSet::kTuned);
+    KnownStep on_cpu(*cpu, {&model});
+    on_cpu.train();
+    EXPECT_NEAR(step.infer() / on_cpu.infer(), 1, 1e-4);
+    EXPECT_EQ(step.train(), launched) << "replayed";
+  }
+};
+
+TEST_P(GpuGolden, TheLaunchesMatchTheKnownValuesOnTheHost) {
+  SKIP_WITHOUT_EMULATOR();
+  try_step(*emulated_gpu());
+}
+
+TEST_P(GpuGolden, TheLaunchesMatchTheKnownValuesOnAGpu) {
+  if (real_gpu() == nullptr) GTEST_SKIP() << "there is no GPU";
+  try_step(*real_gpu());
+}
+
+INSTANTIATE_TEST_SUITE_P(All, GpuGolden, EachModel::values(), EachModel::name);
+
+TEST(GpuModels, ResNet50InFp16StaysCloseWithEveryChainFused) {
+  SKIP_WITHOUT_EMULATOR();
+  const Model& model = find_model("resnet50_v1.5", "imagenet");
+  const auto backend = emulated_gpu()->open({});
+  KnownStep step(*backend, {&model, DType::kF16, true});
+  EXPECT_EQ(rough_fault_in(step.train(), known_values(model)), std::nullopt);
+  // Each convolution but the first, and both gradients of two in each of the 16 blocks.
+  EXPECT_EQ(std::ranges::count_if(step.trainer().program(Phase::kTraining).launches,
+                                  [](const Launch& launch) { return launch.kernel.name.ends_with("chained"); }),
+            52 + 2 * 32);
+}
+
+// The tenth engine in one of cuDNN's lists says nothing of the tenth in another.
+TEST(GpuModels, AConvolutionThatFusesMoreHasARaceOfItsOwn) {
+  SKIP_WITHOUT_EMULATOR();
+  const auto backend = emulated_gpu()->open({});
+  const Graph graph = make_plan({&find_model("resnet20", "cifar10"), {2, 8, 10, DType::kF16}}, *backend, {})
+                          .graphs.at(Phase::kTraining);
+  KernelChoices choices;
+  Graph fused = graph;
+  rewrite(fused, [&](const Rewrite& change) {
+    if (change.name != "Statistics") return false;
+    choices[key_of(fused, change)] = kFused;
+    choices[key_of(signature_of(fused, change.after[0]))] = "cuDNN chain #10";
+    return true;
+  });
+  tune(graph, *backend, choices);
+  std::erase_if(choices, [](const auto& choice) {
+    return !choice.first.starts_with("cnnbench::FusedConvolution") || choice.first.find("none") != std::string::npos;
+  });
+  EXPECT_THAT(choices, testing::Contains(testing::Pair(testing::_, testing::Ne("cuDNN chain #10"))));
+}
+
+class CudnnPlans : public testing::TestWithParam<const char*> {};
+
+// At the batch that the model has by default, and ResNet-50 also at one that fills an H100.
+TEST_P(CudnnPlans, EveryConvolutionOfEveryModelInEveryPrecision) {
+  SKIP_WITHOUT_EMULATOR();
+  setenv("EMULATED_GPU", GetParam(), 1);
+  for (const Precision& precision : kPrecisions) {
+    const auto backend = emulated_gpu()->open({.tf32 = precision.is_tf32});
+    const auto plan = [&](const Model& model, int64_t batch) {
+      const PlanOptions options{&model,
+                                {batch, model.image_size, model.default_classes(), precision.dtype},
+                                {{Phase::kTraining, batch}, {Phase::kInference, batch}}};
+      for (const auto& [phase, program] : make_plan(options, *backend, {}).programs) {
+        for (const Launch& launch : program.launches)
+          EXPECT_EQ(launch.kernel.name.starts_with("cuDNN"), launch.flops > 0) << model.name << " " << launch.layer;
+      }
+    };
+    for (const Model& model : all_models()) plan(model, model.default_batch);
+    plan(find_model("resnet50_v1.5", "imagenet"), 1024);
+  }
+  unsetenv("EMULATED_GPU");
+}
+
+INSTANTIATE_TEST_SUITE_P(All, CudnnPlans, testing::Values("A100", "H100"), [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace cnnbench
