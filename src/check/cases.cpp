@@ -31,6 +31,8 @@ const Case kCases[] = {
     {"dense_bias_relu", [](B& b) { return b.relu(b.bias(b.conv({3, 2, 3, 5}, 21, {2, 3}, 1, kValid, 1, true))); }},
     {"dense_one_output", [](B& b) { return b.conv({3, 4, 4, 3}, 1, 4, 1, kValid, 1, true); }},
     {"bias_add_relu", [](B& b) { return b.relu(b.residual(b.bias(b.input("x", {2, 3, 5, 37})))); }},
+    {"gelu", [](B& b) { return b.relu(b.residual(b.input("x", {2, 3, 5, 37})), Activation::kGelu); }},
+    {"norm_gelu", [](B& b) { return b.relu(b.norm({3, 4, 4, 16}), Activation::kGelu); }},
     {"norm", [](B& b) { return b.norm({3, 4, 4, 16}); }},
     {"norm_few_channels_many_rows", [](B& b) { return b.relu(b.norm({3, 17, 13, 3})); }},
     {"norm_many_channels", [](B& b) { return b.relu(b.norm({5, 1, 2, 1043})); }},

@@ -141,6 +141,12 @@ class Translator {
         return void(emit("Relu", {input()}));
       case Activation::kRelu6:
         return void(emit("Clip", {input(), number("_min", 0), number("_max", 6)}));
+      case Activation::kGelu:  // This operator set has no Gelu.
+        emit("Div", {input(), number("_root", std::sqrt(2.0F))}, "_scaled");
+        emit("Erf", {y + "_scaled"}, "_erf");
+        emit("Add", {y + "_erf", number("_one", 1)}, "_sum");
+        emit("Mul", {input(), y + "_sum"}, "_twice");
+        return void(emit("Mul", {y + "_twice", number("_half", 0.5F)}));
     }
   }
 

@@ -13,7 +13,7 @@
 
 namespace cnnbench {
 
-enum class Activation { kNone, kRelu, kRelu6 };
+enum class Activation { kNone, kRelu, kRelu6, kGelu };
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
@@ -31,6 +31,17 @@ struct Clamp {
   float high = kInfinity;
 };
 
+// x times the standard normal distribution function of x (Hendrycks and Gimpel 2016).
+struct Gelu {
+  static constexpr GradientNeeds kNeeds = GradientNeeds::kInput;
+
+  static HOST_DEVICE float distribution(float x) { return 0.5F * erfcf(-0.70710678F * x); }
+  HOST_DEVICE float operator()(float x) const { return x * distribution(x); }
+  HOST_DEVICE float gradient(float dy, float x) const {
+    return dy * (distribution(x) + 0.39894228F * x * expf(-0.5F * x * x));
+  }
+};
+
 // Calls visit(function, label).
 template <class Visit>
 auto with_function(Activation activation, Visit visit) {
@@ -41,6 +52,8 @@ auto with_function(Activation activation, Visit visit) {
       return visit(Clamp{.low = 0}, "Relu");
     case Activation::kRelu6:
       return visit(Clamp{0, 6}, "Relu6");
+    case Activation::kGelu:
+      return visit(Gelu{}, "Gelu");
   }
   throw std::logic_error("unknown activation");
 }

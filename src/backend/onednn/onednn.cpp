@@ -221,6 +221,8 @@ Eltwise eltwise_of(Activation activation) {
       return {algorithm::eltwise_relu, algorithm::eltwise_relu_use_dst_for_bwd};
     case Activation::kRelu6:
       return {algorithm::eltwise_clip, algorithm::eltwise_clip_v2_use_dst_for_bwd, 6};
+    case Activation::kGelu:
+      return {algorithm::eltwise_gelu_erf, algorithm::eltwise_gelu_erf};
     case Activation::kNone:
       break;
   }

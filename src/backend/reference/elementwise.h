@@ -12,6 +12,8 @@ inline double activate(Activation activation, double x) {
       return x < 0 ? 0 : x;
     case Activation::kRelu6:
       return x < 0 ? 0 : x > 6 ? 6 : x;
+    case Activation::kGelu:
+      return x * (1 + std::erf(x / std::sqrt(2))) / 2;
     case Activation::kNone:
       break;
   }
@@ -25,6 +27,9 @@ inline double activation_gradient(Activation activation, double dy, double saved
       return saved <= 0 ? 0 : dy;
     case Activation::kRelu6:
       return saved <= 0 || saved >= 6 ? 0 : dy;
+    case Activation::kGelu:
+      return dy *
+             ((1 + std::erf(saved / std::sqrt(2))) / 2 + saved * std::exp(-saved * saved / 2) / std::sqrt(2 * M_PI));
     case Activation::kNone:
       break;
   }
