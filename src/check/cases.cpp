@@ -43,6 +43,9 @@ const Case kCases[] = {
        const Value y = b.relu(b.residual(b.norm({2, 5, 3, 40})));
        return b.apply(Add{}, {y, b.relu(b.bias(y))});
      }},
+    {"layer_norm", [](B& b) { return b.norm({2, 3, 5, 37}, LayerNorm{1e-3F}); }},
+    {"layer_norm_many_rows", [](B& b) { return b.norm({3, 17, 13, 16}, LayerNorm{1e-3F}); }},
+    {"layer_norm_one_row", [](B& b) { return b.norm({1, 1, 1, 771}, LayerNorm{1e-6F}); }},
     {"max_pool_overlapping", [](B& b) { return b.pool<MaxPool>({2, 8, 7, 19}, 3, 2, kSame); }},
     {"max_pool_leaves_an_edge_out", [](B& b) { return b.pool<MaxPool>({1, 7, 7, 32}, 2, 2, kValid); }},
     {"average_pool_padded", [](B& b) { return b.pool<AveragePool>({2, 5, 4, 19}, 3, 1, kSame); }},

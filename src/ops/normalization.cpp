@@ -1,6 +1,17 @@
 #include "ops/rules.h"
 
 namespace cnnbench {
+namespace {
+
+Expr mean_each_row(Expr x) { return 1.0 / x.columns() * sum_each_row(x); }
+
+// Returns the normalised rows, and their deviations.
+std::pair<Expr, Expr> normalise_rows(Expr x, float epsilon) {
+  const Expr centred = x - mean_each_row(x), deviation = sqrt(mean_each_row(centred * centred) + epsilon);
+  return {centred / deviation, deviation};
+}
+
+}  // namespace
 
 Types BatchNorm::infer(const InputTypes& in) const {
   require_count(in, 3 + residual);
@@ -54,6 +65,31 @@ Types FoldBatchNorm::infer(const InputTypes& in) const {
 Exprs FoldBatchNorm::decompose(const Inputs<Expr>& in) const {
   const Expr scale = in[kGamma] / sqrt(in[kVariance] + epsilon);
   return {in[kFilter] * scale, in[kBeta] + scale * (in.has(kBias) ? in[kBias] - in[kMean] : 0 - in[kMean])};
+}
+
+Types LayerNorm::infer(const InputTypes& in) const {
+  require_per_channel(in, {kGamma, kBeta}, in[kX].channels());
+  return {in[kX]};
+}
+
+Gradients LayerNorm::gradients(GraphBuilder& graph, const Node& node, Value dy) const {
+  return graph.add(node.layer, LayerNormGrad{epsilon}, {dy, node[kX], node[kGamma]});
+}
+
+Exprs LayerNorm::decompose(const Inputs<Expr>& in) const {
+  return {normalise_rows(in[kX], epsilon).first * in[kGamma] + in[kBeta]};
+}
+
+Types LayerNormGrad::infer(const InputTypes& in) const {
+  require_per_channel(in, {kGamma}, in[kX].channels());
+  return {common_type({in[kDy], in[kX]}), in[kGamma], in[kGamma]};
+}
+
+Exprs LayerNormGrad::decompose(const Inputs<Expr>& in) const {
+  const auto [normal, deviation] = normalise_rows(in[kX], epsilon);
+  const Expr dy = in[kDy], dnormal = dy * in[kGamma];
+  return {(dnormal - mean_each_row(dnormal) - normal * mean_each_row(dnormal * normal)) / deviation,
+          sum_each_column(dy * normal), sum_each_column(dy)};
 }
 
 }  // namespace cnnbench

@@ -78,4 +78,29 @@ struct FoldBatchNorm {
   Exprs decompose(const Inputs<Expr>& in) const;
 };
 
+// y = gamma * (x - mean) / sqrt(variance + epsilon) + beta, with the mean and variance of each pixel's channels.
+struct LayerNorm {
+  static constexpr In kX{0}, kGamma{1}, kBeta{2};
+  static constexpr Out kY{0};
+
+  float epsilon;
+
+  std::string_view label() const { return "LayerNorm"; }
+  Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
+  Exprs decompose(const Inputs<Expr>& in) const;
+};
+
+// It computes the statistics again, as a pixel's channels are in the cache anyway.
+struct LayerNormGrad {
+  static constexpr In kDy{0}, kX{1}, kGamma{2};
+  static constexpr Out kDx{0}, kDgamma{1}, kDbeta{2};
+
+  float epsilon;
+
+  std::string_view label() const { return "LayerNormGrad"; }
+  Types infer(const InputTypes& in) const;
+  Exprs decompose(const Inputs<Expr>& in) const;
+};
+
 }  // namespace cnnbench

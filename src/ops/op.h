@@ -30,12 +30,12 @@
 
 namespace cnnbench {
 
-using Op =
-    std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
-                 UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout, Add,
-                 BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool, AveragePoolGrad,
-                 SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale, ScalePixels, FusedConvolution,
-                 FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary, Binary, Reduce, Select>;
+using Op = std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
+                        UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout,
+                        Add, BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool,
+                        AveragePoolGrad, SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale,
+                        ScalePixels, FusedConvolution, FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary,
+                        Binary, Reduce, Select, LayerNorm, LayerNormGrad>;
 
 // The name of the op's struct and the value of every field. Two ops are the same exactly if these are equal.
 std::string identity_of(const Op& op);

@@ -96,4 +96,45 @@ inline void run(const FoldBatchNorm& op, const Tensors& t) {
            [&](int64_t c) { return ((t.has(op.kBias) ? t[op.kBias][c] : 0) - mean[c]) * scale[c] + beta[c]; });
 }
 
+// Calls visit(index of the first element, normalised values, deviation) for each row of x.
+template <class Visit>
+void for_each_normalised_row(const Tensor& x, double epsilon, Visit visit) {
+  const int64_t channels = x.channels();
+  for (int64_t first = 0; first < x.size(); first += channels) {
+    double mean = 0, variance = 0;
+    for (int64_t c = 0; c < channels; ++c) mean += x[first + c] / channels;
+    for (int64_t c = 0; c < channels; ++c) variance += std::pow(x[first + c] - mean, 2) / channels;
+    std::vector<double> normal(channels);
+    for (int64_t c = 0; c < channels; ++c) normal[c] = (x[first + c] - mean) / std::sqrt(variance + epsilon);
+    visit(first, normal, std::sqrt(variance + epsilon));
+  }
+}
+
+inline void run(const LayerNorm& op, const Tensors& t) {
+  for_each_normalised_row(t[op.kX], op.epsilon, [&](int64_t first, const std::vector<double>& normal, double) {
+    for (int64_t c = 0; c < std::ssize(normal); ++c)
+      t[op.kY].set(first + c, t[op.kGamma][c] * normal[c] + t[op.kBeta][c]);
+  });
+}
+
+inline void run(const LayerNormGrad& op, const Tensors& t) {
+  const Tensor &dy = t[op.kDy], &gamma = t[op.kGamma];
+  const int64_t channels = dy.channels();
+  std::vector<double> dgamma(channels), dbeta(channels);
+  for_each_normalised_row(
+      t[op.kX], op.epsilon, [&](int64_t first, const std::vector<double>& normal, double deviation) {
+        double mean = 0, slope = 0;
+        for (int64_t c = 0; c < channels; ++c) {
+          dgamma[c] += dy[first + c] * normal[c];
+          dbeta[c] += dy[first + c];
+          mean += dy[first + c] * gamma[c] / channels;
+          slope += dy[first + c] * gamma[c] * normal[c] / channels;
+        }
+        for (int64_t c = 0; c < channels; ++c)
+          t[op.kDx].set(first + c, (dy[first + c] * gamma[c] - mean - slope * normal[c]) / deviation);
+      });
+  t[op.kDgamma].set_all(dgamma);
+  t[op.kDbeta].set_all(dbeta);
+}
+
 }  // namespace cnnbench::reference
