@@ -3,6 +3,7 @@
 // Makes a vector from a range.
 
 #include <functional>
+#include <ranges>
 #include <vector>
 
 namespace cnnbench {
