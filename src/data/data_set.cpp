@@ -61,9 +61,8 @@ DataSet find_data_set(const fs::path& folder, const fs::path& validation_labels)
   }
   if (fs::exists(folder / kUnfinishedFolder))
     throw UserError("the conversion into {} has not finished. Run 'cnnbench data convert' again.", folder.string());
-  if (!validation_labels.empty()) {
+  if (!validation_labels.empty())
     return {folder, DataFormat::kClassFolders, find_class_names(folder, validation_labels), 0, validation_labels};
-  }
   if (!find_shards(folder, Split::kTraining).empty() || !find_shards(folder, Split::kValidation).empty()) {
     std::vector<std::string> names = read_manifest(folder);
     const int64_t first_label = names.empty() ? 0 : kFirstConvertedLabel;

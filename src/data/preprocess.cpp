@@ -1,6 +1,7 @@
 #include "data/preprocess.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "data/crop.h"
 

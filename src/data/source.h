@@ -36,11 +36,10 @@ struct Labels {
 
   // If the label is out of range, throws a UserError whose message continues a sentence about the example.
   int32_t from_stored(int64_t stored) const {
-    if (stored < -offset || stored >= classes - offset) {
+    if (stored < -offset || stored >= classes - offset)
       throw UserError(
           "has the label {}, but the model's {} classes are the labels {} to {} (see --num_classes and --label_offset)",
           stored, classes, -offset, classes - 1 - offset);
-    }
     return static_cast<int32_t>(stored + offset);
   }
 };

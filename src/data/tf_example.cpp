@@ -2,6 +2,8 @@
 
 #include <array>
 
+#include <fmt/ranges.h>
+
 #include "base/error.h"
 #include "example.pb.h"
 
