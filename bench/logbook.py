@@ -90,7 +90,7 @@ class Logbook:
 
 @contextmanager
 def open_logbook(out: Path | None) -> Iterator[Logbook]:
-    """With `out`, the archive in that folder is renewed every few seconds, as the host may be taken away at any time."""
+    """With `out`, the archive in that folder is renewed every few seconds, as the host may go at any time."""
     is_closed = threading.Event()
     with tempfile.TemporaryDirectory() as folder:
         logbook = Logbook(Path(folder), out)

@@ -128,7 +128,9 @@ class Qualification:
 
 def qualify(host: Qualification) -> None:
     options = host.options
-    first, *others = (Race(options.device, options.precision, *model, 10, options.steps) for model in options.models)
+    first, *others = (
+        Race(options.device, options.precision, model, batch, 10, options.steps) for model, batch in options.models
+    )
     host.describe_device()
     host.time(first, OURS, shown=True)
     host.time(first, EAGER)
