@@ -16,6 +16,8 @@ dependencies:
   - libabseil=20260526
   - libprotobuf=7.35
   - libgrpc=1.83
+  - libcurl=8
+  - openssl=3
   - openmpi=5
   - libjpeg-turbo=3
   - libpng=1.6

@@ -14,7 +14,11 @@ from pathlib import Path
 from photos import Photos, write_photos
 from runs import Result, RunFailed, cnnbench_record, models_and_batches, positive, run_cnnbench, run_peer
 
-MODELS = "resnet50_v1.5:32,vgg16:16,resnet152:16,inception3:16,alexnet:128"
+TABLES = {
+    "classic": "resnet50_v1.5:32,vgg16:16,resnet152:16,inception3:16,alexnet:128",
+    "modern": "mobilenet:32,mobilenetv3_large_100:32,efficientnet_b0:32,densenet121:16,resnext50_32x4d:16,"
+    "convnext_tiny:16,vit_small_patch16_224:16",
+}
 PEERS = {"pytorch": "PyTorch", "library": "--kernels=library"}
 OURS = "cnnbench"
 REAL = "cnnbench, real data"
@@ -58,15 +62,15 @@ def print_race(results: Results, peer: str) -> None:
 
 
 def print_summary(races: dict[str, Results], peer: str, precision: str) -> None:
-    print(f"\n{precision:20}{peer:>18}{OURS:>10}  {'ratio (range)':22}{'memory':>6}{'of the ceiling':>16}")
+    print(f"\n{precision:28}{peer:>18}{OURS:>10}  {'ratio (range)':22}{'memory':>6}{'of the ceiling':>16}")
     for title, results in races.items():
         theirs, ours = (statistics.median(run.images_per_sec for run in results[name]) for name in (peer, OURS))
         their_peak, our_peak = (max(run.peak_bytes for run in results[name]) for name in (peer, OURS))
         share = statistics.median(run.fraction_of_peak or 0 for run in results[OURS])
         ratio = spread(ratios(results, OURS, peer))
-        print(f"{title:20}{theirs:>18.2f}{ours:>10.2f}  {ratio:22}{our_peak / their_peak:>6.2f}{share:>16.0%}")
+        print(f"{title:28}{theirs:>18.2f}{ours:>10.2f}  {ratio:22}{our_peak / their_peak:>6.2f}{share:>16.0%}")
     medians = [statistics.median(ratios(results, OURS, peer)) for results in races.values()]
-    print(f"{'Geometric mean':50}{statistics.geometric_mean(medians):.2f}", flush=True)
+    print(f"{'Geometric mean':58}{statistics.geometric_mean(medians):.2f}", flush=True)
 
 
 def compare(options: argparse.Namespace, flags: list[str], photos: Photos | None) -> Results:
@@ -100,9 +104,10 @@ def compare_loaders(options: argparse.Namespace, threads: int, photos: Photos) -
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser("./dev bench", description=__doc__)
     parser.add_argument("--cnnbench", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("--models", type=models_and_batches, default=MODELS, help="default: %(default)s")
+    parser.add_argument("--models", help="classic, modern, or a list such as vgg16:16,alexnet:128; default: both")
     parser.add_argument("--model", help="only this one")
     parser.add_argument("--batch_size", type=positive, help="of that one; default: 32")
+    parser.add_argument("--image_size", type=positive, help="default: each model's own")
     parser.add_argument("--precision", choices=["fp32", "bf16"], help="default: fp32, and bf16 if the CPU has it")
     parser.add_argument("--forward_only", action="store_true", help="inference rather than training")
     parser.add_argument("--peer", choices=PEERS, default="pytorch", help="'library' is cnnbench --kernels=library")
@@ -113,7 +118,12 @@ def parse_options() -> argparse.Namespace:
     only.add_argument("--input_only", action="store_true", help="only the race against PyTorch's DataLoader")
     options = parser.parse_args()
     if options.model or options.batch_size:
-        options.models = [(options.model or "resnet50_v1.5", options.batch_size or 32)]
+        options.models = f"{options.model or 'resnet50_v1.5'}:{options.batch_size or 32}"
+    try:
+        lists = [TABLES.get(options.models, options.models)] if options.models else TABLES.values()
+        options.tables = [models_and_batches(text) for text in lists]
+    except (ValueError, argparse.ArgumentTypeError):
+        parser.error(f"--models={options.models}: each model needs a batch size, as in vgg16:16")
     return options
 
 
@@ -123,6 +133,7 @@ def main() -> None:
     print(f"{system['cpu']}, {system['instruction_set']}, {system['threads']} threads")
     common = ["--device=cpu", "--num_warmup_batches=2", f"--num_batches={options.steps}"]
     common += [f"--num_intra_threads={system['threads']}", *["--forward_only"] * options.forward_only]
+    common += [f"--image_size={options.image_size}"] if options.image_size else []
     work = "inference" if options.forward_only else "momentum"
 
     with tempfile.TemporaryDirectory() as folder:
@@ -134,12 +145,14 @@ def main() -> None:
         for precision in (
             [options.precision] if options.precision else ["fp32", "bf16"][: 1 + system["native_precision"]]
         ):
-            races: dict[str, Results] = {}
-            for model, batch in options.models:
-                print(f"\n{model}, batch {batch}, {work}, {precision}, {options.steps} timed steps a run")
-                flags = [*common, f"--model={model}", f"--batch_size={batch}", f"--precision={precision}"]
-                races[f"{model}, {batch}"] = compare(options, flags, None if races else photos)
-            print_summary(races, PEERS[options.peer], precision)
+            for table in options.tables:
+                races: dict[str, Results] = {}
+                for model, batch in table:
+                    print(f"\n{model}, batch {batch}, {work}, {precision}, {options.steps} timed steps a run")
+                    flags = [*common, f"--model={model}", f"--batch_size={batch}", f"--precision={precision}"]
+                    is_first = not races and table is options.tables[0]
+                    races[f"{model}, {batch}"] = compare(options, flags, photos if is_first else None)
+                print_summary(races, PEERS[options.peer], precision)
 
 
 if __name__ == "__main__":

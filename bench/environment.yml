@@ -5,4 +5,5 @@ channels:
 dependencies:
   - pytorch-cpu=2.13
   - torchvision
+  - timm=1.0
   - gperftools

@@ -50,10 +50,11 @@ def trivial() -> nn.Module:
     return nn.Sequential(nn.Flatten(), *layers)
 
 
-# By name: the side of the pictures, and the network.
+# By name: the side of the pictures, and the network. All other models are timm's.
 MODELS: dict[str, tuple[int, Callable[[], nn.Module]]] = {
     "alexnet": (227, alexnet),
     "inception3": (299, inception3),
+    "mobilenet": (224, lambda: torchvision.models.mobilenet_v2(num_classes=CLASSES)),
     "resnet50": (224, lambda: resnet_v1(torchvision.models.resnet50(num_classes=CLASSES))),
     "resnet50_v1.5": (224, lambda: torchvision.models.resnet50(num_classes=CLASSES)),
     "resnet101": (224, lambda: resnet_v1(torchvision.models.resnet101(num_classes=CLASSES))),
@@ -68,9 +69,19 @@ def peak_resident_bytes() -> int:
     return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
+def build(name: str, side: int | None) -> tuple[int, nn.Module]:
+    if name in MODELS:
+        return side or MODELS[name][0], MODELS[name][1]()
+    import timm  # A host that runs only the models above need not have it.
+
+    sized = {"img_size": side} if side and name.startswith("vit") else {}
+    network = timm.create_model(name.removesuffix("_torch"), **sized)
+    return side or network.pretrained_cfg["input_size"][-1], network
+
+
 def make_step(flags: argparse.Namespace, device: str) -> Callable[[], None]:
-    side, build = MODELS[flags.model]
-    network = build().to(device, memory_format=torch.channels_last)
+    side, network = build(flags.model, flags.image_size)
+    network = network.to(device, memory_format=torch.channels_last)
     optimizer = torch.optim.SGD(network.parameters(), 1e-4, momentum=0.9, nesterov=True, weight_decay=4e-5, fused=True)
     images = torch.randn(flags.batch_size, 3, side, side, device=device).contiguous(memory_format=torch.channels_last)
     forward = torch.compile(network, mode="reduce-overhead" if device == "cuda" else None) if flags.compile else network
@@ -94,7 +105,8 @@ def make_step(flags: argparse.Namespace, device: str) -> Callable[[], None]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", choices=MODELS, required=True)
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--image_size", type=int)
     parser.add_argument("--device", choices=["cpu", "gpu"], required=True)
     parser.add_argument("--precision", choices=["fp32", "tf32", *HALF_TYPES], required=True)
     for name in ("batch_size", "num_warmup_batches", "num_batches"):

@@ -9,23 +9,30 @@ target_compile_definitions(cnnbench_base PUBLIC CNNBENCH_VERSION="${PROJECT_VERS
 
 add_layer(device SOURCES cpu_sensors.cpp gpu_sensors.cpp USES cnnbench_base PRIVATELY_USES ${CMAKE_DL_LIBS})
 add_layer(formats SOURCES record_framing.cpp safetensors.cpp torch_order.cpp USES cnnbench_base absl::crc32c)
+add_layer(hub
+  SOURCES blob_hash.cpp cache.cpp http.cpp hub_model.cpp settings.cpp timm_config.cpp
+  USES cnnbench_base
+  PRIVATELY_USES CURL::libcurl OpenSSL::Crypto re2::re2)
 
 add_layer(ops
-  SOURCES channels.cpp convolution.cpp elementwise.cpp fused_convolution.cpp loss.cpp normalization.cpp op.cpp
-          pooling.cpp primitives.cpp update.cpp window.cpp
+  SOURCES attention.cpp channels.cpp convolution.cpp elementwise.cpp excitation.cpp fused_convolution.cpp loss.cpp
+          normalization.cpp op.cpp pooling.cpp primitives.cpp update.cpp window.cpp
   USES cnnbench_base)
 target_include_directories(cnnbench_ops SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 add_layer(graph SOURCES graph.cpp memory_plan.cpp passes.cpp rewrites.cpp USES cnnbench_ops)
 add_layer(models
-  SOURCES cifar_resnet.cpp densenet.cpp inception.cpp layers.cpp mobilenet.cpp model.cpp plain.cpp resnet.cpp
+  SOURCES cifar_resnet.cpp convnext.cpp densenet.cpp efficientnet.cpp inception.cpp layers.cpp mobile_blocks.cpp
+          mobilenet.cpp model.cpp plain.cpp resnet.cpp torch_names.cpp vit.cpp
   USES cnnbench_graph)
 
 # Each of these includes itself once for each instruction set.
-set(highway_sources cpu/conv/filter_gradient.cpp cpu/conv/forward.cpp cpu/conv/pack_filter.cpp cpu/conv/peak_flops.cpp
-                    cpu/kernels/kernels.cpp)
+set(highway_sources cpu/attention.cpp cpu/conv/filter_gradient.cpp cpu/conv/forward.cpp cpu/conv/grouped.cpp
+                    cpu/conv/pack_filter.cpp cpu/conv/pack_pixels.cpp cpu/conv/peak_flops.cpp cpu/kernels/kernels.cpp)
 add_layer(backend
   SOURCES candidates.cpp executor.cpp platform.cpp program.cpp store.cpp cpu/cpu_backend.cpp cpu/streams.cpp
-          cpu/conv/candidates.cpp cpu/conv/pass.cpp cpu/conv/tiling.cpp onednn/convolution.cpp onednn/device.cpp
+          cpu/conv/candidates.cpp cpu/conv/convolver.cpp cpu/conv/grouped_filter.cpp cpu/conv/grouped_tiling.cpp
+          cpu/conv/pass.cpp cpu/conv/tiling.cpp
+          onednn/convolution.cpp onednn/device.cpp
           onednn/onednn.cpp onednn/primitive.cpp reference/reference.cpp tuning/ceilings.cpp tuning/experiment.cpp
           tuning/timing_harness.cpp tuning/tuner.cpp xpu/kernels.cpp xpu/xpu_backend.cpp ${highway_sources}
   USES cnnbench_device cnnbench_graph hwy::hwy
@@ -36,6 +43,11 @@ set_source_files_properties(${highway_sources} PROPERTIES SKIP_UNITY_BUILD_INCLU
 # nothing that the kernels use, and the kernels assume that the length of a vector is known as they are compiled.
 set(highway_targets "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 target_compile_definitions(cnnbench_backend PUBLIC ${highway_targets})
+if(CNNBENCH_SANITIZE)
+  # Instrumented kernels take minutes to compile, so they are built only for this machine's best instruction set.
+  target_compile_definitions(cnnbench_backend PUBLIC HWY_COMPILE_ONLY_STATIC)
+  set_source_files_properties(${highway_sources} PROPERTIES COMPILE_OPTIONS -march=native)
+endif()
 
 if(CNNBENCH_HAS_CUDA)
   add_subdirectory(backend/cuda)
@@ -63,11 +75,12 @@ add_layer(job
 add_proto(example data/example.proto)
 add_layer(data
   SOURCES blend.cpp cached_source.cpp cifar.cpp class_folders.cpp colour.cpp convert.cpp crop.cpp data_set.cpp
-          flowers.cpp jpeg.cpp labels_file.cpp loader.cpp manifest.cpp order.cpp pickle.cpp picture.cpp
+          flowers.cpp imagenet.cpp jpeg.cpp labels_file.cpp loader.cpp manifest.cpp order.cpp pickle.cpp picture.cpp
           picture_files.cpp png.cpp preprocess.cpp read_ahead.cpp record_source.cpp resize.cpp shard.cpp
           shard_names.cpp synthetic.cpp tf_example.cpp unfinished_set.cpp verify.cpp
   USES cnnbench_device cnnbench_formats
   PRIVATELY_USES example_proto hwy::hwy JPEG::JPEG ${MATIO_LIBRARY} PNG::PNG ZLIB::ZLIB)
+embed_text(data imagenet_classes.tsv)
 set_source_files_properties(data/blend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ${highway_targets})
 
 add_proto(event results/event.proto)
@@ -117,9 +130,9 @@ add_layer(cli
           compare_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp configure_job.cpp
           configure_training.cpp configure_update.cpp data_command.cpp devices.cpp export_command.cpp flag_table.cpp
           flags.cpp help.cpp info_command.cpp launch_command.cpp models_command.cpp mpirun.cpp paths.cpp
-          predict_command.cpp presets.cpp quantities.cpp report_command.cpp run_command.cpp suite_command.cpp
-          suite_plan.cpp suite_sweeps.cpp
-  USES cnnbench_accept cnnbench_onnx
+          predict_command.cpp presets.cpp pretrained_classes.cpp pretrained_flags.cpp quantities.cpp
+          report_command.cpp run_command.cpp suite_command.cpp suite_plan.cpp suite_sweeps.cpp
+  USES cnnbench_accept cnnbench_hub cnnbench_onnx
   PRIVATELY_USES absl::time re2::re2)
 target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")
 

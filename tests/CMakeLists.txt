@@ -42,15 +42,17 @@ endif()
 
 # These need no program and no large model, so they also run under ASan.
 add_tests(core_tests
-  SOURCES support/graphs.cpp support/host_lists.cpp ${thread_tests}
+  SOURCES support/fake_hub.cpp support/graphs.cpp support/host_lists.cpp ${thread_tests}
           base/base_test.cpp base/file_test.cpp device/sensors_test.cpp graph/graph_test.cpp graph/memory_plan_test.cpp
-          backend/convolution_test.cpp backend/kernel_test.cpp backend/program_test.cpp backend/training_ops_test.cpp
+          backend/attention_test.cpp backend/convolution_test.cpp backend/kernel_test.cpp
+          backend/program_test.cpp backend/training_ops_test.cpp
           backend/cuda/kernel_test.cpp backend/xpu/kernel_test.cpp comm/server_test.cpp comm/traffic_test.cpp
           job/placement_test.cpp data/cifar_test.cpp data/class_folders_test.cpp data/convert_test.cpp
           data/flowers_test.cpp data/labels_file_test.cpp data/picture_test.cpp data/preprocess_test.cpp
           data/source_test.cpp results/results_test.cpp results/statistics_test.cpp report/inputs_test.cpp
-          step/schedule_test.cpp step/step_test.cpp checkpoint/safetensors_test.cpp
-  USES cnnbench_check cnnbench_checkpoint cnnbench_report cluster_proto)
+          step/schedule_test.cpp step/step_test.cpp checkpoint/safetensors_test.cpp data/imagenet_test.cpp
+          hub/hub_model_test.cpp hub/timm_config_test.cpp
+  USES cnnbench_check cnnbench_checkpoint cnnbench_hub cnnbench_report cluster_proto re2::re2)
 
 if(NOT CNNBENCH_SANITIZE)
   # oneDNN fixes its instruction set once in a process. Each of these is an upper limit.
@@ -60,14 +62,14 @@ if(NOT CNNBENCH_SANITIZE)
   endforeach()
 
   add_tests(product_tests
-    SOURCES support/host_lists.cpp support/jobs.cpp support/process.cpp support/slow_link.cpp
+    SOURCES support/fake_hub.cpp support/host_lists.cpp support/jobs.cpp support/process.cpp support/slow_link.cpp
             accept/file_barrier_test.cpp accept/judge_test.cpp backend/cuda/model_test.cpp backend/cuda/run_test.cpp
             backend/xpu/run_test.cpp cli/accept_test.cpp cli/addresses_test.cpp cli/checkpoint_test.cpp
             cli/data_test.cpp cli/evaluation_test.cpp cli/faults_test.cpp cli/flags_test.cpp cli/gate_test.cpp
             cli/modes_test.cpp cli/refusal_test.cpp cli/released_test.cpp cli/run_test.cpp cli/stopping_test.cpp
             cli/suite_test.cpp cli/verdict_test.cpp fuzz/parsers.cpp fuzz/parsers_test.cpp models/model_test.cpp
-            run/plan_test.cpp
-    USES cnnbench_cli cluster_proto)
+            cli/pretrained_test.cpp models/training_test.cpp run/plan_test.cpp
+    USES cnnbench_cli cluster_proto re2::re2)
   add_library(made_up_names MODULE support/made_up_names.cpp)
   target_link_libraries(made_up_names PRIVATE ${CMAKE_DL_LIBS})
   find_program(OPENSSL openssl REQUIRED)

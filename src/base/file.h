@@ -67,6 +67,9 @@ inline std::string read_file(const std::filesystem::path& path, int64_t most_byt
   return InputFile(path).read_all(most_bytes);
 }
 
+// A clone without Git LFS has these few lines of text in place of each large file.
+inline bool is_git_lfs_pointer(std::string_view bytes) { return bytes.starts_with("version https://git-lfs"); }
+
 inline bool is_utf16(std::string_view bytes) { return bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"); }
 // Converts UTF-8, or UTF-16 with a byte-order mark, to UTF-8 without the mark. `path` is for the error message.
 std::string to_utf8(std::string bytes, const std::filesystem::path& path);

@@ -22,6 +22,7 @@ const Case kCases[] = {
     {"conv_1x7", [](B& b) { return b.conv({1, 5, 9, 8}, 8, {1, 7}, 1, kSame); }},
     {"conv_depthwise", [](B& b) { return b.conv({2, 6, 6, 24}, 24, 3, 2, kSame, 24); }},
     {"conv_depthwise_twice_each", [](B& b) { return b.conv({2, 5, 5, 8}, 16, 3, 1, kSame, 8); }},
+    {"conv_depthwise_7x7_bias", [](B& b) { return b.bias(b.conv({2, 9, 8, 19}, 19, 7, 1, kSymmetric, 19)); }},
     {"conv_groups", [](B& b) { return b.conv({2, 6, 5, 32}, 64, 3, 1, kSame, 4); }},
     {"conv_ragged_groups_bias", [](B& b) { return b.bias(b.conv({2, 7, 7, 6}, 15, 3, 2, kSame, 3)); }},
     {"conv_bias", [](B& b) { return b.bias(b.conv({2, 4, 4, 8}, 19, 1, 1, kSame)); }},
@@ -32,6 +33,17 @@ const Case kCases[] = {
     {"dense_one_output", [](B& b) { return b.conv({3, 4, 4, 3}, 1, 4, 1, kValid, 1, true); }},
     {"bias_add_relu", [](B& b) { return b.relu(b.residual(b.bias(b.input("x", {2, 3, 5, 37})))); }},
     {"gelu", [](B& b) { return b.relu(b.residual(b.input("x", {2, 3, 5, 37})), Activation::kGelu); }},
+    {"silu", [](B& b) { return b.curved(Activation::kSilu); }},
+    {"hard_swish", [](B& b) { return b.curved(Activation::kHardSwish); }},
+    {"sigmoid", [](B& b) { return b.curved(Activation::kSigmoid); }},
+    {"hard_sigmoid", [](B& b) { return b.curved(Activation::kHardSigmoid); }},
+    {"norm_silu", [](B& b) { return b.relu(b.norm({3, 5, 4, 21}), Activation::kSilu); }},
+    {"norm_bypassed",
+     [](B& b) {
+       const Value x = b.input("x", {2, 5, 3, 24});
+       const Value y = b.relu(b.apply(BatchNorm{1e-3F}, {x, b.weights("gamma", {24}), b.weights("beta", {24})}));
+       return b.apply(Concat{}, {x, y});
+     }},
     {"norm_gelu", [](B& b) { return b.relu(b.norm({3, 4, 4, 16}), Activation::kGelu); }},
     {"norm", [](B& b) { return b.norm({3, 4, 4, 16}); }},
     {"norm_few_channels_many_rows", [](B& b) { return b.relu(b.norm({3, 17, 13, 3})); }},
@@ -51,16 +63,23 @@ const Case kCases[] = {
     {"average_pool_padded", [](B& b) { return b.pool<AveragePool>({2, 5, 4, 19}, 3, 1, kSame); }},
     {"average_pool_subsampling", [](B& b) { return b.pool<AveragePool>({2, 6, 6, 16}, 1, 2, kValid); }},
     {"average_pool_global", [](B& b) { return b.pool<AveragePool>({3, 7, 7, 48}, 7, 1, kValid); }},
+    {"average_pool_of_large_pictures", [](B& b) { return b.pool<AveragePool>({2, 33, 33, 19}, 33, 1, kValid); }},
+    {"scale_each_picture",
+     [](B& b) { return b.apply(ScaleChannels{}, {b.input("x", {3, 9, 5, 40}), b.input("gate", {3, 1, 1, 40})}); }},
+    {"scale_a_filter",
+     [](B& b) { return b.apply(ScaleChannels{}, {b.weights("x", {1, 1, 300, 19}), b.weights("gamma", {19})}); }},
+    {"scale_a_bias", [](B& b) { return b.apply(ScaleChannels{}, {b.weights("x", {19}), b.weights("gamma", {19})}); }},
+    {"attention", [](B& b) { return b.attention({2, 17, 3, 16}); }},
+    {"attention_ragged", [](B& b) { return b.attention({1, 70, 2, 5}); }},
+    {"first_token",
+     [](B& b) { return b.apply(Slice{0, 8}, {b.apply(View{0, {2, 1, 1, 24}}, {b.input("x", {2, 1, 3, 8})})}); }},
     {"concat", [](B& b) { return b.apply(Concat{}, {b.input("x", {2, 3, 3, 5}), b.input("z", {2, 3, 3, 16})}); }},
     {"concat_between_zeros", [](B& b) { return b.apply(Concat{3, 8}, {b.input("x", {2, 3, 3, 5})}); }},
-    {"lrn", [](B& b) { return b.apply(Lrn{}, {b.times_64(b.input("x", {2, 3, 3, 37}))}); }},
+    {"lrn", [](B& b) { return b.apply(Lrn{}, {b.doubled(b.input("x", {2, 3, 3, 37}), 6)}); }},
     {"lrn_fewer_channels_than_its_window",
-     [](B& b) { return b.apply(Lrn{}, {b.times_64(b.input("x", {1, 2, 3, 3}))}); }},
-    {"dropout",
-     [](B& b) {
-       return b.apply(Dropout{0.8F, Random(1)},
-                      {b.input("x", {3, 1, 2, 21}), b.graph.load("position", {DType::kI64, {}})});
-     }},
+     [](B& b) { return b.apply(Lrn{}, {b.doubled(b.input("x", {1, 2, 3, 3}), 6)}); }},
+    {"dropout", [](B& b) { return b.dropout({3, 1, 2, 21}, {0.8F, Random(1)}); }},
+    {"drop_path", [](B& b) { return b.dropout({9, 3, 2, 24}, {0.5F, Random(1), true}); }},
     {"cast", [](B& b) { return b.apply(Cast{b.dtype}, {b.weights("x", {1, 3, 5, 7})}); }},
 };
 
@@ -77,8 +96,8 @@ Value CaseBuilder::norm(const Shape& shape, const Op& op) {
   return apply(op, {input("x", shape), weights("gamma", {shape[3]}), weights("beta", {shape[3]})});
 }
 
-Value CaseBuilder::times_64(Value x) {
-  for (int i = 0; i < 6; ++i) x = apply(Add{}, {x, x});
+Value CaseBuilder::doubled(Value x, int times) {
+  for (int i = 0; i < times; ++i) x = apply(Add{}, {x, x});
   return x;
 }
 

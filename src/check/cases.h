@@ -26,8 +26,14 @@ struct CaseBuilder {
   Value relu(Value x, Activation activation = Activation::kRelu) { return apply(Activate{activation}, {x}); }
   Value norm(const Shape& shape, const Op& op = BatchNorm{1e-3F});
   Value residual(Value x) { return apply(Add{}, {x, input("residual", graph.type(x).shape)}); }
-  // LRN is close to the identity for small values.
-  Value times_64(Value x);
+  // For ops that are nearly linear for small values.
+  Value doubled(Value x, int times);
+  // Gives values of up to 4, which reach both bends of the hard activations.
+  Value curved(Activation activation) { return relu(doubled(input("x", {2, 3, 5, 37}), 2), activation); }
+  Value attention(const AttentionShape& shape) { return apply(Attention{shape}, {input("x", shape.input_shape())}); }
+  Value dropout(const Shape& shape, const Dropout& op) {
+    return apply(op, {input("x", shape), graph.load("position", {DType::kI64, {}})});
+  }
   template <class Pool>
   Value pool(const Shape& shape, int64_t size, int64_t stride, Padding padding) {
     const Value x = input("x", shape);

@@ -47,7 +47,8 @@ Plan plan_for(Backend& backend, const KnownStep::Options& options) {
   for (const auto& [phase, each] : plan.graphs) {
     for (const Node& node : each.nodes()) {
       const OpSignature signature = signature_of(each, node);
-      if (options.takes_last_kernels) choices[key_of(signature)] = candidates_for(signature, backend).back().name;
+      if (options.takes_last_kernels && !signature.is<View>())
+        choices[key_of(signature)] = candidates_for(signature, backend).back().name;
     }
   }
   return make_plan(whole, backend, choices);

@@ -73,7 +73,42 @@ void add_fused_convolutions(TrialList& list, DType dtype) {
     add("chain_input_gradient", FusedGradInput{shape, norm}, backward, NamedTypes());
     add("chain_statistics", FusedConvolution{shape}, forward, std::nullopt);
     add("residual_gradient", FusedGradInput{shape, norm, true, true}, backward, NamedTypes{{"y", x}, {"addend", x}});
+    add("bypassed_gradient", FusedGradInput{.shape = shape, .norm = norm, .bypassed = true}, backward,
+        NamedTypes{{"bypass", {dtype, {2, 8, 8, 40}}}});
     add("masked_gradient", MaskedGradInput{shape, Activation::kRelu}, backward, std::nullopt);
+  }
+}
+
+// The ops that leave the second pass of a batch norm's gradient to others, and those that do it.
+void add_deferred_gradients(TrialList& list, DType dtype) {
+  const TensorType x{dtype, {2, 6, 9, 24}}, vector{DType::kF32, {24}};
+  const ConvolutionShape shape{{x, 3, 1, Padding::kSame}, 24, 24, 24};
+  const auto with_vectors = [&](NamedTypes inputs, std::initializer_list<const char*> names) {
+    for (const char* name : names) inputs.emplace_back(name, vector);
+    return inputs;
+  };
+  const auto norm = {"gamma", "beta", "mean", "variance"};
+  list.add_op("deferred_gradient", BatchNormGrad{.epsilon = 1e-3F, .activation = Activation::kRelu, .defers = true},
+              with_vectors({{"dy", x}, {"x", x}}, norm));
+  NamedTypes inputs = with_vectors({{"dy", x}, {"filter", {DType::kF32, shape.filter_shape()}}, {"x", x}}, norm);
+  inputs.emplace_back("y", x);
+  const FusedGradInput both{.shape = shape, .norm = {1e-3F, Activation::kSilu}, .defers = true, .gives_dfilter = true};
+  list.add_op("both_gradients_on_load", GradientOnLoad{1e-3F, both},
+              with_vectors(inputs, {"gamma_of_y", "mean_of_y", "variance", "dgamma", "dbeta"}), 2);
+}
+
+void add_fused_excitations(TrialList& list, DType dtype) {
+  const TensorType x{dtype, {3, 9, 5, 21}}, gate{dtype, {3, 1, 1, 21}};
+  for (const Activation activation : {Activation::kRelu, Activation::kSilu}) {
+    const InputNorm norm{1e-3F, activation};
+    const auto add = [&](const char* name, const Op& op, NamedTypes inputs) {
+      for (const char* input : {"gamma", "beta", "mean", "variance"}) inputs.push_back({input, {DType::kF32, {21}}});
+      list.add_op(fmt::format("{}_after_{}", name, activation), op, inputs, 2);
+    };
+    add("squeeze", FusedSqueeze{norm}, {{"x", x}});
+    add("excite", FusedExcite{norm}, {{"x", x}, {"gate", gate}});
+    add("gate_gradient", FusedGateGrad{norm}, {{"x", x}, {"dy", x}});
+    add("excite_gradient", FusedExciteGrad{norm}, {{"dy", x}, {"gate", gate}, {"dmean", gate}, {"x", x}});
   }
 }
 
@@ -81,12 +116,16 @@ void add_fused_convolutions(TrialList& list, DType dtype) {
 void add_primitives(TrialList& list) {
   Graph graph;
   const Expr x(graph, graph.load("x", {DType::kF32, {5, 300}}));
-  const Expr row = x.apply(View{64, 1, 300}), column = x.apply(Reduce{Reduce::Function::kMax, 5, 1});
+  const Expr row = x.apply(View{64, {1, 300}}), column = x.apply(Reduce{Reduce::Function::kMax, 5, 1});
   for (const Expr& result : {log(exp(x) + 2) * row, pow(x * x + 1, -0.75) / column, clip(x, -0.5, 0.25) - sum_all(x),
                              greater(x, row) + equal(x, column), sum_each_column(x), sum_each_row(x),
                              greater(sum_all(x * x), sum_all(x)).apply(Select{}, {x, 2 * x})})
     graph.store(result.value(), fmt::format("result{}", result.value().id));
   list.add("primitives", graph);
+  const AttentionShape s{2, 5, 3, 7};
+  list.add_op("batched_product",
+              BatchedProduct{s.batch, s.heads, s.scores().transposed(), s.input(s.kKeys), s.output(), s.width()},
+              {{"a", {DType::kF32, {30, 5}}}, {"b", {DType::kF32, {10, 63}}}});
 }
 
 void add_updates(TrialList& list) {
@@ -95,7 +134,12 @@ void add_updates(TrialList& list) {
   std::vector<Segment> segments{{0, 5, true}, {64, 20001, true, true}, {20096, 4099, false, true}};
   for (int64_t i = 0; i < 110; ++i) segments.push_back({24200 + 8 * i, 7, i % 2 == 0, i % 3 == 0});
   for (const Rule rule : {Rule::kSgd, Rule::kMomentum, Rule::kRmsProp, Rule::kAdam, Rule::kLars}) {
-    const ApplyGradients update{{.rule = rule, .decay = 0.9F, .epsilon = 0.1F, .weight_decay = 0.1F, .clip = 0.2F},
+    const ApplyGradients update{{.rule = rule,
+                                 .decay = 0.9F,
+                                 .epsilon = 0.1F,
+                                 .weight_decay = 0.1F,
+                                 .clip = 0.2F,
+                                 .decoupled_decay = rule == Rule::kAdam ? 0.3F : 0},
                                 segments};
     Trial& trial = list.add(std::string(update.label()), update_graph(update, 25100));
     trial.inputs["scale"] = {4};
@@ -126,7 +170,13 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
   list.add("inference", inference_graph(dtype, options.fused), 2);
 
   const TensorType x{dtype, {2, 3, 5, 24}}, vector{DType::kF32, {24}};
+  list.add_op("moments", Moments{}, {{"x", x}});
   if (options.fused) {
+    const ConvolutionShape shape{{x, 3, 1, Padding::kSame}, 24, 24};
+    list.add_op("conv_bias_silu", Convolution{shape, true, Activation::kSilu},
+                {{"x", x}, {"filter", {DType::kF32, shape.filter_shape()}}, {"bias", vector}});
+    list.add_op("silu_with_given_statistics", BatchNormInference{1e-3F, Activation::kSilu},
+                {{"x", x}, {"gamma", vector}, {"beta", vector}, {"mean", vector}, {"variance", vector}});
     list.add_op(
         "norm_with_given_statistics", BatchNormInference{1e-3F, Activation::kRelu, true},
         {{"x", x}, {"gamma", vector}, {"beta", vector}, {"mean", vector}, {"variance", vector}, {"residual", x}});
@@ -145,7 +195,8 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
     loss.inputs["labels"] = {0, 2, -1, 1, classes - 1.0};
   }
   const size_t required = list.trials.size();
-  if (options.fused) add_fused_convolutions(list, dtype);
+  if (options.fused)
+    add_fused_convolutions(list, dtype), add_fused_excitations(list, dtype), add_deferred_gradients(list, dtype);
   for (Trial& trial : std::span(list.trials).subspan(required)) trial.is_optional = true;
   if (dtype == DType::kF32) add_primitives(list), add_updates(list);
   return std::move(list.trials);

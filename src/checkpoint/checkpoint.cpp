@@ -22,12 +22,15 @@ constexpr const char* kFingerprintKey = "data_fingerprint";
 std::string text_of(const Json& json) { return json.dump(-1, ' ', false, Json::error_handler_t::replace); }
 
 Json describe(const Preprocessing& preprocessing) {
-  constexpr std::array kMethods{"tf1_nearest", "tf1_bilinear", "tf1_bicubic", "tf1_area", "pillow_bilinear"};
+  constexpr std::array kMethods{"tf1_nearest", "tf1_bilinear",    "tf1_bicubic",
+                                "tf1_area",    "pillow_bilinear", "pillow_bicubic"};
   const int64_t side = preprocessing.image_size;
   const int64_t resized = preprocessing.evaluation_size({side, side}).height;
   return {{"channels", "RGB"},
           {"resize_method", kMethods[static_cast<size_t>(preprocessing.resize.value_or(ResizeMethod::kBilinear))]},
-          {preprocessing.pipeline == Pipeline::kCifar ? "resize_both_sides" : "resize_shorter_side", resized},
+          {preprocessing.pipeline == Pipeline::kCifar || preprocessing.squashes ? "resize_both_sides"
+                                                                                : "resize_shorter_side",
+           resized},
           {"center_crop", side},
           {"pixel_range", {0, 255}},
           {"mean", preprocessing.normalization.mean},

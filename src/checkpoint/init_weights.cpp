@@ -1,111 +1,165 @@
 #include "checkpoint/init_weights.h"
 
+#include <algorithm>
 #include <set>
 
-#include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 #include <fmt/ranges.h>
 
-#include "checkpoint/checkpoint.h"
+#include "checkpoint/train_dir.h"
 #include "formats/torch_order.h"
 
 namespace cnnbench {
 namespace {
 
-// The parameters to load.
-std::vector<Parameter> wanted(const Config& config, std::vector<Parameter> parameters, int64_t classes_in_file,
-                              bool same_classes) {
-  if (!same_classes) {
-    const std::string difference =
-        classes_in_file == config.network.classes
-            ? fmt::format("{} has classes with other names", config.init_weights.string())
-            : fmt::format("{} has {} classes and this run has {}", config.init_weights.string(), classes_in_file,
-                          config.network.classes);
-    if (config.mode == Mode::kEvaluate) {
-      throw UserError(
-          "{}, so its accuracy would mean nothing. Train a new last layer first or, if the labels are the file's, add "
-          "--num_classes={}.",
-          difference, classes_in_file);
-    }
-    print_notice(difference + ", so the last layer starts anew.");
+// Says how the file's last layer differs from the run's. `classes` is 0 if the file has no such layer.
+void report_other_head(const Config& config, int64_t classes) {
+  const std::string path = config.init_weights;
+  const std::string difference =
+      classes == 0 ? fmt::format("{} has no last layer that fits this model", path)
+      : classes == config.network.classes
+          ? fmt::format("{} has classes with other names", path)
+          : fmt::format("{} has {} classes and this run has {}", path, classes, config.network.classes);
+  if (config.mode == Mode::kEvaluate) {
+    throw UserError(
+        "{}, so its accuracy would mean nothing. Train a new last layer first{}.", difference,
+        classes == 0 ? "" : fmt::format(" or, if the labels are the file's, add --num_classes={}", classes));
   }
+  print_notice(difference + ", so the last layer starts anew.");
+}
+
+std::vector<Parameter> to_load(std::vector<Parameter> parameters, bool with_head) {
   std::erase_if(parameters, [&](const Parameter& parameter) {
-    return parameter.role == Parameter::Role::kFixed || (!same_classes && parameter.name.starts_with(kLastLayer));
+    return parameter.role == Parameter::Role::kFixed || (!with_head && parameter.name.starts_with(kLastLayer));
   });
   return parameters;
 }
 
-// "conv3/block1/b/gamma" is "layer2.0.bn2.weight".
-std::string torch_name(const std::string& name) {
-  static const std::map<std::string, std::string> kLeaves{{"kernel", "weight"},
-                                                          {"bias", "bias"},
-                                                          {"gamma", "weight"},
-                                                          {"beta", "bias"},
-                                                          {"moving_mean", "running_mean"},
-                                                          {"moving_variance", "running_var"}};
-  const std::vector<std::string> parts = absl::StrSplit(name, '/');
-  const std::string& leaf = kLeaves.at(parts.back());
-  const bool is_conv = parts.back() == "kernel";
-  if (parts[0] == kLastLayer) return "fc." + leaf;
-  if (parts.size() == 2) return (is_conv ? "conv1." : "bn1.") + leaf;
-  const auto number_after = [](const std::string& part, std::string_view word) {
-    return std::stoi(part.substr(word.size()));
-  };
-  const std::string layer = parts[2] == "shortcut"
-                                ? fmt::format("downsample.{}", is_conv ? 0 : 1)
-                                : fmt::format("{}{}", is_conv ? "conv" : "bn", parts[2][0] - 'a' + 1);
-  return fmt::format("layer{}.{}.{}.{}", number_after(parts[0], "conv") - 1, number_after(parts[1], "block") - 1, layer,
-                     leaf);
-}
+// A state dictionary of PyTorch, whose tensors are found without the prefixes that wrappers add.
+class StateDictionary {
+ public:
+  StateDictionary(std::shared_ptr<SafetensorsFile> file, const Model& model) : file_(std::move(file)), model_(&model) {
+    for (const auto& [key, entry] : file_->tensors()) {
+      std::string_view name = key;
+      // DistributedDataParallel, torch.compile and Lightning add these, in any order.
+      while (name.starts_with("module.") || name.starts_with("_orig_mod.") || name.starts_with("model."))
+        name.remove_prefix(name.find('.') + 1);
+      keys_.emplace(name, key);
+    }
+  }
+
+  // Returns 0 if there is no last layer. timm saves a backbone without one.
+  int64_t classes() const {
+    const std::optional<Shape> shape = shape_of(head_weight());
+    return shape && !shape->empty() ? shape->front() : 0;
+  }
+
+  // Returns why the parameter cannot be loaded, if it cannot.
+  std::optional<std::string> misfit(const Parameter& parameter) const {
+    const std::string name = torch_name(*model_, parameter.name);
+    const std::optional<Shape> shape = shape_of(name);
+    if (!shape) return "it has no " + name;
+    if (shape_to_load(*shape, parameter.shape)) return std::nullopt;
+    if (name.ends_with("pos_embed"))
+      return fmt::format("{} has the shape {}, so these weights need the --image_size that they were trained with",
+                         name, *shape);
+    return fmt::format("{} has the shape {}, not {}", name, *shape, torch_shape(parameter.shape));
+  }
+
+  // Returns a tensor that the model lacks. The check is needed because a deeper network has all the tensors of a
+  // shallower one. The last layer may have been replaced by any layers.
+  std::optional<std::string> spare_tensor(const std::vector<Parameter>& parameters) const {
+    std::set<std::string> known;
+    for (const Parameter& parameter : parameters) known.insert(torch_name(*model_, parameter.name));
+    const std::string head(absl::StripSuffix(head_weight(), "weight"));
+    for (const auto& [name, key] : keys_) {
+      if (!known.contains(name) && !name.starts_with(head) && !name.ends_with("num_batches_tracked")) return name;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<float> read(const Parameter& parameter) const {
+    const std::string& key = keys_.at(torch_name(*model_, parameter.name));
+    const std::optional<Shape> shape = shape_to_load(file_->tensors().at(key).shape, parameter.shape);
+    if (!shape) throw std::logic_error(key + " does not fit");
+    return from_torch_order(file_->read_floats(key), *shape);
+  }
+
+ private:
+  std::string head_weight() const { return torch_name(*model_, fmt::format("{}/kernel", kLastLayer)); }
+
+  std::optional<Shape> shape_of(const std::string& name) const {
+    return keys_.contains(name) ? std::optional(file_->tensors().at(keys_.at(name)).shape) : std::nullopt;
+  }
+
+  std::shared_ptr<SafetensorsFile> file_;
+  const Model* model_;
+  std::map<std::string, std::string> keys_;  // Maps a name without prefixes to the key in the file.
+};
 
 std::function<void(Trainer&)> open_torch(const Config& config, const std::shared_ptr<SafetensorsFile>& file,
                                          const std::vector<Parameter>& all) {
-  const std::map<std::string, SafetensorsFile::Entry>& tensors = file->tensors();
-  // DistributedDataParallel adds this prefix.
-  const std::string prefix = tensors.contains("module.conv1.weight") ? "module." : "";
-  const auto misfit = [&](const std::string& cause) {
+  const auto refusal = [&](const std::string& cause) {
     return UserError("{} does not fit --model={}: {}.", file->path().string(), config.model->name, cause);
   };
   if (!config.model->is_torchvision) {
-    throw misfit(
+    throw refusal(
         "it is no checkpoint of cnnbench, and only models like resnet50_torch take torchvision's and timm's weights");
   }
 
-  // timm saves a model that serves as a backbone without its last layer.
-  const auto last = tensors.find(prefix + "fc.bias");
-  const int64_t classes = last != tensors.end() && last->second.shape.size() == 1 ? last->second.shape[0] : 0;
-  std::set<std::string> known;
-  for (const Parameter& parameter : all) {
-    const std::string name = *known.insert(prefix + torch_name(parameter.name)).first;
-    if (classes != config.network.classes && parameter.name.starts_with(kLastLayer)) continue;
-    if (!tensors.contains(name)) throw misfit("it has no " + name);
-    if (tensors.at(name).shape != torch_shape(parameter.shape)) {
-      throw misfit(
-          fmt::format("{} has the shape {}, not {}", name, tensors.at(name).shape, torch_shape(parameter.shape)));
-    }
+  const StateDictionary weights(file, *config.model);
+  const std::vector<Parameter> body = to_load(all, false);
+  for (const Parameter& parameter : body) {
+    if (const auto cause = weights.misfit(parameter)) throw refusal(*cause);
   }
-  // A deeper network has all the tensors of a shallower one.
-  for (const auto& [name, entry] : tensors) {
-    if (!known.contains(name) && !name.ends_with("num_batches_tracked")) throw misfit("the model has no " + name);
-  }
+  if (const auto name = weights.spare_tensor(body)) throw refusal("the model has no " + *name);
 
-  return [=, parameters = wanted(config, all, classes, classes == config.network.classes)](Trainer& trainer) {
+  const bool head_fits = std::ranges::none_of(all, [&](const Parameter& parameter) {
+    return parameter.name.starts_with(kLastLayer) && weights.misfit(parameter);
+  });
+  const bool learns_other_names = config.mode == Mode::kTrain && !config.class_names.empty() &&
+                                  !config.init_class_names.empty() && config.class_names != config.init_class_names;
+  const bool keeps_head = head_fits && !learns_other_names;
+  if (!keeps_head)
+    report_other_head(config, head_fits || weights.classes() != config.network.classes ? weights.classes() : 0);
+
+  return [weights, parameters = to_load(all, keeps_head)](Trainer& trainer) {
     for (const Parameter& parameter : parameters) {
-      const std::vector<float> values =
-          from_torch_order(file->read_floats(prefix + torch_name(parameter.name)), parameter.shape);
+      const std::vector<float> values = weights.read(parameter);
       trainer.store().write(parameter.name, std::span(values));
     }
   };
 }
 
-}  // namespace
-
-std::function<void(Trainer&)> open_init_weights(const Config& config, const std::vector<Parameter>& parameters) {
-  if (std::string start(4, '\0'); InputFile(config.init_weights).read_at(0, start) > 0 && start == "PK\3\4") {
+void refuse_other_formats(const std::filesystem::path& path) {
+  const std::string start = InputFile(path).read_start(64);
+  if (start.starts_with("PK\3\4")) {
     throw UserError(
         "{} is a zip file, as torch.save writes. Convert it with safetensors.torch.save_file, or download "
         "model.safetensors.",
-        config.init_weights.string());
+        path.string());
   }
+  if (is_git_lfs_pointer(start)) {
+    throw UserError("{} is a Git LFS pointer, and not the weights. In a clone, run 'git lfs pull' to get them.",
+                    path.string());
+  }
+}
+
+}  // namespace
+
+std::optional<int64_t> classes_of_torch_weights(const Config& config) try {
+  if (config.init_weights.empty() || !config.model->is_torchvision) return std::nullopt;
+  // An evaluation with a --train_dir waits for a checkpoint, and never takes these weights.
+  const std::filesystem::path& train_dir = config.saving.train_dir;
+  if (config.mode == Mode::kEvaluate ? !train_dir.empty() : !list_checkpoints(train_dir).empty()) return std::nullopt;
+  const auto file = std::make_shared<SafetensorsFile>(config.init_weights);
+  return Checkpoint::is_one(*file) ? std::nullopt : std::optional(StateDictionary(file, *config.model).classes());
+} catch (const UserError&) {
+  return std::nullopt;
+}
+
+std::function<void(Trainer&)> open_init_weights(const Config& config, const std::vector<Parameter>& parameters) {
+  refuse_other_formats(config.init_weights);
   const auto file = std::make_shared<SafetensorsFile>(config.init_weights);
   if (!Checkpoint::is_one(*file)) return open_torch(config, file, parameters);
 
@@ -113,8 +167,9 @@ std::function<void(Trainer&)> open_init_weights(const Config& config, const std:
   checkpoint->verify();
   checkpoint->require_same_model(config);
   if (config.mode == Mode::kEvaluate) config.notice_changes(config.init_weights, checkpoint->task_settings);
-  return [=, parameters = wanted(config, parameters, checkpoint->classes, checkpoint->has_same_classes(config))](
-             Trainer& trainer) {
+  const bool keeps_head = checkpoint->has_same_classes(config);
+  if (!keeps_head) report_other_head(config, checkpoint->classes);
+  return [=, parameters = to_load(parameters, keeps_head)](Trainer& trainer) {
     for (const Parameter& parameter : parameters) checkpoint->load_tensor(parameter.name, trainer.store());
   };
 }

@@ -1,10 +1,12 @@
 #include "cli/checkpoint_flags.h"
 
+#include <algorithm>
 #include <thread>
 
 #include "base/text.h"
 #include "checkpoint/train_dir.h"
 #include "cli/configure_parts.h"
+#include "cli/pretrained_flags.h"
 
 namespace cnnbench {
 namespace {
@@ -79,12 +81,29 @@ std::vector<std::string> flags_that_apply(const Checkpoint& checkpoint, const Fl
   return names;
 }
 
+// A run that resumes takes from the checkpoint what the first run took from a config.json.
+std::vector<std::string> flags_for_resume(const Flags& flags) {
+  std::error_code absent;
+  if (!flags.is_changed("init_weights") || std::filesystem::is_regular_file(flags.text("init_weights"), absent))
+    return {};
+  if (flags.is_changed("data_dir")) return {"model", "image_size"};
+  return {"model", "image_size", "num_classes"};
+}
+
+bool names_torchvision_model(const std::string& name) {
+  const auto model = std::ranges::find(all_models(), name, &Model::name);
+  return model != all_models().end() && model->is_torchvision;
+}
+
 }  // namespace
 
 void take_flags_from_checkpoint(Flags& flags) {
-  if (!flags.get<bool>("eval") && !flags.get<bool>("forward_only")) return;
+  const bool trains = !flags.get<bool>("eval") && !flags.get<bool>("forward_only");
+  if (trains && !flags.is_changed("init_weights") && !names_torchvision_model(flags.text("model"))) return;
   const std::unique_ptr<Checkpoint> checkpoint = checkpoint_to_load(flags);
   if (!checkpoint || (flags.given.contains("model") && flags.text("model") != checkpoint->model)) return;
+  const bool is_torchvision = names_torchvision_model(checkpoint->model);
+  if (trains && !is_torchvision) return;
   Flags trained;
   try {
     trained = parse_flags(task_flags(*checkpoint));
@@ -92,10 +111,15 @@ void take_flags_from_checkpoint(Flags& flags) {
     return;  // It is damaged.
   }
 
+  std::vector<std::string> names = trains ? flags_for_resume(flags) : flags_that_apply(*checkpoint, trained, flags);
+  const bool has_model = flags.given.contains("model") || std::ranges::count(names, "model") > 0;
+  if (has_model && !asks_for_other_preprocessor(flags))
+    names.insert(names.end(), kTorchvisionFlags.begin(), kTorchvisionFlags.end());
+
   std::vector<std::string> taken;
-  for (const std::string& name : flags_that_apply(*checkpoint, trained, flags)) {
-    // A _torch model has a preprocessor of its own, unless even the default one is named.
-    const bool overrides_model = name == "input_preprocessor" && checkpoint->model.ends_with("_torch");
+  for (const std::string& name : names) {
+    // A torchvision model has a preprocessor of its own, unless even the default one is named.
+    const bool overrides_model = name == "input_preprocessor" && is_torchvision;
     if (flags.given.contains(name) || (!trained.is_changed(name) && !overrides_model)) continue;
     flags.set_unless_given(name, trained.values.at(name));
     taken.push_back(fmt::format("--{}={}", name, setting_text(trained.values.at(name))));

@@ -9,7 +9,8 @@
 namespace cnnbench {
 
 // Gives the model, the image size, the preprocessing and the classes, and says so. It gives the validation split and
-// its seed only for the pictures that were split, as another folder is a test set of its own.
+// its seed only for the pictures that were split, as another folder is a test set of its own. A run that trains
+// takes only the flags that a config.json supplies.
 void take_flags_from_checkpoint(Flags& flags);
 
 // Sets the config's task_settings and notice_changes, from its settings.

@@ -8,6 +8,7 @@
 #include "cli/configure_job.h"
 #include "cli/configure_parts.h"
 #include "cli/devices.h"
+#include "cli/pretrained_flags.h"
 #include "cli/quantities.h"
 
 namespace cnnbench {
@@ -144,9 +145,7 @@ void configure_mode(Flags& flags, Config& config) {
   config.mode = flags.get<bool>("eval")           ? Mode::kEvaluate
                 : flags.get<bool>("forward_only") ? Mode::kForwardOnly
                                                   : Mode::kTrain;
-  config.seed = flags.get<int64_t>("tf_random_seed");
   config.saving.train_dir = flags.text("train_dir");
-  config.init_weights = flags.text("init_weights");
 }
 
 }  // namespace
@@ -160,14 +159,16 @@ Config configure(const Flags& flags) { return configure(flags, configure_job(fla
 
 Config configure(Flags flags, JobOptions job) {
   check_support(flags);
-  take_flags_from_checkpoint(flags);
   Config config{.job = std::move(job)};
+  configure_mode(flags, config);
+  configure_init_weights(flags, config);
+  take_flags_from_checkpoint(flags);
+  config.seed = flags.get<int64_t>("tf_random_seed");
   flags.resolved["num_gpus"] = int64_t{config.job.replicas_in_process};
   // Each may read what the ones before it set.
-  for (const auto step :
-       {configure_mode, configure_data_and_model, configure_device, configure_precision, configure_optimizer,
-        configure_rate, configure_length, configure_duration, configure_evaluation, configure_update, configure_saving,
-        configure_monitor, configure_output}) {
+  for (const auto step : {configure_data_and_model, configure_device, configure_precision, configure_optimizer,
+                          configure_rate, configure_length, configure_duration, configure_evaluation, configure_update,
+                          configure_saving, configure_monitor, configure_output}) {
     step(flags, config);
   }
   config.settings = flags.resolved;

@@ -1,7 +1,13 @@
 #include <algorithm>
 
+#include <absl/strings/numbers.h>
+#include <absl/strings/str_split.h>
+
+#include "checkpoint/init_weights.h"
 #include "cli/checkpoint_flags.h"
 #include "cli/configure_parts.h"
+#include "cli/pretrained_classes.h"
+#include "cli/pretrained_flags.h"
 #include "data/flowers.h"
 
 namespace cnnbench {
@@ -38,7 +44,8 @@ void configure_classes(const Flags& flags, Config& config) {
   }
   DataSet& data = *config.data;
   Flags label_flags = flags;
-  if (take_trained_classes(flags, config, data)) label_flags.given.erase("label_offset");
+  if (take_trained_classes(flags, config, data) || take_pretrained_classes(flags, config, data))
+    label_flags.given.erase("label_offset");
   data.labels = configure_labels(label_flags, data, usual);
   config.network.classes = data.labels.classes;
   if (config.mode == Mode::kTrain) data.require_two_classes();
@@ -64,6 +71,42 @@ std::optional<ResizeMethod> resize_method(const std::string& name) {
   throw UserError("--resize_method={}: must be nearest, bilinear, bicubic, area or round_robin.", name);
 }
 
+// The flag counts pixels from 0 to 1, as PyTorch does, and the result from 0 to 255.
+std::array<float, 3> channel_values(const Flags& flags, std::string_view name, double least) {
+  const std::string text = flags.text(name);
+  const std::vector<std::string_view> words = absl::StrSplit(text, ',');
+  std::array<float, 3> values{};
+  for (size_t channel = 0; channel < values.size(); ++channel) {
+    double value = 0;
+    const bool is_number =
+        (words.size() == 1 || words.size() == 3) && absl::SimpleAtod(words[channel % words.size()], &value);
+    if (!(is_number && value >= least && value <= 1))
+      throw UserError("--{}={}: must be one number from {} to 1, or three for red, green and blue.", name, text, least);
+    values[channel] = static_cast<float>(255 * value);
+  }
+  return values;
+}
+
+void configure_torchvision(const Flags& flags, Config& config) {
+  Preprocessing& settings = config.preprocessing;
+  settings.pipeline = Pipeline::kTorchvision;
+  settings.resize =
+      flags.text("interpolation") == "bicubic" ? ResizeMethod::kAntialiasedBicubic : ResizeMethod::kAntialiased;
+  settings.squashes = flags.text("crop_mode") == "squash";
+  settings.crop_fraction = flags.find<double>("crop_fraction");
+  if (settings.crop_fraction.value_or(1) < 0.1) throw UserError("--crop_fraction must be at least 0.1.");
+  settings.normalization = kTorchvisionNormalization;
+  if (flags.is_changed("mean")) settings.normalization.mean = channel_values(flags, "mean", 0);
+  if (flags.is_changed("std")) settings.normalization.deviation = channel_values(flags, "std", 0.001);
+
+  const auto is_given = [&](const char* name) { return flags.given.contains(name); };
+  if (config.data && std::ranges::none_of(kTorchvisionFlags, is_given) && classes_of_torch_weights(config)) {
+    print_notice(
+        "a bare file of weights does not tell its preprocessing, so torchvision's is assumed: bilinear, a crop of "
+        "0.875, and ImageNet's mean and deviation. To use timm's config.json, give its folder or hf://OWNER/NAME.");
+  }
+}
+
 void configure_preprocessing(Flags& flags, Config& config) {
   const bool by_model = config.model->is_torchvision && !flags.given.contains("input_preprocessor");
   const std::string name = by_model ? "torchvision" : flags.text("input_preprocessor");
@@ -73,11 +116,11 @@ void configure_preprocessing(Flags& flags, Config& config) {
   settings = {.image_size = config.network.image_size,
               .distortions = flags.get<bool>("distortions"),
               .chroma = flags.get<bool>("distort_color_in_yiq") ? Chroma::kYiq : Chroma::kHsv};
-  if (name == "torchvision") {
-    settings.pipeline = Pipeline::kTorchvision;
-    settings.resize = ResizeMethod::kAntialiased;
-    settings.normalization = kTorchvisionNormalization;
-  } else if (name == "official_models_imagenet") {
+  if (name == "torchvision") return configure_torchvision(flags, config);
+  for (const char* flag : kTorchvisionFlags) {
+    if (flags.is_changed(flag)) throw UserError("--{} needs --input_preprocessor=torchvision.", flag);
+  }
+  if (name == "official_models_imagenet") {
     settings.pipeline = Pipeline::kOfficialModels;
     settings.distortions = false;
     settings.normalization = kSubtractMeans;

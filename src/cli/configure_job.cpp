@@ -30,7 +30,7 @@ SharedSettings shared_settings_of(const Flags& flags) {
   const auto text_of = [](const auto& value) { return fmt::format("{}", value); };
   SharedSettings settings{{"the version", CNNBENCH_VERSION},
                           {"--data_dir", flags.is_changed("data_dir") ? "given" : kDefaultSetting}};
-  // Only the first replica reads it, but it changes the default rate.
+  // Its path may differ between hosts. It changes the default rate.
   settings["--init_weights"] = flags.is_changed("init_weights") ? "given" : kDefaultSetting;
   for (const Flag& flag : all_flags()) {
     if (flag.reach == Reach::kProcess) continue;

@@ -62,6 +62,8 @@ void choose_default_rate(const Flags& flags, Config& config) {
   };
   if (!config.init_weights.empty()) {
     set(fine_tuning_rate(rule), Curve::kCosine, 0);
+  } else if (flags.text("optimizer") == "adamw") {  // PyTorch's default.
+    set(1e-3, Curve::kNone, 0);
   } else if (rule == Rule::kLars) {  // MLPerf's recipe for ResNet-50.
     const int64_t batch = config.global_batch();
     set(batch <= 4096 ? 5 : batch <= 8192 ? 10 : batch <= 16384 ? 25 : 33, Curve::kQuadratic, batch <= 16384 ? 5 : 25);
@@ -104,7 +106,7 @@ void configure_optimizer(Flags& flags, Config& config) {
                  .momentum = number("rmsprop_momentum"),
                  .decay = number("rmsprop_decay"),
                  .epsilon = number("rmsprop_epsilon")};
-  } else if (name == "adam") {
+  } else if (name == "adam" || name == "adamw") {
     optimizer = {.rule = Rule::kAdam,
                  .momentum = number("adam_beta1"),
                  .decay = number("adam_beta2"),
@@ -116,7 +118,15 @@ void configure_optimizer(Flags& flags, Config& config) {
                  .momentum = number("momentum"),
                  .nesterov = flags.get<bool>("nesterov")};
   }
-  optimizer.weight_decay = number("weight_decay");
+  if (name == "adamw") {
+    const double decay = flags.given.contains("weight_decay") ? flags.get<double>("weight_decay") : 0.01;
+    flags.resolved["weight_decay"] = decay;
+    optimizer.decoupled_decay = decay;
+  } else {
+    optimizer.weight_decay = number("weight_decay");
+  }
+  config.network.drop_path = number("drop_path");
+  if (config.network.drop_path >= 1) throw UserError("--drop_path must be less than 1.");
   if (flags.is_changed("gradient_clip")) optimizer.clip = number("gradient_clip");
   config.step.label_smoothing = number("label_smoothing");
 }

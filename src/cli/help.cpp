@@ -24,8 +24,8 @@ Examples:
       A short benchmark on synthetic data.
   cnnbench --model=resnet50_v1.5 --optimizer=momentum --data_dir=imagenet --result_file=run.json
       Train on TFRecords, and keep a record of the run.
-  cnnbench --model=resnet18_torch --init_weights=model.safetensors --data_dir=pets --train_dir=run
-      Fine-tune on a folder of classes. The same command resumes.
+  cnnbench --init_weights=hf://timm/resnet18.a1_in1k --data_dir=pets --train_dir=run
+      Fine-tune weights from the hub on a folder of classes. The same command resumes.
   cnnbench --model=resnet152 --batch_size=64 --precision=bf16 --dry_run
       See what a run would need.
 
@@ -33,7 +33,7 @@ Commands:
   cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
   cnnbench launch [-np N] [-H host:slots,...] [-x VARIABLE[=value]] FLAGS
                      The same as N ranks under mpirun. By default one for each GPU or NUMA node.
-  cnnbench suite --out=FOLDER [--preset=quick|tensorflow|paddle] [--repeats=5] FLAGS
+  cnnbench suite --out=FOLDER [--preset=quick|modern|tensorflow|paddle] [--repeats=5] FLAGS
                      Repeat runs for every combination of comma-separated values, and write a report.
                      Also --batch_size=max, --np=1,2,4 and --variant='VARIABLE=value'.
   cnnbench compare A B [--fail_below=0.97] [--out=FILE.html]

@@ -49,7 +49,9 @@ void print_gpus(const std::filesystem::path& libraries) {
     if (gpus.count > 0) {
       const std::string& version = versions["cublaslt"];
       log_field("  cuBLASLt",
-                version == "none" ? "missing, so the engines of cuDNN that need it are left out" : version);
+                version == "none"
+                    ? "missing, so the engines of cuDNN that need it are left out, and attention is very slow"
+                    : version);
     }
   }
   log_field("  NCCL", load_nccl(libraries).value_or("missing (no libnccl.so.2); one GPU does not need it"));

@@ -14,6 +14,7 @@
 #include "cli/devices.h"
 #include "cli/mpirun.h"
 #include "comm/launcher.h"
+#include "hub/settings.h"
 
 namespace cnnbench {
 namespace {
@@ -65,6 +66,7 @@ LaunchLine parse_launch_line(Arguments arguments) {
 std::set<std::string> exported_variables(std::set<std::string> names) {
   for (const auto& [name, value] : tuning_variables()) names.insert(name);
   names.insert({"CNNBENCH_CACHE_DIR", "LD_LIBRARY_PATH"});
+  names.insert(kHubVariables.begin(), kHubVariables.end());
   std::erase_if(names, [](const std::string& name) { return std::getenv(name.c_str()) == nullptr; });
   return names;
 }

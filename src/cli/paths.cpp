@@ -5,6 +5,7 @@
 #include <re2/re2.h>
 
 #include "base/file.h"
+#include "hub/timm_config.h"
 
 namespace cnnbench {
 namespace {
@@ -48,6 +49,8 @@ void require_inputs_kept(const Flags& flags, std::vector<fs::path> other_inputs)
   const auto inputs = given_paths(flags, {Path::kInput, Path::kNeededInput});
   for (const auto& [flag, input] : inputs)  // A checkpoint may be named without its extension.
     other_inputs.insert(other_inputs.end(), {input, input.native() + ".safetensors"});
+  if (const auto model = inputs.find("init_weights"); model != inputs.end())  // Its files may be links to elsewhere.
+    other_inputs.insert(other_inputs.end(), {model->second / kTimmConfigFile, model->second / kTimmWeightsFile});
 
   std::map<fs::path, std::string_view> writers;
   for (const auto& [flag, output] : given_paths(flags, {Path::kOutput})) {

@@ -77,12 +77,23 @@ std::vector<Sweep> paddle_sweeps() {
            {"num_batches", {"10"}}}};
 }
 
+// One model of each recent family, with the stock library's kernels as the baseline.
+std::vector<Sweep> modern_sweeps() {
+  std::vector<Sweep> sweeps;
+  for (const char* model : {"mobilenetv2_100", "mobilenetv3_large_100", "efficientnet_b0"})
+    sweeps.push_back(quick_sweep(model, "32"));
+  for (const char* model : {"densenet121", "resnext50_32x4d", "convnext_tiny", "vit_small_patch16_224"})
+    sweeps.push_back(quick_sweep(model, "16"));
+  return sweeps;
+}
+
 }  // namespace
 
 std::vector<Sweep> preset_sweeps(std::string_view preset, const Sweep& given) {
   Sweep winners = given;
   std::vector<Sweep> sweeps = preset == "quick"
                                   ? std::vector{quick_sweep("resnet50", "8"), quick_sweep("alexnet", "32")}
+                              : preset == "modern" ? modern_sweeps()
                               : preset == "paddle" ? paddle_sweeps()
                                                    : tensorflow_sweeps(winners);
   if (given.contains("model")) {  // Each model keeps its sweep from the preset, or else uses the first model's.

@@ -103,7 +103,8 @@ struct Config {
 
   EvaluationOptions evaluation;
   SaveOptions saving;
-  std::filesystem::path init_weights;
+  std::filesystem::path init_weights;         // A safetensors file. A run that resumes does not read it.
+  std::vector<std::string> init_class_names;  // One name for each of its outputs, if a config.json tells them.
 
   bool dry_run = false;
   bool profile = false;

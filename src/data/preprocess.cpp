@@ -20,9 +20,11 @@ void normalize(std::span<float> rgb, const Normalization& normalization) {
 
 Size Preprocessing::evaluation_size(Size picture) const {
   if (pipeline == Pipeline::kCifar) return {image_size, image_size};
+  const int64_t resized = crop_fraction ? static_cast<int64_t>(image_size / *crop_fraction) : image_size * 256 / 224;
+  if (squashes) return {resized, resized};
   const int64_t shorter = std::min(picture.height, picture.width);
   const auto scaled = [&](int64_t side) -> int64_t {
-    if (pipeline != Pipeline::kImageNet) return image_size * 256 / 224 * side / shorter;
+    if (pipeline != Pipeline::kImageNet) return resized * side / shorter;
     return static_cast<int64_t>(side * (static_cast<float>(image_size) / shorter) *
                                 1.145F);  // Computed in float, as in tf_cnn_benchmarks.
   };

@@ -26,6 +26,9 @@ struct Preprocessing {
   bool distortions = false;
   Chroma chroma = Chroma::kYiq;
   Normalization normalization = kToUnitRange;
+  // These two adjust the resize before the centre crop, as timm's crop_pct and crop_mode do.
+  std::optional<double> crop_fraction;  // The crop's share of the resized side. If unset, it is 224/256.
+  bool squashes = false;                // Both sides get the same length, whatever the picture's shape.
 
   int64_t values_per_image() const { return image_size * image_size * 3; }
   // Returns the size to which evaluation resizes a picture before the centre crop.

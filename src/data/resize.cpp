@@ -7,11 +7,14 @@
 namespace cnnbench {
 namespace {
 
-// Keys' cubic with A = -0.75.
-float cubic(float distance) {
-  constexpr float kA = -0.75F;
-  const float x = std::abs(distance);
-  return x <= 1 ? ((kA + 2) * x - (kA + 3)) * x * x + 1 : ((kA * x - 5 * kA) * x + 8 * kA) * x - 4 * kA;
+// Keys' cubic. TensorFlow takes a = -0.75, and Pillow a = -0.5.
+float cubic(float distance, float a) {
+  const float x = std::min(std::abs(distance), 2.0F);
+  return x <= 1 ? ((a + 2) * x - (a + 3)) * x * x + 1 : ((a * x - 5 * a) * x + 8 * a) * x - 4 * a;
+}
+
+bool is_pillows(ResizeMethod method) {
+  return method == ResizeMethod::kAntialiased || method == ResizeMethod::kAntialiasedBicubic;
 }
 
 // Returns the weight of input `cell` in the output that starts at `position` and is `scale` inputs long.
@@ -22,11 +25,13 @@ float weight_of(ResizeMethod method, float cell, float position, float scale) {
     case ResizeMethod::kBilinear:
       return 1 - std::abs(cell - position);
     case ResizeMethod::kBicubic:
-      return cubic(cell - std::rint(position * 1024) / 1024);  // TensorFlow looks the weights up in 1024 steps.
+      return cubic(cell - std::rint(position * 1024) / 1024, -0.75F);  // TensorFlow looks the weights up in 1024 steps.
     case ResizeMethod::kArea:
       return std::max(std::min(cell + 1, position + scale) - std::max(cell, position), 0.0F) / scale;
     case ResizeMethod::kAntialiased:
       return std::max(1 - std::abs(cell + 0.5F - position - scale / 2) / std::max(scale, 1.0F), 0.0F);
+    case ResizeMethod::kAntialiasedBicubic:
+      return cubic((cell + 0.5F - position - scale / 2) / std::max(scale, 1.0F), -0.5F);
   }
   return 0;
 }
@@ -43,9 +48,10 @@ std::pair<float, int64_t> reach_of(ResizeMethod method, float scale) {
     case ResizeMethod::kArea:
       return {0, std::ceil(scale) + 1};
     case ResizeMethod::kAntialiased:
+    case ResizeMethod::kAntialiasedBicubic:
       break;
   }
-  const float radius = std::max(scale, 1.0F);
+  const float radius = std::max(scale, 1.0F) * (method == ResizeMethod::kAntialiased ? 1 : 2);
   return {radius - (scale + 1) / 2, std::ceil(2 * radius)};
 }
 
@@ -62,13 +68,25 @@ void set_taps(Taps& taps, ResizeMethod method, int64_t inputs, int64_t outputs, 
     const auto first = static_cast<int64_t>(std::floor(position - before));
     for (int64_t cell = first; cell < first + count; ++cell) {
       cells.push_back(std::clamp<int64_t>(cell, 0, inputs - 1));
-      const bool left_out = method == ResizeMethod::kAntialiased && cell != cells.back();
+      const bool left_out = is_pillows(method) && cell != cells.back();
       weights.push_back(left_out ? 0 : weight_of(method, cell, position, scale));
     }
-    if (method != ResizeMethod::kAntialiased) continue;
+    if (!is_pillows(method)) continue;
     const std::span<float> newest = std::span(weights).last(count);
     const float sum = std::accumulate(newest.begin(), newest.end(), 0.0F);
     for (float& weight : newest) weight /= sum;
+  }
+}
+
+// A cubic overshoots at sharp edges.
+void clip_to_byte_range(std::span<float> rgb, const Normalization& normalization) {
+  std::array<float, 3> least{}, most{};
+  for (size_t c = 0; c < 3; ++c) {
+    least[c] = -normalization.mean[c] / normalization.deviation[c];
+    most[c] = (255 - normalization.mean[c]) / normalization.deviation[c];
+  }
+  for (size_t i = 0; i < rgb.size(); i += 3) {
+    for (size_t c = 0; c < 3; ++c) rgb[i + c] = std::min(std::max(rgb[i + c], least[c]), most[c]);
   }
 }
 
@@ -83,6 +101,8 @@ void Resizer::resize(const Pixels& source, bool mirror, ResizeMethod method, Siz
   }
   line_.resize(3 * source.size.width + 1);
   blend(source, rows_, columns_, normalization, line_.data(), output.data());
+  if (method == ResizeMethod::kAntialiasedBicubic)
+    clip_to_byte_range(output.first(3 * window.height * window.width), normalization);
 }
 
 }  // namespace cnnbench

@@ -16,14 +16,15 @@ enum class ResizeMethod {
   kBilinear,
   kBicubic,
   kArea,
-  kAntialiased,  // Pillow's bilinear: pixel centres are aligned, and the filter widens as the picture shrinks.
+  kAntialiased,         // Pillow's bilinear: pixel centres are aligned, and the filter widens as the picture shrinks.
+  kAntialiasedBicubic,  // Pillow's bicubic, with the same geometry.
 };
 
 // Keeps its tables between pictures, so give each thread its own.
 class Resizer {
  public:
-  // Mirrors `source` left to right if asked, resizes it to `size`, and writes `window` of the result as float RGB,
-  // neither rounded nor clipped.
+  // Mirrors `source` left to right if asked, resizes it to `size`, and writes `window` of the result as float RGB.
+  // Nothing is rounded. Only Pillow's bicubic is clipped to the range of a byte, as Pillow clips it.
   void resize(const Pixels& source, bool mirror, ResizeMethod method, Size size, const Rectangle& window,
               std::span<float> output, const Normalization& normalization = kUnchanged);
 

@@ -36,4 +36,14 @@ std::vector<float> from_torch_order(const std::vector<float>& theirs, const Shap
   return ours;
 }
 
+std::optional<Shape> shape_to_load(const Shape& theirs, const Shape& shape) {
+  if (theirs == torch_shape(shape)) return shape;
+  if (TensorType{DType::kF32, theirs}.elements() != TensorType{DType::kF32, shape}.elements()) return std::nullopt;
+  if (shape.size() == 1) return shape;
+  if (shape.size() == 4 && theirs == Shape{shape[3], shape[2]}) return shape;
+  if (shape.size() == 2 && theirs.size() == 4 && theirs[0] == shape[1])
+    return Shape{theirs[2], theirs[3], theirs[1], theirs[0]};
+  return std::nullopt;
+}
+
 }  // namespace cnnbench

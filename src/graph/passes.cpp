@@ -1,6 +1,7 @@
 #include "graph/passes.h"
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <ranges>
 #include <set>
@@ -9,12 +10,15 @@
 namespace cnnbench {
 namespace {
 
-// Returns null if the op cannot end in an activation.
-Activation* activation_of(Op& op) {
-  if (auto* convolution = std::get_if<Convolution>(&op)) return &convolution->activation;
-  if (auto* norm = std::get_if<BatchNorm>(&op)) return &norm->activation;
-  if (auto* norm = std::get_if<BatchNormInference>(&op)) return &norm->activation;
-  if (auto* add = std::get_if<Add>(&op)) return &add->activation;
+// Returns null if the op cannot end in this activation. A batch norm's gradient computes the input of any activation
+// again, but other ops keep only their output, which is enough only for a clamp.
+Activation* slot_for(Activation activation, Op& op, bool needs_gradients) {
+  const bool clamps = is_clamp(activation);
+  if (auto* convolution = std::get_if<Convolution>(&op); convolution && (clamps || !needs_gradients))
+    return &convolution->activation;
+  if (auto* norm = std::get_if<BatchNorm>(&op); norm && (clamps || !norm->residual)) return &norm->activation;
+  if (auto* norm = std::get_if<BatchNormInference>(&op); norm && (clamps || !norm->residual)) return &norm->activation;
+  if (auto* add = std::get_if<Add>(&op); add && clamps) return &add->activation;
   return nullptr;
 }
 
@@ -33,15 +37,15 @@ std::vector<int> count_readers(const Graph& graph) {
 
 // Returns one node that does the work of `producer` and then of `consumer`, or nullopt if there is no such op. The
 // consumer's input number `link` is the producer's first output.
-std::optional<Node> merge(const Node& producer, const Node& consumer, size_t link) {
+std::optional<Node> merge(const Node& producer, const Node& consumer, size_t link, bool needs_gradients) {
   Node merged = producer;
   merged.outputs[0] = consumer.outputs[0];
   auto* convolution = std::get_if<Convolution>(&merged.op);
   auto* norm = std::get_if<BatchNorm>(&merged.op);
 
   if (const auto* activate = std::get_if<Activate>(&consumer.op)) {
-    Activation* slot = activation_of(merged.op);
-    if (slot == nullptr || *slot != Activation::kNone || !as_clamp(activate->activation)) return std::nullopt;
+    Activation* slot = slot_for(activate->activation, merged.op, needs_gradients);
+    if (slot == nullptr || *slot != Activation::kNone) return std::nullopt;
     *slot = activate->activation;
     return merged;
   }
@@ -56,8 +60,20 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
     merged.inputs.push_back(consumer.inputs[1 - link]);
     return merged;
   }
-  if (const auto* grad = std::get_if<BatchNormGrad>(&consumer.op);
-      grad && grad->residual && !grad->summed && link == 0 && is_plain_add(producer.op)) {
+  if (auto* first = std::get_if<BatchNormGrad>(&merged.op);
+      first && !first->residual && !first->bypassed && is_plain_add(consumer.op)) {
+    first->bypassed = true;
+    merged.inputs.push_back(consumer.inputs[1 - link]);
+    return merged;
+  }
+  const auto* grad = std::get_if<BatchNormGrad>(&consumer.op);
+  if (const auto* slice = std::get_if<Slice>(&producer.op);
+      slice && slice->first == 0 && grad && grad->bypassed && link == grad->kBypass.index) {
+    merged = consumer;
+    merged.inputs[link] = producer[Slice::kX];
+    return merged;
+  }
+  if (grad && grad->residual && !grad->summed && link == 0 && is_plain_add(producer.op)) {
     merged = consumer;
     std::get<BatchNormGrad>(merged.op).summed = true;
     merged.inputs[link] = producer[Add::kA];
@@ -69,7 +85,7 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
 
 }  // namespace
 
-void fuse(Graph& graph) {
+void fuse(Graph& graph, bool needs_gradients) {
   const std::vector<int> readers = count_readers(graph);
   std::vector<Node> done;
   // A merged node runs where its consumer did, so nothing before that may need the producer's other outputs.
@@ -78,21 +94,55 @@ void fuse(Graph& graph) {
       return std::ranges::find_first_of(later.inputs, producer->outputs) != later.inputs.end();
     });
   };
-  for (Node& node : graph.nodes()) {
+  const auto absorb_a_producer = [&](Node& node) {
     for (size_t link = 0; link < node.inputs.size(); ++link) {
       const Value between = node.inputs[link];
       if (readers[between.id] != 1 || graph.is_stored(between)) continue;
       const auto producer = std::ranges::find(done, between, [](const Node& n) { return n.outputs[0]; });
       if (producer == done.end()) continue;
-      if (std::optional<Node> merged = merge(*producer, node, link); merged && can_move(producer)) {
+      if (std::optional<Node> merged = merge(*producer, node, link, needs_gradients); merged && can_move(producer)) {
         done.erase(producer);
         node = std::move(*merged);
-        break;
+        return true;
       }
     }
+    return false;
+  };
+  for (Node& node : graph.nodes()) {
+    while (absorb_a_producer(node)) continue;
     done.push_back(std::move(node));
   }
   graph.nodes() = std::move(done);
+}
+
+void share_statistics(Graph& graph) {
+  std::map<Value, Values> parts_of;
+  std::map<Value, Values> moments_of;
+  std::vector<Node>& nodes = graph.nodes();
+  for (Node& node : std::exchange(nodes, {})) {
+    const auto* concat = std::get_if<Concat>(&node.op);
+    if (concat && concat->zeros_before + concat->zeros_after == 0) parts_of[node[Concat::kY]] = node.inputs;
+    const auto* norm = std::get_if<BatchNorm>(&node.op);
+    if (norm == nullptr || !parts_of.contains(node[norm->kX])) {
+      if (norm) moments_of[node[norm->kX]] = {node[norm->kMean], node[norm->kVariance]};
+      nodes.push_back(std::move(node));
+      continue;
+    }
+    Values means, variances;
+    for (const Value part : parts_of[node[norm->kX]]) {
+      if (!moments_of.contains(part)) moments_of[part] = graph.add(node.layer, Moments{}, {part});
+      means.push_back(moments_of[part][Moments::kMean.index]);
+      variances.push_back(moments_of[part][Moments::kVariance.index]);
+    }
+    const Value x = node[norm->kX], mean = node[norm->kMean], variance = node[norm->kVariance];
+    moments_of[x] = {mean, variance};
+    nodes.push_back({Concat{}, means, {mean}, node.layer});
+    nodes.push_back({Concat{}, variances, {variance}, node.layer});
+    Values inputs{x, node[norm->kGamma], node[norm->kBeta], mean, variance};
+    if (norm->residual) inputs.push_back(node[norm->kResidual]);
+    nodes.push_back(
+        {BatchNormInference{norm->epsilon, norm->activation, norm->residual}, inputs, {node[norm->kY]}, node.layer});
+  }
 }
 
 void fold_batch_norms(Graph& graph) {

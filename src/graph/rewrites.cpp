@@ -48,6 +48,19 @@ std::optional<Rewrite> take_statistics_early(const Graph& graph, const Node& nod
                  true};
 }
 
+// Does the same where the statistics are an op of their own.
+std::optional<Rewrite> take_moments_early(const Graph& graph, const Node& node) {
+  const Node* source = op_of<Moments>(&node) ? writer_of(graph, node[Moments::kX]) : nullptr;
+  const auto* convolution = op_of<Convolution>(source);
+  if (!convolution || convolution->bias || convolution->activation != Activation::kNone) return std::nullopt;
+  const Values outputs{node[Moments::kX], node[Moments::kMean], node[Moments::kVariance]};
+  return Rewrite{"Statistics",
+                 {*source, node},
+                 {{FusedConvolution{convolution->shape}, source->inputs, outputs, source->layer}},
+                 true,
+                 true};
+}
+
 // The next convolution and its filter gradient do that last pass as they load, so its result is never stored. A frozen
 // filter has no gradient. If several convolutions read the result, each would repeat the work.
 std::optional<Rewrite> normalise_on_load(const Graph& graph, const Node& node) {
@@ -72,10 +85,52 @@ std::optional<Rewrite> normalise_on_load(const Graph& graph, const Node& node) {
   return change.after.empty() ? std::nullopt : std::optional(change);
 }
 
-// Returns the ConvolutionGradInput that writes a value, if the value has only one reader.
-const Node* convolution_behind(const Graph& graph, Value gradient) {
-  const Node* source = writer_of(graph, gradient);
-  return op_of<ConvolutionGradInput>(source) && sole_readers_of(graph, gradient).size() == 1 ? source : nullptr;
+// The three readers in a squeeze-and-excite do the same.
+std::optional<Rewrite> excite_on_load(const Graph& graph, const Node& node) {
+  const auto* norm = op_of<BatchNormInference>(&node);
+  if (!norm || norm->residual) return std::nullopt;
+  const std::vector<const Node*> readers = sole_readers_of(graph, node[norm->kY]);
+  if (readers.size() != 3) return std::nullopt;
+  const Node &squeeze = *readers[0], &excite = *readers[1], &gradient = *readers[2];
+  const auto* pool = op_of<AveragePool>(&squeeze);
+  if (!pool || !pool->window.is_global() || !op_of<ScaleChannels>(&excite) || !op_of<ScaleGrad>(&gradient) ||
+      graph.type(excite[ScaleChannels::kScale]) != graph.type(squeeze[pool->kY]))
+    return std::nullopt;
+  const InputNorm input{norm->epsilon, norm->activation};
+  const Value x = node[norm->kX];
+  const auto fused = [&](const Op& op, const Node& reader, const Values& first) {
+    return Node{op, joined(first, node, norm->kGamma), reader.outputs, reader.layer};
+  };
+  return Rewrite{
+      "Excite on load",
+      {node, squeeze, excite, gradient},
+      {fused(FusedSqueeze{input}, squeeze, {x}), fused(FusedExcite{input}, excite, {x, excite[ScaleChannels::kScale]}),
+       fused(FusedGateGrad{input}, gradient, {x, gradient[ScaleGrad::kDy]})},
+      true};
+}
+
+// Returns the node that writes a value, if its op is an O and the value has only one reader.
+template <class O>
+const Node* behind(const Graph& graph, Value value) {
+  const Node* source = writer_of(graph, value);
+  return op_of<O>(source) && sole_readers_of(graph, value).size() == 1 ? source : nullptr;
+}
+constexpr auto convolution_behind = behind<ConvolutionGradInput>;
+
+// The batch norm before a squeeze-and-excite adds up the gradients of its two paths as it loads them.
+std::optional<Rewrite> join_excited_gradients(const Graph& graph, const Node& node) {
+  const auto* norm = op_of<BatchNormGrad>(&node);
+  const Node* sum = norm && !norm->residual && !norm->bypassed ? behind<Add>(graph, node[norm->kDy]) : nullptr;
+  if (!sum) return std::nullopt;
+  const Node* excite = behind<ScaleChannels>(graph, (*sum)[Add::kA]);
+  const Node* squeeze = behind<AveragePoolGrad>(graph, (*sum)[Add::kB]);
+  if (!excite || !squeeze || !op_of<AveragePoolGrad>(squeeze)->window.is_global()) return std::nullopt;
+  const Value scale = (*excite)[ScaleChannels::kScale], dmean = (*squeeze)[AveragePoolGrad::kDy];
+  if (graph.type(scale) != graph.type(dmean)) return std::nullopt;
+  return Rewrite{"Excite gradient",
+                 {*excite, *squeeze, *sum, node},
+                 {{FusedExciteGrad{{norm->epsilon, norm->activation}},
+                   joined({(*excite)[ScaleChannels::kX], scale, dmean}, node, norm->kX), node.outputs, node.layer}}};
 }
 
 // The gradient of a convolution's input is summed for the batch norm before it as it is written.
@@ -87,8 +142,11 @@ std::optional<Rewrite> sum_gradients_early(const Graph& graph, const Node& node)
     std::swap(gradient.inputs[norm->kDy.index], gradient.inputs[norm->kAddend.index]);
   const Node* source = convolution_behind(graph, gradient[norm->kDy]);
   if (!source) return std::nullopt;
-  const FusedGradInput fused{
-      op_of<ConvolutionGradInput>(source)->shape, {norm->epsilon, norm->activation}, norm->residual, norm->summed};
+  const FusedGradInput fused{op_of<ConvolutionGradInput>(source)->shape,
+                             {norm->epsilon, norm->activation},
+                             norm->residual,
+                             norm->summed,
+                             norm->bypassed};
   return Rewrite{"Gradient sums",
                  {*source, node},
                  {{fused, joined(source->inputs, gradient, norm->kX), node.outputs, source->layer}}};
@@ -106,14 +164,84 @@ std::optional<Rewrite> mask_gradients_early(const Graph& graph, const Node& node
                    joined(source->inputs, node, bias->kY), node.outputs, source->layer}}};
 }
 
+// Does the same for an activation that is an op of its own, such as GELU.
+std::optional<Rewrite> mask_curved_gradients_early(const Graph& graph, const Node& node) {
+  const auto* bias = op_of<BiasGrad>(&node);
+  const Node* mask = bias && bias->activation == Activation::kNone ? writer_of(graph, node[bias->kDy]) : nullptr;
+  const auto* activate = op_of<ActivateGrad>(mask);
+  const Node* source = activate && mask + 1 == &node ? convolution_behind(graph, (*mask)[activate->kDy]) : nullptr;
+  if (!source) return std::nullopt;
+  return Rewrite{"Gradient mask",
+                 {*source, *mask, node},
+                 {{MaskedGradInput{op_of<ConvolutionGradInput>(source)->shape, activate->activation},
+                   joined(source->inputs, *mask, activate->kSaved),
+                   {node[bias->kDbias], node[bias->kDy]},
+                   source->layer}}};
+}
+
+// Both gradients of a convolution read x and dy, so one op can give them in one pass.
+std::optional<Rewrite> join_both_gradients(const Graph& graph, const Node& node) {
+  const auto* filter = op_of<FusedGradFilter>(&node);
+  if (!filter) return std::nullopt;
+  const auto other = std::ranges::find_if(graph.nodes(), [&](const Node& n) {
+    const auto* input = op_of<FusedGradInput>(&n);
+    return input && !input->residual && !input->bypassed && n[input->kDy] == node[filter->kDy] &&
+           n[input->kGamma] == node[filter->kGamma];
+  });
+  if (other == graph.nodes().end()) return std::nullopt;
+  Node both = *other;
+  std::get<FusedGradInput>(both.op).gives_dfilter = true;
+  both.outputs.push_back(node[filter->kDfilter]);
+  return Rewrite{.name = "Both gradients", .before = {node, *other}, .after = {both}, .runs_early = true};
+}
+
+// The gradients of the convolution before a batch norm do the second pass of that norm's gradient as they load.
+std::optional<Rewrite> finish_gradient_on_load(const Graph& graph, const Node& node) {
+  Rewrite change{.name = "Gradient on load", .before = {node}, .after = {node}, .altered = node.outputs[0]};
+  Values own;
+  float epsilon = 0;
+  std::visit(
+      [&]<class O>(O& op) {
+        if constexpr (requires { op.defers; }) {
+          BatchNormGrad norm{};
+          if constexpr (std::is_same_v<O, BatchNormGrad>)
+            norm = op;
+          else
+            norm = op.norm_gradient();
+          if (norm.residual || norm.bypassed) return;
+          op.defers = true;
+          epsilon = norm.epsilon;
+          own = {node[op.kX], node[op.kGamma], node[op.kMean], node[op.kVariance], node[op.kDgamma], node[op.kDbeta]};
+        }
+      },
+      change.after[0].op);
+  if (own.empty()) return std::nullopt;
+  for (const Node* reader : sole_readers_of(graph, node.outputs[0])) {
+    const bool loads_it = std::visit(
+        [&]<class O>(const O& op) {
+          if constexpr (std::is_constructible_v<GradientOnLoad::Inner, O>) {
+            Node& wrapped = change.after.emplace_back(*reader);
+            wrapped.op = GradientOnLoad{epsilon, op};
+            wrapped.inputs.insert(wrapped.inputs.end(), own.begin(), own.end());
+            return (*reader)[op.kDy] == node.outputs[0] && std::ranges::count(reader->inputs, node.outputs[0]) == 1;
+          }
+          return false;
+        },
+        reader->op);
+    if (!loads_it) return std::nullopt;
+    change.before.push_back(*reader);
+  }
+  return change.after.size() > 1 ? std::optional(change) : std::nullopt;
+}
+
 void make(const Rewrite& change, std::vector<Node>& nodes) {
-  const size_t dropped = change.before.size() - change.after.size();
-  for (size_t i = 0; i < change.before.size(); ++i) {
+  const int64_t first_kept = change.runs_early ? 0 : std::ssize(change.before) - std::ssize(change.after);
+  for (int64_t i = 0; i < std::ssize(change.before); ++i) {
     const auto place = std::ranges::find(nodes, change.before[i].outputs, &Node::outputs);
-    if (i < dropped) {
+    if (i < first_kept || i - first_kept >= std::ssize(change.after)) {
       nodes.erase(place);
     } else {
-      *place = change.after[i - dropped];
+      *place = change.after[i - first_kept];
     }
   }
 }
@@ -121,10 +249,14 @@ void make(const Rewrite& change, std::vector<Node>& nodes) {
 }  // namespace
 
 void rewrite(Graph& graph, absl::FunctionRef<bool(const Rewrite&)> accept) {
-  for (const auto rule : {take_statistics_early, normalise_on_load, sum_gradients_early, mask_gradients_early}) {
+  for (const auto rule : {take_statistics_early, take_moments_early, normalise_on_load, excite_on_load,
+                          join_excited_gradients, sum_gradients_early, mask_gradients_early,
+                          mask_curved_gradients_early, join_both_gradients, finish_gradient_on_load}) {
     for (int index = std::ssize(graph.nodes()) - 1; index >= 0; --index) {
+      const int64_t count = std::ssize(graph.nodes());
       const std::optional<Rewrite> change = rule(graph, graph.nodes()[index]);
       if (change && accept(*change)) make(*change, graph.nodes());
+      index -= std::max<int64_t>(count - std::ssize(graph.nodes()) - 1, 0);  // No later node is offered twice.
     }
   }
 }

@@ -21,7 +21,9 @@ struct Rewrite {
   std::string_view name;
   std::vector<Node> before;
   std::vector<Node> after;
-  bool saves_memory = false;  // True if this rewrite, or one that it enables, saves memory.
+  bool saves_memory = false;     // True if this rewrite, or one that it enables, saves memory.
+  bool runs_early = false;       // If true, `after` takes the first places of `before` instead.
+  std::optional<Value> altered;  // Both sides write this value for their own use, but with different contents.
 };
 
 // Offers each rewrite that fits a graph with gradients, and makes those that are accepted. One may lead to another.

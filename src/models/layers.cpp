@@ -68,7 +68,17 @@ Value batch_norm(const Scope& layer, Value x, const NormOptions& options) {
   return outputs[0];
 }
 
-Value relu(const Scope& layer, Value x) { return layer.apply(Activate{Activation::kRelu}, {x}); }
+Value layer_norm(const Scope& layer, Value x) {
+  const Shape shape{layer.channels(x)};
+  const Value gamma = layer.parameter("gamma", shape, Role::kNormScale, {.mean = 1});
+  return layer.apply(LayerNorm{1e-6F}, {x, gamma, layer.parameter("beta", shape, Role::kNormScale, {})});
+}
+
+Value activate(const Scope& layer, Value x, Activation activation) {
+  return activation == Activation::kNone ? x : layer.apply(Activate{activation}, {x});
+}
+
+Value relu(const Scope& layer, Value x) { return activate(layer, x, Activation::kRelu); }
 
 Value conv_bias(const Scope& layer, Value x, const ConvOptions& options) {
   return add_bias(layer, conv(layer, x, options), options.start.bias);
@@ -106,6 +116,21 @@ Value dropout(const Scope& layer, Value x, float keep) {
   const std::optional<Random>& random = layer.draft().options.dropout;
   if (is_inference(layer) || !random) return x;
   return layer.apply(Dropout{keep, *random / layer.path()}, {x, layer.graph().load(kPosition, {DType::kI64, {}})});
+}
+
+Value drop_path(const Scope& layer, Value branch) {
+  if (layer.draft().options.drop_path == 0) return branch;
+  const Value result = dropout(layer, branch, 1);
+  if (result != branch) std::get<Dropout>(layer.graph().nodes().back().op).drops_examples = true;
+  return result;
+}
+
+Value reshape(const Scope& layer, Value x, int64_t tokens, int64_t channels) {
+  return layer.apply(View{0, {layer.graph().type(x).shape[0], 1, tokens, channels}}, {x});
+}
+
+Value linear(const Scope& layer, Value x, int64_t channels) {
+  return conv_bias(layer, x, {.channels = channels, .kernel = 1, .start = kTransformerStart});
 }
 
 Value dense_bias(const Scope& layer, Value x, int64_t channels, const StartOptions& start) {

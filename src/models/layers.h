@@ -75,6 +75,8 @@ struct PoolOptions {
 // A convolution with no bias and no activation.
 Value conv(const Scope& layer, Value x, const ConvOptions& options);
 Value batch_norm(const Scope& layer, Value x, const NormOptions& options = {});
+Value layer_norm(const Scope& layer, Value x);
+Value activate(const Scope& layer, Value x, Activation activation);
 Value relu(const Scope& layer, Value x);
 Value conv_bias(const Scope& layer, Value x, const ConvOptions& options);
 Value conv_relu(const Scope& layer, Value x, const ConvOptions& options);  // This also adds a bias.
@@ -86,6 +88,14 @@ Value max_pool(const Scope& layer, Value x, const PoolOptions& options);
 Value average_pool(const Scope& layer, Value x, const PoolOptions& options);
 Value global_average_pool(const Scope& layer, Value x);
 Value dropout(const Scope& layer, Value x, float keep = 0.5F);
+// Stochastic depth, for the end of a residual branch (Huang et al. 2016). build_network sets the chances.
+Value drop_path(const Scope& layer, Value branch);
+// Reshapes x without copying it. The batch stays the first axis.
+Value reshape(const Scope& layer, Value x, int64_t tokens, int64_t channels);
+
+// A dense layer for each pixel or token, with a bias. It starts as in ViT and ConvNeXt.
+inline constexpr StartOptions kTransformerStart{.deviation = 0.02F};
+Value linear(const Scope& layer, Value x, int64_t channels);
 
 // Dense layers flatten their input in H, W, C order, and have a bias.
 Value dense_bias(const Scope& layer, Value x, int64_t channels, const StartOptions& start);

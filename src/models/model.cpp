@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <absl/strings/ascii.h>
+#include <absl/strings/match.h>
 #include <absl/strings/strip.h>
 
 #include "base/error.h"
@@ -22,14 +24,52 @@ std::optional<std::string> stand_in_for(std::string_view name, std::string_view 
   return fmt::format("resnet{}{}", depth, v2 ? "_v2" : depth == "50" ? "_v1.5" : "_torch");
 }
 
+// Other libraries write the same names with other marks and endings, as "MobileNet-V2" for mobilenetv2_100.
+std::string suggest_model(std::string_view typed, std::span<const std::string_view> names) {
+  const auto letters_of = [](std::string_view name) {
+    std::string letters = absl::AsciiStrToLower(name);
+    std::erase_if(letters, [](char c) { return !absl::ascii_isalnum(c); });
+    return letters;
+  };
+  if (const size_t dot = typed.find('.'); dot != typed.npos && find_timm_model(typed.substr(0, dot)))
+    return fmt::format(" For pretrained weights, give --init_weights=hf://timm/{}.", typed);
+  const std::string letters = letters_of(typed);
+  const auto found =
+      std::ranges::find_if(names, [&](std::string_view name) { return absl::StrContains(letters_of(name), letters); });
+  return letters.size() >= 3 && found != names.end() ? fmt::format(" Did you mean {}?", *found)
+                                                     : did_you_mean(typed, names);
+}
+
+// The chance grows evenly from the first branch to the last.
+void set_drop_path_chances(const Model& model, const NetworkOptions& options, Graph& graph) {
+  if (options.drop_path == 0 || options.phase != Phase::kTraining || !options.dropout) return;
+  std::vector<Dropout*> branches;
+  for (Node& node : graph.nodes()) {
+    if (auto* op = std::get_if<Dropout>(&node.op); op && op->drops_examples) branches.push_back(op);
+  }
+  if (branches.size() < 2)
+    throw UserError(
+        "--drop_path is for ImageNet's ResNets, MobileNet V2 and V3, EfficientNet, ConvNeXt and ViT, not {}.",
+        model.name);
+  for (size_t i = 0; i < branches.size(); ++i) branches[i]->keep = 1 - options.drop_path * i / (branches.size() - 1);
+}
+
 }  // namespace
 
 const std::vector<Model>& all_models() {
   static const std::vector<Model> kModels = [] {
     std::vector<Model> models;
-    for (const auto& family : {plain_models(), inception_models(), resnet_models(), mobilenet_models(),
-                               cifar_resnet_models(), densenet_models()})
-      models.insert(models.end(), family.begin(), family.end());
+    for (auto [family, members] : {std::pair{"Plain networks and VGG", plain_models()},
+                                   {"Inception", inception_models()},
+                                   {"ResNet, ResNeXt and Wide ResNet", resnet_models()},
+                                   {"MobileNet", mobilenet_models()},
+                                   {"EfficientNet", efficientnet_models()},
+                                   {"ConvNeXt", convnext_models()},
+                                   {"Vision Transformer", vit_models()},
+                                   {"ResNet", cifar_resnet_models()},
+                                   {"DenseNet", densenet_models()}}) {
+      for (Model& model : members) models.emplace_back(std::move(model)).family = family;
+    }
     return models;
   }();
   return kModels;
@@ -51,7 +91,7 @@ const Model& find_model(std::string_view name, std::string_view data_name) {
   if (const auto nearest = stand_in_for(name, data_name)) {
     throw UserError("--model={} is not offered. The nearest model is {}.", name, *nearest);
   }
-  throw UserError("there is no model '{}'.{} 'cnnbench models' lists them all.", name, did_you_mean(name, names));
+  throw UserError("there is no model '{}'.{} 'cnnbench models' lists them all.", name, suggest_model(name, names));
 }
 
 Network build_network(const Model& model, const NetworkOptions& options) {
@@ -67,6 +107,7 @@ Network build_network(const Model& model, const NetworkOptions& options) {
     images = (net / "input").apply(Cast{options.dtype}, {images});
   }
   draft.network.logits = dense_bias(net / kLastLayer, model.features(net, images), options.classes, {});
+  set_drop_path_chances(model, options, graph);
 
   for (const Node& update : draft.statistics_updates) {
     const Values updated = graph.add(update.layer, update.op, update.inputs);

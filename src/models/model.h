@@ -26,21 +26,36 @@ struct Model {
   DefaultSchedule schedule;
   // Builds all layers except the final dense layer, which is added in the same way for every model.
   Features features;
-  bool is_torchvision = false;  // If true, it uses torchvision's geometry, classes, preprocessing and weights.
+  bool is_torchvision = false;  // If true, it has the geometry, classes, preprocessing and weights of PyTorch's model.
+  // PyTorch's name for the last layer, in a model whose other layers have PyTorch's names. ResNets have their own.
+  std::string_view torch_head;
+  std::string_view family;
 
   int64_t default_classes() const { return is_torchvision ? 1000 : default_classes_of(data_name); }
 };
 
+// A model that has timm's name and geometry, and timm's names for its layers.
+inline Model timm_model(std::string name, int64_t image_size, int64_t batch, std::string_view head,
+                        Model::Features features) {
+  return {std::move(name), "imagenet", image_size, batch, DefaultSchedule::kConstant, std::move(features), true, head};
+}
+
+// The models of one family are next to each other.
 const std::vector<Model>& all_models();
 
 // If the name is unknown, throws a UserError that suggests what the user may have meant.
 const Model& find_model(std::string_view name, std::string_view data_name);
 
+// Returns null if no model has this geometry. timm's resnet50 is resnet50_torch.
+const Model* find_timm_model(std::string_view architecture);
+// Returns a parameter's key in PyTorch's state dictionary.
+std::string torch_name(const Model& model, const std::string& parameter);
+
 Network build_network(const Model& model, const NetworkOptions& options);
 
 struct NetworkSize {
   int64_t trained_parameters = 0;
-  int64_t multiply_adds = 0;  // Counts the forward convolutions and dense layers, for the whole batch.
+  int64_t multiply_adds = 0;  // Counts the forward convolutions, dense layers and attention, for the whole batch.
 };
 
 NetworkSize measure(const Network& network);
@@ -50,6 +65,9 @@ std::vector<Model> plain_models();
 std::vector<Model> inception_models();
 std::vector<Model> resnet_models();
 std::vector<Model> mobilenet_models();
+std::vector<Model> efficientnet_models();
+std::vector<Model> convnext_models();
+std::vector<Model> vit_models();
 std::vector<Model> cifar_resnet_models();
 std::vector<Model> densenet_models();
 

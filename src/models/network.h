@@ -14,7 +14,7 @@ namespace cnnbench {
 struct Parameter {
   enum class Role {
     kWeight,     // Trained, under weight decay: kernels and biases.
-    kNormScale,  // Trained, with no decay: batch norm's gamma and beta.
+    kNormScale,  // Trained, with no decay: the gamma and beta of norms, layer scales and embeddings.
     kStatistic,  // Batch norm's moving mean and variance.
     kFixed,      // Keeps its starting value: the gamma of a batch norm that has no scale.
   };
@@ -44,6 +44,7 @@ struct NetworkOptions {
   Phase phase = Phase::kTraining;
   std::optional<Random> dropout;          // If empty, dropout is disabled.
   std::optional<ScalePixels> from_bytes;  // If set, the images arrive as bytes rather than as normalised fp32.
+  float drop_path = 0;  // The chance that an example skips the last residual branch. It is 0 for the first branch.
 };
 
 // A model's forward pass, from kImages (N, H, W, 3) to logits (N, 1, 1, classes).

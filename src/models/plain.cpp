@@ -65,6 +65,18 @@ Model::Features vgg(std::array<int, 5> depths) {
   };
 }
 
+// Column B of that table as timm has it: with no dropout, and with layers numbered as in PyTorch's Sequential.
+Value vgg13(const Scope& net, Value x) {
+  const Scope features = net / "features";
+  for (int number = 0; const int64_t width : {64, 128, 256, 512, 512}) {
+    x = conv_relu(features.numbered("", number), x, {width, 3});
+    x = conv_relu(features.numbered("", number + 2), x, {width, 3});
+    x = max_pool(features.numbered("", number + 4), x, {2, 2});
+    number += 5;
+  }
+  return dense_relu(net / "pre_logits/fc2", dense_relu(net / "pre_logits/fc1", x, 4096), 4096);
+}
+
 // The VGG-16 of Paddle's cluster benchmark, as its TensorFlow program defines it.
 Value vgg16_paddle(const Scope& net, Value x) {
   constexpr std::array kDepths{2, 2, 3, 3, 3}, kWidths{64, 128, 256, 512, 512};
@@ -91,6 +103,7 @@ std::vector<Model> plain_models() {
       {"alexnet", "imagenet", 227, 512, kConstant, alexnet},
       {"overfeat", "imagenet", 231, 32, kConstant, overfeat},
       {"vgg11", "imagenet", 224, 64, kConstant, vgg({1, 1, 2, 2, 2})},
+      timm_model("vgg13", 224, 64, "head.fc", vgg13),
       {"vgg16", "imagenet", 224, 64, kConstant, vgg({2, 2, 3, 3, 3})},
       {"vgg19", "imagenet", 224, 64, kConstant, vgg({2, 2, 4, 4, 4})},
       {"vgg16_paddle", "imagenet", 224, 128, kConstant, vgg16_paddle},

@@ -19,7 +19,7 @@ using Block = Value (*)(const Scope& block, Value x, int64_t width, int64_t stri
 
 Value add_shortcut(const Scope& block, Value x, int64_t channels, int64_t stride, const Model::Features& main_path) {
   const Value shortcut = block.channels(x) == channels ? x : conv_bn(block / "shortcut", x, {channels, 1, stride});
-  return relu(block, block.apply(Add{}, {main_path(block, x), shortcut}));
+  return relu(block, block.apply(Add{}, {drop_path(block, main_path(block, x)), shortcut}));
 }
 
 Value basic(const Scope& block, Value input, int64_t width, int64_t stride) {
@@ -28,10 +28,12 @@ Value basic(const Scope& block, Value input, int64_t width, int64_t stride) {
   });
 }
 
-Value bottleneck(const Scope& block, Value input, int64_t width, int64_t first_stride, int64_t second_stride) {
+// ResNeXt and Wide ResNet make the inner layers `widening` times as wide.
+Value bottleneck(const Scope& block, Value input, int64_t width, int64_t first_stride, int64_t second_stride,
+                 int64_t widening = 1, int64_t groups = 1) {
   return add_shortcut(block, input, 4 * width, first_stride * second_stride, [&](const Scope&, Value x) {
-    x = conv_bn_relu(block / "a", x, {.channels = width, .kernel = 1, .stride = first_stride});
-    x = conv_bn_relu(block / "b", x, {.channels = width, .kernel = 3, .stride = second_stride, .padding = kSymmetric});
+    x = conv_bn_relu(block / "a", x, {.channels = widening * width, .kernel = 1, .stride = first_stride});
+    x = conv_bn_relu(block / "b", x, {widening * width, 3, second_stride, kSymmetric, groups});
     return conv_bn(block / "c", x, {.channels = 4 * width, .kernel = 1});
   });
 }
@@ -42,12 +44,18 @@ Value v1_5(const Scope& block, Value x, int64_t width, int64_t stride) {
   return bottleneck(block, x, width, 1, stride);
 }
 
+// Xie et al. 2017, "Aggregated Residual Transformations", and Zagoruyko and Komodakis 2016, "Wide Residual Networks".
+template <int kWidening, int kGroups>
+Value widened(const Scope& block, Value x, int64_t width, int64_t stride) {
+  return bottleneck(block, x, width, 1, stride, kWidening, kGroups);
+}
+
 Value v2(const Scope& block, Value input, int64_t width, int64_t stride) {
   Value x = bn_relu(block / "preactivation", input, kUnscaledNorm);
   const Value shortcut =
       block.channels(input) == 4 * width ? input : conv(block / "shortcut", x, {4 * width, 1, stride});
   x = conv_bn_relu(block / "b", conv_bn_relu(block / "a", x, {width, 1, stride}), {width, 3});
-  return block.apply(Add{}, {conv(block / "c", x, {4 * width, 1}), shortcut});
+  return block.apply(Add{}, {drop_path(block, conv(block / "c", x, {4 * width, 1})), shortcut});
 }
 
 Model::Features resnet(const Depths& depths, Block block, Padding pool_padding) {
@@ -89,6 +97,9 @@ std::vector<Model> resnet_models() {
       torchvision("resnet50_torch", 64, k50, v1_5),
       torchvision("resnet101_torch", 32, k101, v1_5),
       torchvision("resnet152_torch", 32, k152, v1_5),
+      torchvision("resnext50_32x4d", 64, k50, widened<2, 32>),
+      torchvision("resnext101_32x8d", 32, k101, widened<4, 32>),
+      torchvision("wide_resnet50_2", 32, k50, widened<2, 1>),
   };
 }
 

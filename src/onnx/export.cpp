@@ -1,8 +1,9 @@
 #include "onnx/export.h"
 
 #include <algorithm>
-#include <set>
+#include <map>
 
+#include "backend/reference/reference.h"
 #include "formats/torch_order.h"
 #include "onnx.pb.h"
 
@@ -48,7 +49,10 @@ class Attributes {
   onnx::Node* node_;
 };
 
-// Writes an unfused inference graph in ONNX's terms. Pictures are N, C, H, W there, and dense layers give matrices.
+// The axes of a tensor in the file: N, C, H, W; or N, C; or N, tokens, C.
+enum class Axes { kPicture, kMatrix, kTokens };
+
+// Writes an unfused inference graph in ONNX's terms.
 class Translator {
  public:
   Translator(const Network& network, const Checkpoint& checkpoint, onnx::Graph& out)
@@ -56,7 +60,8 @@ class Translator {
 
   void translate(const Node& node) {
     node_ = &node;
-    if (matrices_.contains(node.inputs[0])) matrices_.insert(node.outputs[0]);
+    if (network_->graph.is_constant(node.outputs[0])) return fold();
+    axes_[node.outputs[0]] = axes();
     std::visit([&](const auto& op) { add(op); }, node.op);
   }
 
@@ -67,12 +72,35 @@ class Translator {
   }
   std::string input(size_t index = 0) const { return name_of(node_->inputs[index]); }
 
+  std::string output() const { return name_of(node_->outputs[0]); }
+  Axes axes() const { return axes_.contains(node_->inputs[0]) ? axes_.at(node_->inputs[0]) : Axes::kPicture; }
+  int64_t channel_axis() const { return axes() == Axes::kTokens ? 2 : 1; }
+
+  // Adds a node whose result is only a step towards the op's own, and returns the name of that result.
+  std::string step(
+      const char* type, const std::vector<std::string>& inputs,
+      absl::FunctionRef<void(Attributes)> set = [](Attributes) {}) {
+    const std::string suffix = fmt::format("_{}", out_->node_size());
+    set(emit(type, inputs, suffix));
+    return output() + suffix;
+  }
+  std::string transposed(const std::string& x, const Shape& order) {
+    return step("Transpose", {x}, [&](Attributes attributes) { attributes.integers("perm", order); });
+  }
+  std::string with_channels_last() { return axes() == Axes::kPicture ? transposed(input(), {0, 2, 3, 1}) : input(); }
+  std::string number(float value) {
+    return constant(fmt::format("c{}", out_->initializer_size()), {}, std::vector{value});
+  }
+  std::string numbers(const Shape& values) {
+    return constant(fmt::format("c{}", out_->initializer_size()), {std::ssize(values)}, values);
+  }
+
   Attributes emit(const char* type, const std::vector<std::string>& inputs, const std::string& suffix = "") {
     onnx::Node* node = out_->add_node();
     node->set_op_type(type);
     node->set_name(fmt::format("{}/{}_{}", node_->layer, type, out_->node_size()));
     for (const std::string& name : inputs) node->add_input(name);
-    node->add_output(name_of(node_->outputs[0]) + suffix);
+    node->add_output(output() + suffix);
     return Attributes(node);
   }
 
@@ -86,11 +114,9 @@ class Translator {
     return name;
   }
 
-  const Parameter& parameter(size_t index) const {
-    return *std::ranges::find(network_->parameters, node_->inputs[index], &Parameter::value);
-  }
-
-  std::vector<float> values_of(const Parameter& weights) const {
+  std::vector<float> values_of(Value value) const {
+    if (folded_.contains(value)) return folded_.at(value);
+    const Parameter& weights = *std::ranges::find(network_->parameters, value, &Parameter::value);
     if (weights.role == Parameter::Role::kFixed) return std::vector(weights.shape[0], weights.start.mean);
     const auto entry = file_->tensors().find(weights.name);
     if (entry == file_->tensors().end() || entry->second.shape != weights.shape)
@@ -98,33 +124,81 @@ class Translator {
     return file_->read_floats(weights.name);
   }
 
+  // Computes an op on weights now, so that the file holds its result.
+  void fold() {
+    std::vector<std::vector<float>> inputs;
+    Operands io;
+    for (const Value value : node_->inputs) io.inputs.push_back(inputs.emplace_back(values_of(value)).data());
+    std::vector<float>& result = folded_[node_->outputs[0]];
+    result.resize(network_->graph.type(node_->outputs[0]).elements());
+    io.outputs = {result.data()};
+    reference::kernel_for(signature_of(network_->graph, *node_)).bind(io)(host_->stream(Lane::kMain));
+  }
+
+  std::string weights_name(size_t index) const {
+    const Value value = node_->inputs[index];
+    return network_->graph.is_stored(value) ? network_->graph.name(value) : name_of(value);
+  }
   std::string weights(size_t index, const std::optional<Shape>& shape = {}) {
-    return constant(parameter(index).name, shape.value_or(parameter(index).shape), values_of(parameter(index)));
+    const Value value = node_->inputs[index];
+    return constant(weights_name(index), shape.value_or(network_->graph.type(value).shape), values_of(value));
+  }
+  // Returns a vector of weights in a shape that broadcasts over the channels.
+  std::string per_channel(size_t index) {
+    const int64_t channels = network_->graph.type(node_->inputs[index]).channels();
+    return weights(index, axes() == Axes::kPicture ? Shape{channels, 1, 1} : Shape{channels});
   }
 
   void add(const Convolution& op) {
-    if (op.shape.dense) return add_dense();
-    const Parameter& filter = parameter(1);
-    const std::string name =
-        constant(filter.name, torch_shape(filter.shape), to_torch_order(values_of(filter), filter.shape));
-    emit("Conv", {input(), name}).window(op.shape.window).integer("group", op.shape.groups);
-  }
-
-  void add_dense() {
-    std::string x = input();
-    if (!matrices_.contains(node_->inputs[0])) {
-      const std::string y = name_of(node_->outputs[0]);
-      emit("Transpose", {x}, "_nhwc").integers("perm", {0, 2, 3, 1});
-      emit("Flatten", {y + "_nhwc"}, "_flat");
-      x = y + "_flat";
+    if (op.shape.dense) {
+      emit("MatMul", {axes() == Axes::kMatrix ? input() : step("Flatten", {with_channels_last()}), weights(1)});
+      axes_[node_->outputs[0]] = Axes::kMatrix;
+    } else if (axes() != Axes::kPicture) {
+      emit("MatMul", {input(), weights(1, Shape{op.shape.inputs, op.shape.outputs})});
+    } else {
+      const Shape shape = op.shape.filter_shape();
+      const std::string filter =
+          constant(weights_name(1), torch_shape(shape), to_torch_order(values_of(node_->inputs[1]), shape));
+      emit("Conv", {input(), filter}).window(op.shape.window).integer("group", op.shape.groups);
     }
-    emit("MatMul", {x, weights(1)});
-    matrices_.insert(node_->outputs[0]);
   }
 
-  void add(const BiasAdd& /*op*/) {
-    const int64_t channels = parameter(1).shape[0];
-    emit("Add", {input(), weights(1, matrices_.contains(node_->inputs[0]) ? Shape{channels} : Shape{channels, 1, 1})});
+  void add(const BiasAdd& /*op*/) { emit("Add", {input(), per_channel(1)}); }
+  void add(const ScaleChannels& /*op*/) { emit("Mul", {input(0), input(1)}); }
+
+  // In a shape, 0 keeps the length of the input's axis.
+  void add(const View& op) {
+    const int64_t tokens = op.shape[2], channels = op.shape[3];
+    emit("Reshape", {with_channels_last(), numbers(tokens == 1 ? Shape{0, channels} : Shape{0, tokens, channels})});
+    axes_[node_->outputs[0]] = tokens == 1 ? Axes::kMatrix : Axes::kTokens;
+  }
+
+  void add(const Slice& op) {
+    emit("Slice", {input(), numbers({op.first}), numbers({op.first + op.count}), numbers({channel_axis()})});
+  }
+
+  // This operator set has no LayerNormalization. Runtimes recognise these steps.
+  void add(const LayerNorm& op) {
+    const auto mean = [&](const std::string& x) {
+      return step("ReduceMean", {x}, [&](Attributes attributes) { attributes.integers("axes", {channel_axis()}); });
+    };
+    const std::string centred = step("Sub", {input(), mean(input())});
+    const std::string deviation =
+        step("Sqrt", {step("Add", {mean(step("Pow", {centred, number(2)})), number(op.epsilon)})});
+    emit("Add", {step("Mul", {step("Div", {centred, deviation}), per_channel(1)}), per_channel(2)});
+  }
+
+  void add(const Attention& op) {
+    const AttentionShape& s = op.shape;
+    const auto heads = [&](int64_t part, const Shape& order) {
+      const std::string own =
+          step("Slice", {input(), numbers({part * s.width()}), numbers({(part + 1) * s.width()}), numbers({2})});
+      return transposed(step("Reshape", {own, numbers({0, s.tokens, s.heads, s.head_size})}), order);
+    };
+    const std::string scores = step("MatMul", {heads(s.kQueries, {0, 2, 1, 3}), heads(s.kKeys, {0, 2, 3, 1})});
+    const std::string shares = step("Softmax", {step("Mul", {scores, number(s.scale())})});
+    emit("Reshape", {transposed(step("MatMul", {shares, heads(s.kValues, {0, 2, 1, 3})}), {0, 2, 1, 3}),
+                     numbers({0, s.tokens, s.width()})});
   }
 
   void add(const BatchNormInference& op) {
@@ -132,33 +206,39 @@ class Translator {
   }
 
   void add(const Activate& op) {
-    const std::string y = name_of(node_->outputs[0]);
-    const auto number = [&](const char* suffix, float value) { return constant(y + suffix, {}, std::vector{value}); };
+    const auto make_hard = [](Attributes attributes) { attributes.number("alpha", 1.0F / 6).number("beta", 0.5F); };
     switch (op.activation) {
       case Activation::kNone:
         return void(emit("Identity", {input()}));
       case Activation::kRelu:
         return void(emit("Relu", {input()}));
       case Activation::kRelu6:
-        return void(emit("Clip", {input(), number("_min", 0), number("_max", 6)}));
+        return void(emit("Clip", {input(), number(0), number(6)}));
+      case Activation::kSigmoid:
+        return void(emit("Sigmoid", {input()}));
+      case Activation::kHardSigmoid:
+        return make_hard(emit("HardSigmoid", {input()}));
+      case Activation::kSilu:
+        return void(emit("Mul", {input(), step("Sigmoid", {input()})}));
+      case Activation::kHardSwish:
+        return void(emit("Mul", {input(), step("HardSigmoid", {input()}, make_hard)}));
       case Activation::kGelu:  // This operator set has no Gelu.
-        emit("Div", {input(), number("_root", std::sqrt(2.0F))}, "_scaled");
-        emit("Erf", {y + "_scaled"}, "_erf");
-        emit("Add", {y + "_erf", number("_one", 1)}, "_sum");
-        emit("Mul", {input(), y + "_sum"}, "_twice");
-        return void(emit("Mul", {y + "_twice", number("_half", 0.5F)}));
+        const std::string twice =
+            step("Add", {step("Erf", {step("Div", {input(), number(std::sqrt(2.0F))})}), number(1)});
+        return void(emit("Mul", {step("Mul", {input(), twice}), number(0.5F)}));
     }
   }
 
   void add(const Concat& op) {
     std::vector<std::string> parts(node_->inputs.size());
     for (size_t i = 0; i < parts.size(); ++i) parts[i] = input(i);
-    const bool padded = op.zeros_before + op.zeros_after > 0;
-    const std::string y = name_of(node_->outputs[0]);
-    emit("Concat", parts, padded ? "_joined" : "").integer("axis", 1);
-    if (padded)
-      emit("Pad",
-           {y + "_joined", constant(y + "_pads", {8}, Shape{0, op.zeros_before, 0, 0, 0, op.zeros_after, 0, 0})});
+    const auto along_channels = [&](Attributes attributes) { attributes.integer("axis", channel_axis()); };
+    if (op.zeros_before + op.zeros_after == 0) return along_channels(emit("Concat", parts));
+    const size_t rank = axes() == Axes::kPicture ? 4 : channel_axis() + 1;
+    Shape pads(2 * rank);
+    pads[channel_axis()] = op.zeros_before;
+    pads[rank + channel_axis()] = op.zeros_after;
+    emit("Pad", {step("Concat", parts, along_channels), numbers(pads)});
   }
 
   void add(const Lrn& /*op*/) {
@@ -168,7 +248,10 @@ class Translator {
 
   void add(const Add& /*op*/) { emit("Add", {input(0), input(1)}); }
   void add(const MaxPool& op) { emit("MaxPool", {input()}).window(op.window); }
-  void add(const AveragePool& op) { emit("AveragePool", {input()}).window(op.window); }
+  void add(const AveragePool& op) {
+    if (op.window.is_global()) return void(emit("GlobalAveragePool", {input()}));
+    emit("AveragePool", {input()}).window(op.window);
+  }
 
   template <class Other>
   void add(const Other& op) {
@@ -179,7 +262,9 @@ class Translator {
   const SafetensorsFile* file_;
   onnx::Graph* out_;
   const Node* node_ = nullptr;
-  std::set<Value> matrices_;
+  std::map<Value, Axes> axes_;
+  std::map<Value, std::vector<float>> folded_;
+  std::unique_ptr<Backend> host_ = make_cpu_backend(KernelSet::kReference);
 };
 
 void declare(onnx::ValueInfo& value, const char* name, const Shape& shape_of_one) {

@@ -1,7 +1,7 @@
 #pragma once
 
-// Activation functions. Each is a struct that gives its value and its gradient for one float, on the host or on a GPU.
-// Every switch over Activation lists all cases, so a new one does not compile until each back end has it.
+// Activation functions. Each gives its value and its gradient for one float, on the host or on a GPU. Every switch over
+// Activation lists all cases, so a new one does not compile until each back end has it.
 
 #include <cmath>
 #include <limits>
@@ -13,7 +13,7 @@
 
 namespace cnnbench {
 
-enum class Activation { kNone, kRelu, kRelu6, kGelu };
+enum class Activation { kNone, kRelu, kRelu6, kGelu, kSilu, kHardSwish, kSigmoid, kHardSigmoid };
 
 inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
@@ -22,62 +22,97 @@ enum class GradientNeeds { kInput, kOutput };
 
 // The identity, ReLU or ReLU6. A NaN passes through, so that a run that has diverged shows it in its loss.
 struct Clamp {
-  static constexpr GradientNeeds kNeeds = GradientNeeds::kOutput;
-
   HOST_DEVICE float operator()(float x) const { return x < low ? low : x > high ? high : x; }
+  // The input serves as well as the output y.
   HOST_DEVICE float gradient(float dy, float y) const { return y <= low || y >= high ? 0 : dy; }
 
   float low = -kInfinity;
   float high = kInfinity;
 };
 
-// x times the standard normal distribution function of x (Hendrycks and Gimpel 2016).
-struct Gelu {
-  static constexpr GradientNeeds kNeeds = GradientNeeds::kInput;
+// Any other activation. One type serves them all, so that a fused kernel is compiled only twice.
+struct Curved {
+  struct Point {
+    float value;
+    float slope;
+  };
 
-  static HOST_DEVICE float distribution(float x) { return 0.5F * erfcf(-0.70710678F * x); }
-  HOST_DEVICE float operator()(float x) const { return x * distribution(x); }
-  HOST_DEVICE float gradient(float dy, float x) const {
-    return dy * (distribution(x) + 0.39894228F * x * expf(-0.5F * x * x));
+  static HOST_DEVICE Point normal_distribution(float x) {
+    return {0.5F * erfcf(-0.70710678F * x), 0.39894228F * expf(-0.5F * x * x)};
   }
+  static HOST_DEVICE Point sigmoid(float x) {
+    const float value = 1 / (1 + expf(-x));
+    return {value, value * (1 - value)};
+  }
+  static HOST_DEVICE Point hard_sigmoid(float x) {
+    return {Clamp{0, 1}(x / 6 + 0.5F), Clamp{-3, 3}.gradient(1.0F / 6, x)};
+  }
+  static HOST_DEVICE Point times(float x, Point gate) { return {x * gate.value, gate.value + x * gate.slope}; }
+
+  HOST_DEVICE Point at(float x) const {
+    switch (activation) {
+      case Activation::kGelu:
+        return times(x, normal_distribution(x));
+      case Activation::kSilu:
+        return times(x, sigmoid(x));
+      case Activation::kHardSwish:
+        return times(x, hard_sigmoid(x));
+      case Activation::kSigmoid:
+        return sigmoid(x);
+      case Activation::kHardSigmoid:
+        return hard_sigmoid(x);
+      case Activation::kNone:
+      case Activation::kRelu:
+      case Activation::kRelu6:
+        break;
+    }
+    return {NAN, NAN};
+  }
+  HOST_DEVICE float operator()(float x) const { return at(x).value; }
+  HOST_DEVICE float gradient(float dy, float x) const { return dy * at(x).slope; }
+
+  Activation activation;
 };
 
-// Calls visit(function, label).
-template <class Visit>
-auto with_function(Activation activation, Visit visit) {
+inline std::string_view format_as(Activation activation) {
   switch (activation) {
-    case Activation::kNone:
-      return visit(Clamp{}, "Identity");
     case Activation::kRelu:
-      return visit(Clamp{.low = 0}, "Relu");
+      return "Relu";
     case Activation::kRelu6:
-      return visit(Clamp{0, 6}, "Relu6");
+      return "Relu6";
     case Activation::kGelu:
-      return visit(Gelu{}, "Gelu");
+      return "Gelu";
+    case Activation::kSilu:
+      return "Silu";
+    case Activation::kHardSwish:
+      return "HardSwish";
+    case Activation::kSigmoid:
+      return "Sigmoid";
+    case Activation::kHardSigmoid:
+      return "HardSigmoid";
+    case Activation::kNone:
+      break;
   }
-  throw std::logic_error("unknown activation");
+  return "Identity";
 }
 
-inline std::string_view format_as(Activation activation) {
-  return with_function(activation, [](auto, std::string_view label) { return label; });
+inline bool is_clamp(Activation activation) {
+  return activation == Activation::kNone || activation == Activation::kRelu || activation == Activation::kRelu6;
 }
 
 inline GradientNeeds needs_of(Activation activation) {
-  return with_function(activation, [](auto function, auto) { return function.kNeeds; });
+  return is_clamp(activation) ? GradientNeeds::kOutput : GradientNeeds::kInput;
 }
 
-// Only clamps can be fused into other ops. Any other activation stays an op of its own.
-inline std::optional<Clamp> as_clamp(Activation activation) {
-  return with_function(activation, []<class F>(F function, auto) -> std::optional<Clamp> {
-    if constexpr (std::is_same_v<F, Clamp>) return function;
-    return std::nullopt;
-  });
-}
-
-// Returns the activation of a fused op.
 inline Clamp clamp_of(Activation activation) {
-  if (const std::optional<Clamp> clamp = as_clamp(activation)) return *clamp;
-  throw std::logic_error("this activation cannot be fused");
+  if (!is_clamp(activation)) throw std::logic_error("this op takes only a clamp as its activation");
+  return {activation == Activation::kNone ? -kInfinity : 0, activation == Activation::kRelu6 ? 6 : kInfinity};
+}
+
+// Calls visit(function) with a Clamp or a Curved.
+template <class Visit>
+auto with_function(Activation activation, Visit visit) {
+  return is_clamp(activation) ? visit(clamp_of(activation)) : visit(Curved{activation});
 }
 
 }  // namespace cnnbench

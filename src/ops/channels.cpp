@@ -44,6 +44,10 @@ Types Slice::infer(const InputTypes& in) const {
   return {with_channels(in[kX], count)};
 }
 
+Gradients Slice::gradients(GraphBuilder& graph, const Node& node, Value dy) const {
+  return {graph.apply(node.layer, Concat{first, graph.type(node[kX]).channels() - first - count}, {dy})};
+}
+
 Types Lrn::infer(const InputTypes& in) const { return {only_type(in)}; }
 
 Gradients Lrn::gradients(GraphBuilder& graph, const Node& node, Value dy) const {

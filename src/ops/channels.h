@@ -28,6 +28,7 @@ struct Slice {
 
   std::string_view label() const { return "Slice"; }
   Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
 };
 
 // Local response normalisation, with AlexNet's constants:

@@ -27,6 +27,7 @@ Types Convolution::infer(const InputTypes& in) const {
 }
 
 Gradients Convolution::gradients(GraphBuilder& graph, const Node& node, Value dy) const {
+  require(is_clamp(activation), "has no gradient with this activation");
   Gradients result(node.inputs.size());
   if (bias && activation != Activation::kNone) {
     const Values both = graph.add(node.layer, BiasGrad{activation}, {dy, node[kY]});

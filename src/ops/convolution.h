@@ -34,7 +34,7 @@ struct Convolution {
 
   ConvolutionShape shape;
   bool bias = false;
-  Activation activation = Activation::kNone;
+  Activation activation = Activation::kNone;  // Only a clamp has a gradient here, as its input is not kept.
 
   std::string_view label() const { return shape.dense ? "MatMul" : "Conv2D"; }
   Types infer(const InputTypes& in) const;

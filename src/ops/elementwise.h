@@ -35,7 +35,7 @@ struct ActivateGrad {
   Overwrites overwrites() const { return {{kDy, kDx}}; }
 };
 
-// y = activation(a + b)
+// y = activation(a + b), where the activation is a clamp.
 struct Add {
   static constexpr In kA{0}, kB{1};
   static constexpr Out kY{0};
@@ -58,7 +58,8 @@ struct BiasAdd {
   Overwrites overwrites() const { return {{kX, kY}}; }
 };
 
-// With an activation, it first applies that activation's gradient to dy. Only then does it read y and write dx.
+// With an activation, it first applies that activation's gradient to dy. Only then does it write dx and read kY, which
+// is the tensor that this gradient needs.
 struct BiasGrad {
   static constexpr In kDy{0}, kY{1};
   static constexpr Out kDbias{0}, kDx{1};
@@ -111,6 +112,7 @@ struct Dropout {
 
   float keep;
   Random random;
+  bool drops_examples = false;  // If true, an example's first draw decides for all its elements (stochastic depth).
 
   // Returns the random stream for the example at a position. Each element takes one draw, in order.
   constexpr Random draws_for(int64_t position) const { return random / position; }

@@ -60,8 +60,8 @@ inline Expr sum_all(Expr x) {
   constexpr int64_t kRun = 512;
   const int64_t runs = x.size() / kRun, rest = x.size() % kRun;
   if (runs < 2) return x.apply(Reduce{Reduce::Function::kSum, 1, 1});
-  const Expr sum = sum_all(sum_each_row(x.apply(View{0, runs, kRun})));
-  return rest == 0 ? sum : sum + sum_all(x.apply(View{runs * kRun, 1, rest}));
+  const Expr sum = sum_all(sum_each_row(x.apply(View{0, {runs, kRun}})));
+  return rest == 0 ? sum : sum + sum_all(x.apply(View{runs * kRun, {1, rest}}));
 }
 
 }  // namespace cnnbench

@@ -17,7 +17,10 @@ Types FusedGradFilter::infer(const InputTypes& in) const {
 Types FusedGradInput::infer(const InputTypes& in) const {
   InputTypes for_norm{ConvolutionGradInput{shape}.infer({in[kDy], in[kFilter]})[0]};
   for_norm.insert(for_norm.end(), in.begin() + kX.index, in.end());
-  return norm_gradient().infer(for_norm);
+  Types outputs = norm_gradient().infer(for_norm);
+  require(!residual || !gives_dfilter, "gives the filter's gradient only without a residual");
+  if (gives_dfilter) outputs.push_back(ConvolutionGradFilter{shape}.infer({in[kX], in[kDy]})[0]);
+  return outputs;
 }
 
 Overwrites FusedGradInput::overwrites() const {
@@ -27,6 +30,32 @@ Overwrites FusedGradInput::overwrites() const {
 
 Types MaskedGradInput::infer(const InputTypes& in) const {
   return BiasGrad{activation}.infer({ConvolutionGradInput{shape}.infer({in[kDy], in[kFilter]})[0], in[kX]});
+}
+
+std::string_view GradientOnLoad::label() const {
+  return std::visit([](const auto& op) { return op.label(); }, inner);
+}
+
+Types GradientOnLoad::infer(const InputTypes& in) const {
+  require(in.size() > kOwnInputs, "needs the tensors of a batch norm's gradient");
+  InputTypes others = in;
+  const InputTypes own = split_off(others);
+  require_per_channel(own, {kGamma, kMean, kVariance, kDgamma, kDbeta}, own[kX].channels());
+  return std::visit(
+      [&](const auto& op) {
+        common_type({own[kX], others[op.kDy]});
+        return op.infer(others);
+      },
+      inner);
+}
+
+int64_t GradientOnLoad::flops() const {
+  return std::visit([](const auto& op) { return op.flops(); }, inner);
+}
+
+Overwrites GradientOnLoad::overwrites() const {
+  const auto* op = std::get_if<FusedGradInput>(&inner);
+  return op == nullptr ? Overwrites{} : op->overwrites();
 }
 
 }  // namespace cnnbench

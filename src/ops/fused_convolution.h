@@ -3,6 +3,8 @@
 // Convolutions that also do part of the work of the ops beside them, to save passes over memory. Only rewrites make
 // them, after the gradients are added.
 
+#include <variant>
+
 #include "ops/convolution.h"
 #include "ops/normalization.h"
 
@@ -41,26 +43,31 @@ struct FusedGradFilter {
 
 // Fuses a ConvolutionGradInput and a BatchNormGrad. See the latter for the flags and the operands after the filter.
 struct FusedGradInput {
-  static constexpr In kDy{0}, kFilter{1}, kX{2}, kGamma{3}, kBeta{4}, kMean{5}, kVariance{6}, kY{7}, kAddend{8};
-  static constexpr Out kDx{0}, kDgamma{1}, kDbeta{2}, kDresidual{3};
+  static constexpr In kDy{0}, kFilter{1}, kX{2}, kGamma{3}, kBeta{4}, kMean{5}, kVariance{6}, kY{7}, kAddend{8},
+      kBypass{7};
+  static constexpr Out kDx{0}, kDgamma{1}, kDbeta{2}, kDresidual{3}, kDfilter{3};
 
   ConvolutionShape shape;
   InputNorm norm;
   bool residual = false;
   bool summed = false;
+  bool bypassed = false;
+  bool defers = false;
+  bool gives_dfilter = false;  // Without a residual only: it also does the work of a FusedGradFilter.
 
-  BatchNormGrad norm_gradient() const { return {norm.epsilon, norm.activation, residual, summed}; }
+  BatchNormGrad norm_gradient() const { return {norm.epsilon, norm.activation, residual, summed, bypassed, defers}; }
 
-  std::string_view label() const { return "Conv2DBackpropInput"; }
+  std::string_view label() const { return gives_dfilter ? "Conv2DBackprop" : "Conv2DBackpropInput"; }
   Types infer(const InputTypes& in) const;
-  int64_t flops() const { return shape.flops(); }
+  int64_t flops() const { return (1 + gives_dfilter) * shape.flops(); }
   Overwrites overwrites() const;
 };
 
-// A ConvolutionGradInput and then the BiasGrad of the layer before, whose activation gave x.
+// A ConvolutionGradInput and then the BiasGrad of the layer before. kX is what the activation's gradient needs.
 struct MaskedGradInput {
   static constexpr In kDy{0}, kFilter{1}, kX{2};
   static constexpr Out kDbias{0}, kDx{1};
+  static constexpr bool kIsOptional = true;
 
   ConvolutionShape shape;
   Activation activation;
@@ -68,6 +75,32 @@ struct MaskedGradInput {
   std::string_view label() const { return "Conv2DBackpropInput"; }
   Types infer(const InputTypes& in) const;
   int64_t flops() const { return shape.flops(); }
+};
+
+// A gradient of a convolution, whose dy is still the dz of a batch norm's gradient that defers. It does that op's
+// second pass as it loads dy. Its inputs are those of `inner`, and then the six that are named here, counted from
+// there.
+struct GradientOnLoad {
+  static constexpr In kX{0}, kGamma{1}, kMean{2}, kVariance{3}, kDgamma{4}, kDbeta{5};
+  static constexpr size_t kOwnInputs = 6;
+  static constexpr bool kIsOptional = true;
+  using Inner = std::variant<ConvolutionGradInput, ConvolutionGradFilter, FusedGradInput, FusedGradFilter>;
+
+  float epsilon;
+  Inner inner;
+
+  // Removes the op's own inputs from the end of a list, and returns them.
+  template <class List>
+  static List split_off(List& inputs) {
+    List own(inputs.end() - kOwnInputs, inputs.end());
+    inputs.erase(inputs.end() - kOwnInputs, inputs.end());
+    return own;
+  }
+
+  std::string_view label() const;
+  Types infer(const InputTypes& in) const;
+  int64_t flops() const;
+  Overwrites overwrites() const;
 };
 
 }  // namespace cnnbench

@@ -8,7 +8,7 @@ Types SoftmaxLoss::infer(const InputTypes& in) const {
 }
 
 Exprs SoftmaxLoss::decompose(const Inputs<Expr>& in) const {
-  const Expr logits = in[kLogits], labels = in[kLabels].apply(View{0, logits.rows(), 1});
+  const Expr logits = in[kLogits], labels = in[kLabels].apply(View{0, {logits.rows(), 1}});
   const int64_t classes = logits.columns();
   Expr numbers = 0 * labels;  // Each round doubles the columns, until each row holds 0, 1, 2 and so on.
   while (numbers.columns() < classes) numbers = concat({numbers, numbers + numbers.columns()});

@@ -15,6 +15,7 @@ std::pair<Expr, Expr> normalise_rows(Expr x, float epsilon) {
 
 Types BatchNorm::infer(const InputTypes& in) const {
   require_count(in, 3 + residual);
+  require(!residual || is_clamp(activation), "takes only a clamp after a residual");
   require_per_channel(in, {kGamma, kBeta}, in[kX].channels());
   require(!residual || in[kResidual] == in[kX], "needs a residual of the same type as x");
   return {in[kX], in[kGamma], in[kGamma]};
@@ -31,13 +32,25 @@ Gradients BatchNorm::gradients(GraphBuilder& graph, const Node& node, Value dy) 
 
 Types BatchNormGrad::infer(const InputTypes& in) const {
   require(residual || !summed, "takes two addends only with a residual");
-  require_count(in, 6 + residual + summed);
+  require(!defers || (!residual && !bypassed), "defers only without a residual or a bypass");
+  require_count(in, 6 + residual + summed + bypassed);
   require_per_channel(in, {kGamma, kBeta, kMean, kVariance}, in[kDy].channels());
-  for (const In input : {kX, kY, kAddend})
-    require(!in.has(input) || in[input] == in[kDy], "needs activations and gradients of one type");
+  for (const In input : {kX, residual ? kY : kX, summed ? kAddend : kX})
+    require(in[input] == in[kDy], "needs activations and gradients of one type");
+  require(!bypassed || (!residual && Slice{0, in[kDy].channels()}.infer({in[kBypass]})[0] == in[kDy]),
+          "needs a bypass that starts with the channels of x");
   Types outputs{in[kDy], in[kGamma], in[kGamma]};
   if (residual) outputs.push_back(in[kDy]);
   return outputs;
+}
+
+Types Moments::infer(const InputTypes& in) const {
+  return Types(2, {accumulator_for(only_type(in).dtype), {in[kX].channels()}});
+}
+
+Exprs Moments::decompose(const Inputs<Expr>& in) const {
+  const Expr mean = 1.0 / in[kX].rows() * sum_each_column(in[kX]), centred = in[kX] - mean;
+  return {mean, 1.0 / in[kX].rows() * sum_each_column(centred * centred)};
 }
 
 Types UpdateMovingStatistics::infer(const InputTypes& in) const {

@@ -8,7 +8,7 @@
 namespace cnnbench {
 
 // y = activation(gamma * (x - mean) / sqrt(variance + epsilon) + beta + residual), with the mean and variance of each
-// channel in this batch.
+// channel in this batch. With a residual, the activation is a clamp.
 struct BatchNorm {
   static constexpr In kX{0}, kGamma{1}, kBeta{2}, kResidual{3};
   static constexpr Out kY{0}, kMean{1}, kVariance{2};
@@ -24,17 +24,31 @@ struct BatchNorm {
 
 // It computes the activation's input again from x, so y need not be kept.
 struct BatchNormGrad {
-  static constexpr In kDy{0}, kX{1}, kGamma{2}, kBeta{3}, kMean{4}, kVariance{5}, kY{6}, kAddend{7};
+  static constexpr In kDy{0}, kX{1}, kGamma{2}, kBeta{3}, kMean{4}, kVariance{5}, kY{6}, kAddend{7}, kBypass{6};
   static constexpr Out kDx{0}, kDgamma{1}, kDbeta{2}, kDresidual{3};
 
   float epsilon;
   Activation activation = Activation::kNone;
   bool residual = false;  // After a residual, x is not enough. The op then reads kY, and also writes kDresidual.
   bool summed = false;    // With a residual only: the gradient of y is kDy + kAddend.
+  // Without a residual only: x has another reader, whose gradient is the first channels of kBypass. It is added to dx.
+  bool bypassed = false;
+  // With neither: kDx is dz, the gradient before the activation. Its readers finish it, as a GradientOnLoad.
+  bool defers = false;
 
   std::string_view label() const { return "FusedBatchNormGradV3"; }
   Types infer(const InputTypes& in) const;
   Overwrites overwrites() const { return residual ? Overwrites{{kX, kDx}, {kDy, kDresidual}} : Overwrites{{kDy, kDx}}; }
+};
+
+// The mean and the variance of each channel.
+struct Moments {
+  static constexpr In kX{0};
+  static constexpr Out kMean{0}, kVariance{1};
+
+  std::string_view label() const { return "Moments"; }
+  Types infer(const InputTypes& in) const;
+  Exprs decompose(const Inputs<Expr>& in) const;
 };
 
 struct UpdateMovingStatistics {

@@ -18,6 +18,8 @@ std::string fields_of(const T& value) {
     return fmt::to_string(fmt::underlying(value));
   } else if constexpr (requires { value.has_value(); }) {
     return value ? fields_of(*value) : "none";
+  } else if constexpr (requires { value.valueless_by_exception(); }) {
+    return std::visit([]<class O>(const O& o) { return boost::core::type_name<O>() + fields_of(o); }, value);
   } else if constexpr (std::is_aggregate_v<T> || std::ranges::range<T>) {
     std::vector<std::string> parts;
     const auto add = [&](const auto& part) { parts.push_back(fields_of(part)); };
@@ -35,9 +37,7 @@ std::string fields_of(const T& value) {
 
 }  // namespace
 
-std::string identity_of(const Op& op) {
-  return std::visit([]<class O>(const O& o) { return boost::core::type_name<O>() + fields_of(o); }, op);
-}
+std::string identity_of(const Op& op) { return fields_of(op); }
 
 std::string label_of(const Op& op) {
   return std::visit([](const auto& o) { return std::string(o.label()); }, op);

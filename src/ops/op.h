@@ -14,13 +14,16 @@
 //                    The op in terms of simpler ones, for back ends that have no kernel for it. See ops/expr.h.
 //   flops()          The multiplications and additions of an op that is a matrix product.
 //   overwrites()     How it can work in place.
+//   kIsOptional      Marks an op that only a rewrite makes, so that a back end may do without it.
 
 #include <string>
 #include <variant>
 
+#include "ops/attention.h"
 #include "ops/channels.h"
 #include "ops/convolution.h"
 #include "ops/elementwise.h"
+#include "ops/excitation.h"
 #include "ops/fused_convolution.h"
 #include "ops/loss.h"
 #include "ops/normalization.h"
@@ -30,12 +33,14 @@
 
 namespace cnnbench {
 
-using Op = std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
-                        UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout,
-                        Add, BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool,
-                        AveragePoolGrad, SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale,
-                        ScalePixels, FusedConvolution, FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary,
-                        Binary, Reduce, Select, LayerNorm, LayerNormGrad>;
+using Op =
+    std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
+                 UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout, Add,
+                 BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool, AveragePoolGrad,
+                 SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale, ScalePixels, FusedConvolution,
+                 FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary, Binary, Reduce, Select, LayerNorm,
+                 LayerNormGrad, Moments, ScaleChannels, ScaleGrad, FusedSqueeze, FusedExcite, FusedGateGrad,
+                 FusedExciteGrad, Attention, AttentionGrad, BatchedProduct, GradientOnLoad>;
 
 // The name of the op's struct and the value of every field. Two ops are the same exactly if these are equal.
 std::string identity_of(const Op& op);

@@ -11,8 +11,22 @@ void require_broadcast(const Shape& whole, const Shape& part) {
 }  // namespace
 
 Types View::infer(const InputTypes& in) const {
-  require(first + rows * columns <= only_type(in).elements(), "needs elements that its input has");
-  return {{in[kX].dtype, {rows, columns}}};
+  const TensorType y{only_type(in).dtype, shape};
+  require(first + y.elements() <= in[kX].elements(), "needs elements that its input has");
+  return {y};
+}
+
+Gradients View::gradients(GraphBuilder& graph, const Node& node, Value dy) const {
+  return {graph.apply(node.layer, View{0, graph.type(node[kX]).shape}, {dy})};
+}
+
+Types BatchedProduct::infer(const InputTypes& in) const {
+  require(a.rows == y.rows && a.columns == b.rows && b.columns == y.columns, "needs matrices that fit each other");
+  for (const auto& [input, stack] : {std::pair{kA, a}, {kB, b}}) {
+    require(stack.index(pictures - 1, heads - 1, stack.rows - 1, stack.columns - 1) < in[input].elements(),
+            "needs matrices within its inputs");
+  }
+  return {{in[kA].dtype, {pictures * heads * y.rows * y.columns / columns, columns}}};
 }
 
 Types Unary::infer(const InputTypes& in) const { return {only_type(in)}; }

@@ -1,22 +1,23 @@
 #pragma once
 
-// The simple ops on matrices that other ops decompose into. They have no gradients, as decomposition comes last.
+// The simple ops on matrices that other ops decompose into. They need no gradients, as decomposition comes last.
 
 #include "ops/value.h"
 
 namespace cnnbench {
 
-// The elements of x from `first` on, as a matrix. It copies nothing and needs no kernel.
+// The elements of x from `first` on, in another shape. It copies nothing and needs no kernel. Models use it too, so a
+// view of all of x has a gradient.
 struct View {
   static constexpr In kX{0};
   static constexpr Out kY{0};
 
   int64_t first;
-  int64_t rows;
-  int64_t columns;
+  Shape shape;
 
   std::string_view label() const { return "Reshape"; }
   Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
 };
 
 struct Unary {
@@ -58,6 +59,40 @@ struct Reduce {
   int64_t columns;
 
   std::string_view label() const { return "Reduce"; }
+  Types infer(const InputTypes& in) const;
+};
+
+// Says where the elements of one matrix for each picture and head lie in a tensor.
+struct MatrixStack {
+  int64_t rows;
+  int64_t columns;
+  int64_t first;
+  int64_t picture_step;
+  int64_t head_step;
+  int64_t row_step;
+  int64_t column_step = 1;
+
+  constexpr MatrixStack transposed() const {
+    return {columns, rows, first, picture_step, head_step, column_step, row_step};
+  }
+  constexpr int64_t index(int64_t picture, int64_t head, int64_t row, int64_t column) const {
+    return first + picture * picture_step + head * head_step + row * row_step + column * column_step;
+  }
+};
+
+// y = a * b for each picture and head. The matrices of y must fill it.
+struct BatchedProduct {
+  static constexpr In kA{0}, kB{1};
+  static constexpr Out kY{0};
+
+  int64_t pictures;
+  int64_t heads;
+  MatrixStack a;
+  MatrixStack b;
+  MatrixStack y;
+  int64_t columns;  // The result has this many.
+
+  std::string_view label() const { return "BatchMatMul"; }
   Types infer(const InputTypes& in) const;
 };
 

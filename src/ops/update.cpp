@@ -60,8 +60,8 @@ Exprs ApplyGradients::decompose(const Inputs<Expr>& in) const {
   const Expr rate = o.rule == Optimizer::Rule::kAdam ? in[kRate] * bias_correction(o, in[kUpdates]) : in[kRate];
   // Returns a range of the weights and of each slot, padded to three with the weights.
   const auto old_state = [&](int64_t first, int64_t count) {
-    Exprs state(3, in[kWeights].apply(View{first, 1, count}));
-    for (int slot = 0; slot < slots; ++slot) state[1 + slot] = in[kSlots].apply(View{slot * size + first, 1, count});
+    Exprs state(3, in[kWeights].apply(View{first, {1, count}}));
+    for (int slot = 0; slot < slots; ++slot) state[1 + slot] = in[kSlots].apply(View{slot * size + first, {1, count}});
     return state;
   };
   std::array<Exprs, 3> parts;
@@ -75,10 +75,11 @@ Exprs ApplyGradients::decompose(const Inputs<Expr>& in) const {
     append(old_state(done, segment.offset - done));
     Exprs state = old_state(segment.offset, segment.size);
     const Expr w = state[0];
-    Expr g = in[kGradients].apply(View{segment.offset, 1, segment.size}) / in[kLossScale];
-    const Expr own_rate = o.rule == Optimizer::Rule::kLars && segment.has_trust ? rate * trust(o, w, g) : rate;
+    Expr g = in[kGradients].apply(View{segment.offset, {1, segment.size}}) / in[kLossScale];
+    const Expr own_rate = o.rule == Optimizer::Rule::kLars && segment.is_kernel ? rate * trust(o, w, g) : rate;
     if (segment.decayed) squares = squares + sum_all(w * w), g = g + o.weight_decay * w;
-    state[0] = w - o.step(own_rate, std::isfinite(o.clip) ? clip(g, -o.clip, o.clip) : g, state[1], state[2]);
+    const Expr kept = segment.is_kernel && o.decoupled_decay != 0 ? w - w * (o.decoupled_decay * in[kRate]) : w;
+    state[0] = kept - o.step(own_rate, std::isfinite(o.clip) ? clip(g, -o.clip, o.clip) : g, state[1], state[2]);
     append(state);
   }
   append(old_state(done, size - done));
@@ -87,7 +88,7 @@ Exprs ApplyGradients::decompose(const Inputs<Expr>& in) const {
     return in.has(kFinite) ? in[kFinite].apply(Select{}, {updated, in[old]}) : updated;
   };
   return {if_finite(concat(parts[0]), kWeights),
-          slots == 0 ? in[kSlots] : if_finite(concat(parts[1]).apply(View{0, slots, size}), kSlots),
+          slots == 0 ? in[kSlots] : if_finite(concat(parts[1]).apply(View{0, {slots, size}}), kSlots),
           if_finite(in[kUpdates] + 1, kUpdates), o.weight_decay / 2 * squares};
 }
 

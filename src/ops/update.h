@@ -31,6 +31,7 @@ struct Optimizer {
   float epsilon = 0;
   float weight_decay = 0;
   float clip = kInfinity;
+  float decoupled_decay = 0;  // AdamW's decay: each kernel's weights also shrink by r times this share.
 
   std::vector<Slot> slots() const;
 
@@ -74,7 +75,7 @@ struct Segment {
   int64_t offset;
   int64_t size;
   bool decayed;
-  bool has_trust = false;  // Only LARS reads this.
+  bool is_kernel = false;  // It has more than one axis. Only LARS and AdamW read this.
 };
 
 // Adds x up over the replicas of a job. It works in place, so y must be stored where x is.

@@ -58,6 +58,11 @@ struct Window {
   Shape input_shape(int64_t channels) const { return {batch, rows.input, columns.input, channels}; }
   Shape output_shape(int64_t channels) const { return {batch, rows.output, columns.output, channels}; }
   int64_t taps() const { return rows.size * columns.size; }
+  // True if it has one position, which is exactly the whole picture.
+  bool is_global() const {
+    const auto covers = [](const Slide& s) { return s.output == 1 && s.before == 0 && s.size == s.input; };
+    return covers(rows) && covers(columns);
+  }
   int64_t output_pixels() const { return batch * rows.output * columns.output; }
 
   int64_t batch;

@@ -10,16 +10,24 @@ namespace cnnbench {
 
 SharedSettings resolved_settings(const Config& config, const Schedule& schedule) {
   const RateOptions& rate = config.rate;
-  return {{"the number of examples", std::to_string(schedule.epoch_size)},
-          {"the number of steps", std::to_string(schedule.last_step)},
-          {"the number of classes", std::to_string(config.network.classes)},
-          {"the hash of the class names", fmt::format("{:x}", stable_hash(fmt::to_string(config.class_names)))},
-          {"the learning rate", rate.initial ? fmt::to_string(*rate.initial) : "the model's"},
-          {"the rate's warm-up in epochs", fmt::to_string(rate.warmup_epochs)},
-          {"the preprocessing", config.preprocessor_name},
-          {"the model", config.model->name},
-          {"the image size", std::to_string(config.network.image_size)},
-          {"the kind of device", std::string(config.platform->name)}};
+  const Preprocessing& preprocessing = config.preprocessing;
+  const int64_t side = config.network.image_size;
+  return {
+      {"the number of examples", std::to_string(schedule.epoch_size)},
+      {"the number of steps", std::to_string(schedule.last_step)},
+      {"the number of classes", std::to_string(config.network.classes)},
+      {"the hash of the class names", fmt::format("{:x}", stable_hash(fmt::to_string(config.class_names)))},
+      {"the learning rate", rate.initial ? fmt::to_string(*rate.initial) : "the model's"},
+      {"the rate's warm-up in epochs", fmt::to_string(rate.warmup_epochs)},
+      {"the preprocessing", config.preprocessor_name},
+      {"the mean and deviation",
+       fmt::format("{} and {}", preprocessing.normalization.mean, preprocessing.normalization.deviation)},
+      {"the resize",
+       fmt::format("{} to {}{}", preprocessing.resize == ResizeMethod::kAntialiasedBicubic ? "bicubic" : "the usual",
+                   preprocessing.evaluation_size({side, side}).height, preprocessing.squashes ? ", squashed" : "")},
+      {"the model", config.model->name},
+      {"the image size", std::to_string(side)},
+      {"the kind of device", std::string(config.platform->name)}};
 }
 
 std::vector<RankRecord> gather_ranks(Team& team, const Device& device) {

@@ -54,7 +54,11 @@ void add_loss(Step& step) {
 }
 
 void fuse_ops(Step& step) {
-  if (step.backend.wants_fusion()) fuse(step.graph);
+  if (step.backend.wants_fusion()) fuse(step.graph, step.phase == Phase::kTraining);
+}
+
+void share_norm_statistics(Step& step) {
+  if (step.backend.wants_fusion()) share_statistics(step.graph);
 }
 
 void fold_norms(Step& step) {
@@ -128,10 +132,12 @@ void add_update(Step& step) {
 void make_chosen_rewrites(Step& step) { step.rewrites = apply_rewrites(step.graph, step.backend, step.choices); }
 
 // Fusion comes before the backward pass, so that a fused op's own rule gives its gradient. It comes again for the sums
-// that the backward pass makes.
+// that the backward pass makes. Rewrites come before the exchange, as some make more ops read a replica's own
+// gradients.
 using Passes = std::vector<void (*)(Step&)>;
-const Passes kTrainingPasses{add_loss,       fuse_ops,           add_backward_pass, fuse_ops,
-                             lay_out_arenas, exchange_gradients, add_update,        make_chosen_rewrites};
+const Passes kTrainingPasses{
+    add_loss,       fuse_ops,           add_backward_pass, fuse_ops, share_norm_statistics, make_chosen_rewrites,
+    lay_out_arenas, exchange_gradients, add_update};
 const Passes kInferencePasses{add_loss, fuse_ops, fold_norms};
 
 }  // namespace

@@ -27,6 +27,20 @@ ConvolutionShape draw_shape() {
   return {{x, size, *rc::gen::element(1, 1, 1, 2, 3), padding}, inputs, outputs};
 }
 
+// Depthwise, or in groups of any size. Some have enough channels for several blocks.
+ConvolutionShape draw_grouped_shape() {
+  const bool is_depthwise = draw(0, 1) == 0;
+  const int64_t groups = is_depthwise ? *rc::gen::element(draw(2, 40), draw(2, 40), draw(300, 420)) : draw(2, 6);
+  const int64_t inputs = is_depthwise ? 1 : *rc::gen::element(draw(1, 20), int64_t{4}, int64_t{32});
+  const int64_t outputs = is_depthwise || draw(0, 1) == 0 ? inputs : draw(1, 9);
+  const TensorType x{.shape = {draw(1, 3), draw(1, 13), draw(1, 17), groups * inputs}};
+  const Extent size = *rc::gen::element<Extent>(3, 3, 5, is_depthwise ? 7 : 1, Extent(draw(1, 4), draw(1, 9)));
+  const bool fits = size.height <= x.shape[1] && size.width <= x.shape[2];
+  const Padding padding =
+      *rc::gen::element(Padding::kSame, Padding::kSymmetric, fits ? Padding::kValid : Padding::kSame);
+  return {{x, size, *rc::gen::element(1, 1, 2, 2, 3), padding}, groups * inputs, groups * outputs, groups};
+}
+
 // One op with all of its outputs stored.
 Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
   Graph graph;
@@ -39,12 +53,23 @@ Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
     inputs.insert(inputs.end(), after.begin(), after.end());
     return inputs;
   };
-  const auto finish = [&](const Op& op, const Values& inputs) {
+  const auto finish = [&]<class O>(const O& plain, Values inputs) {
+    Op op = plain;
+    if constexpr (std::is_constructible_v<GradientOnLoad::Inner, O>) {
+      if ((shape.groups > 1 || shape.fan_in() <= 160) && draw(0, 1) == 0) {
+        op = GradientOnLoad{1e-3F, plain};
+        inputs.push_back(graph.load("raw", graph.type(dy)));
+        for (const char* name : {"gamma_of_y", "mean_of_y", "variance_of_y", "dgamma", "dbeta"})
+          inputs.push_back(vector(name, shape.outputs));
+      }
+    }
     for (const Value output : graph.add("layer", op, inputs)) graph.store(output, "output" + std::to_string(output.id));
     return graph;
   };
-  const InputNorm norm{1e-3F, *rc::gen::element(Activation::kNone, Activation::kRelu, Activation::kRelu6)};
-  switch (draw(0, shape.dense ? 2 : 9)) {
+  using enum Activation;
+  const InputNorm clamped{1e-3F, *rc::gen::element(kNone, kRelu, kRelu6)};
+  const InputNorm norm{1e-3F, *rc::gen::element(clamped.activation, clamped.activation, kSilu, kGelu)};
+  switch (draw(0, shape.dense ? 2 : 10)) {
     case 0:
       return finish(Convolution{shape, true, norm.activation}, {x, filter, vector("bias", shape.outputs)});
     case 1:
@@ -58,13 +83,20 @@ Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
     case 5:
       return finish(FusedGradFilter{shape, norm}, with_norm({x, dy}));
     case 6:
-      return finish(FusedGradInput{shape, norm}, with_norm({dy, filter, x}));
+      return finish(FusedGradInput{.shape = shape,
+                                   .norm = norm,
+                                   .defers = draw(0, 1) == 0,
+                                   .gives_dfilter = shape.groups > 1 && draw(0, 2) > 0},
+                    with_norm({dy, filter, x}));
     case 7:
-      return finish(FusedGradInput{shape, norm, true}, with_norm({dy, filter, x}, {like_x("y")}));
+      return finish(FusedGradInput{shape, clamped, true}, with_norm({dy, filter, x}, {like_x("y")}));
     case 8:
-      return finish(FusedGradInput{shape, norm, true, true}, with_norm({dy, filter, x}, {like_x("y"), like_x("z")}));
+      return finish(FusedGradInput{shape, clamped, true, true}, with_norm({dy, filter, x}, {like_x("y"), like_x("z")}));
+    case 9:
+      return finish(FusedGradInput{.shape = shape, .norm = norm, .bypassed = true},
+                    with_norm({dy, filter, x}, {graph.load("z", {dtype, shape.window.input_shape(shape.inputs + 3)})}));
     default:
-      return finish(MaskedGradInput{shape, Activation::kRelu}, {dy, filter, x});
+      return finish(MaskedGradInput{shape, is_clamp(norm.activation) ? kRelu : kHardSwish}, {dy, filter, x});
   }
 }
 
@@ -72,13 +104,14 @@ class OwnConvolutions : public testing::TestWithParam<DType> {
   void TearDown() override { set_thread_count(2); }
 };
 
-TEST_P(OwnConvolutions, MatchTheReferenceAndRepeatTheirBitsOnAnyShapeAndThreadCount) {
-  const DType dtype = GetParam();
-  EXPECT_TRUE(rc::check([&] {
-    const Graph graph = draw_graph(draw_shape(), dtype);
+bool convolutions_hold(DType dtype, ConvolutionShape (*draw_its_shape)()) {
+  return rc::check([&] {
+    const Graph graph = draw_graph(draw_its_shape(), dtype);
     const OpSignature signature = signature_of(graph, graph.nodes()[0]);
     Tensors inputs = random_inputs(graph, dtype);
-    for (double& value : inputs["variance"]) value = std::abs(value) + 0.25;
+    for (const char* name : {"variance", "variance_of_y"}) {
+      for (double& value : inputs[name]) value = std::abs(value) + 0.25;
+    }
     set_thread_count(2);
     const Tensors expected = evaluate(*make_cpu_backend(KernelSet::kReference), graph, inputs);
 
@@ -96,8 +129,14 @@ TEST_P(OwnConvolutions, MatchTheReferenceAndRepeatTheirBitsOnAnyShapeAndThreadCo
         RC_ASSERT(evaluate(*backend, graph, inputs, choice, 2) == actual);
       }
     });
-  }));
+  });
 }
+
+TEST_P(OwnConvolutions, MatchTheReferenceAndRepeatTheirBitsOnAnyShapeAndThreadCount) {
+  EXPECT_TRUE(convolutions_hold(GetParam(), draw_shape));
+}
+
+TEST_P(OwnConvolutions, SoDoDepthwiseAndGroupedOnes) { EXPECT_TRUE(convolutions_hold(GetParam(), draw_grouped_shape)); }
 
 INSTANTIATE_TEST_SUITE_P(All, OwnConvolutions, testing::Values(DType::kF32, DType::kBF16, DType::kF16),
                          [](const auto& test) { return std::string(name_of(test.param)); });

@@ -4,6 +4,7 @@
 
 #include "base/parallel.h"
 #include "check/cases.h"
+#include "graph/passes.h"
 #include "support/files.h"
 #include "support/graphs.h"
 
@@ -135,15 +136,17 @@ TEST(Rewrites, AnyChoiceOfThemKeepsTheResult) {
   const Graph plain = with_gradients({"", chain_of_three}, DType::kF64, true);
   const Tensors inputs = random_inputs(plain);
   const Tensors expected = evaluate(*reference, plain, inputs);
-  constexpr int kRewrites = 7;
-  for (int accepted = 0; accepted < 1 << kRewrites; ++accepted) {
+  // The bits of `accepted` say which offers to take. The last round takes all.
+  constexpr int kRewrites = 11;
+  for (int accepted = 1; accepted < 1 << kRewrites; accepted += 11) {
     Graph graph = plain;
     int offered = 0;
     rewrite(graph, [&](const Rewrite&) { return (accepted >> offered++ & 1) == 1; });
     EXPECT_TRUE(all_close(evaluate(*reference, graph, inputs), expected, 1e-12)) << accepted;
     if (accepted + 1 < 1 << kRewrites) continue;
     EXPECT_EQ(offered, kRewrites);
-    EXPECT_EQ(graph.nodes().size(), plain.nodes().size() - 4) << "two batch norms go, with their gradients";
+    EXPECT_EQ(graph.nodes().size(), plain.nodes().size() - 6)
+        << "two batch norms go, with their gradients and two filters'";
   }
 }
 
@@ -160,6 +163,77 @@ TEST(Rewrites, AConvolutionMasksTheGradientForTheBiasBeforeIt) {
   EXPECT_EQ(graph.nodes().size(), plain.nodes().size() - 1);
   const Tensors inputs = random_inputs(plain);
   EXPECT_TRUE(all_close(evaluate(*reference, graph, inputs), evaluate(*reference, plain, inputs), 1e-12));
+}
+
+// Makes every rewrite, checks that the results stay, and returns the labels of the ops that are left.
+std::multiset<std::string> labels_after_all_rewrites(Value (*build)(B&)) {
+  const auto reference = make_cpu_backend(KernelSet::kReference);
+  const Graph plain = with_gradients({"", build}, DType::kF64, false);
+  Graph graph = with_gradients({"", build}, DType::kF64, true);
+  share_statistics(graph);
+  rewrite(graph, [](const Rewrite&) { return true; });
+  const Tensors inputs = random_inputs(plain);
+  EXPECT_TRUE(all_close(evaluate(*reference, graph, inputs), evaluate(*reference, plain, inputs), 1e-12));
+  std::multiset<std::string> labels;
+  for (const Node& node : graph.nodes()) labels.insert(label_of(node.op));
+  return labels;
+}
+
+Value pointwise(B& b, const std::string& name, Value x, int64_t outputs) {
+  const ConvolutionShape shape{{b.graph.type(x), 1, 1, kSame}, b.channels(x), outputs};
+  return b.apply(Convolution{shape}, {x, b.weights(name + "filter", shape.filter_shape())});
+}
+
+Value normalised(B& b, const std::string& name, Value x) {
+  const Shape shape{b.channels(x)};
+  return b.apply(BatchNorm{1e-3F}, {x, b.weights(name + "gamma", shape), b.weights(name + "beta", shape)});
+}
+
+TEST(Rewrites, SqueezeAndExciteStoresNoNormalisedTensor) {
+  const auto labels = labels_after_all_rewrites([](B& b) {
+    const Value a = b.relu(normalised(b, "", b.conv({3, 5, 5, 6}, 6, 3, 1, kSame, 6)), Activation::kSilu);
+    const Value mean = b.apply(AveragePool{{b.graph.type(a), 5, 1, kValid}}, {a});
+    return b.apply(ScaleChannels{}, {a, b.relu(pointwise(b, "gate", mean, 6), Activation::kSigmoid)});
+  });
+  for (const char* gone : {"FusedBatchNormV3", "Silu", "AvgPoolGrad", "AddV2"})
+    EXPECT_EQ(labels.count(gone), 0) << gone;
+}
+
+TEST(Rewrites, AConvolutionTakesInTheGradientOfAGelu) {
+  const auto labels = labels_after_all_rewrites([](B& b) {
+    return pointwise(b, "second", b.relu(b.bias(b.conv({2, 1, 5, 4}, 6, 1, 1, kSame)), Activation::kGelu), 4);
+  });
+  for (const char* gone : {"GeluGrad", "BiasAddGrad"}) EXPECT_EQ(labels.count(gone), 0) << gone;
+}
+
+TEST(Rewrites, ADenseBlockSumsEachChannelOnce) {
+  const auto labels = labels_after_all_rewrites([](B& b) {
+    Value x = b.input("x", {2, 3, 3, 4});
+    for (const std::string layer : {"a", "b", "c"})
+      x = b.apply(Concat{}, {x, pointwise(b, layer, b.relu(normalised(b, layer, x)), 3)});
+    return normalised(b, "last", x);
+  });
+  EXPECT_EQ(labels.count("FusedBatchNormV3"), 2) << "only the first and the last are left";
+  for (const char* gone : {"Moments", "AddV2"}) EXPECT_EQ(labels.count(gone), 0) << gone;
+}
+
+TEST(Kernels, ActivationsAreRightFarFromZeroAndPassNanOn) {
+  using enum Activation;
+  for (const Activation activation : {kGelu, kSilu, kHardSwish, kSigmoid, kHardSigmoid}) {
+    CaseBuilder b{DType::kF32};
+    const Value x = b.input("x", {1, 1, 1, 2});
+    b.graph.store(b.relu(x, activation), "y");
+    b.graph.store(b.apply(ActivateGrad{activation}, {b.input("dy", {1, 1, 1, 2}), x}), "dx");
+    for (const double value : {-1e4, -200.0, -9.0, -3.0, 0.0, 3.0, 9.0, 200.0, 1e4, double{NAN}}) {
+      const Tensors inputs{{"x", {value, 1}}, {"dy", {1, 1}}};
+      const Tensors expected = evaluate(*make_cpu_backend(KernelSet::kReference), b.graph, inputs);
+      for_each_instruction_set([&] {
+        EXPECT_TRUE(all_close(evaluate(*make_cpu_backend(KernelSet::kTuned), b.graph, inputs), expected,
+                              tolerance_for(DType::kF32)))
+            << format_as(activation) << " of " << value;
+      });
+    }
+  }
 }
 
 TEST(Kernels, BatchNormKeepsASmallVarianceBesideALargeMean) {

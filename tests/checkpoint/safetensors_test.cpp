@@ -51,6 +51,17 @@ TEST(TorchOrder, PutsOutputsFirstAndTapsLast) {
   EXPECT_EQ(from_torch_order(to_torch_order(ours, shape), shape), ours);
 }
 
+TEST(TorchOrder, EquivalentShapesLoad) {
+  EXPECT_EQ(shape_to_load({5, 3}, {1, 1, 3, 5}), (Shape{1, 1, 3, 5}));
+  EXPECT_EQ(shape_to_load({1, 4, 2}, {8}), Shape{8});
+  // Two channels at two positions: PyTorch has the channel first, and we have the position first.
+  EXPECT_THAT(from_torch_order({0, 1, 2, 3}, shape_to_load({1, 2, 1, 2}, {4, 1}).value_or(Shape{4})),
+              testing::ElementsAre(0, 2, 1, 3));
+  EXPECT_EQ(shape_to_load({3, 5}, {1, 1, 3, 5}), std::nullopt);
+  EXPECT_EQ(shape_to_load({3, 5}, {3, 5}), std::nullopt);
+  EXPECT_EQ(shape_to_load({1, 5, 2}, {8}), std::nullopt);
+}
+
 // torchvision's ResNet-18, in which each tensor is filled with the length of its name.
 class TorchWeights : public testing::Test {
  protected:
@@ -111,6 +122,26 @@ TEST_F(TorchWeights, GoToTheirLayersAndAnotherClassCountKeepsTheLastOneNew) {
   EXPECT_THAT(testing::internal::GetCapturedStderr(),
               HasSubstr("has 10 classes and this run has 3, so the last layer starts anew"));
   EXPECT_THAT(refusal_of([&] { load("resnet18_torch", 3, Mode::kEvaluate); }), HasSubstr("--num_classes=10"));
+}
+
+TEST_F(TorchWeights, LoadBehindTheirWrappersPrefixes) {
+  for (const auto& [name, tensor] : std::exchange(tensors, {})) tensors["model._orig_mod.module." + name] = tensor;
+  EXPECT_EQ(load("resnet18_torch", 10).store().get<float>("logits/bias"), "fc.bias"s.size());
+}
+
+TEST_F(TorchWeights, AHeadOfAnotherShapeStartsAnew) {
+  add("fc.weight", {10, 256});
+  EXPECT_EQ(load("resnet18_torch", 10).store().get<float>("logits/bias"), 0);
+  std::erase_if(tensors, [](const auto& tensor) { return tensor.first.starts_with("fc."); });
+  add("fc.1.weight", {10, 512});
+  EXPECT_THAT(refusal_of([&] { load("resnet18_torch", 10, Mode::kEvaluate); }),
+              HasSubstr("has no last layer that fits"));
+}
+
+TEST_F(TorchWeights, AGitLfsPointerIsNamed) {
+  write_file(folder / "weights", "version https://git-lfs.github.com/spec/v1\noid sha256:80c4\nsize 46807446\n");
+  EXPECT_THAT(refusal_of([&] { open_init_weights({.init_weights = folder / "weights"}, {}); }),
+              HasSubstr("git lfs pull"));
 }
 
 TEST_F(TorchWeights, OfAnotherModelAreRefused) {

@@ -99,6 +99,21 @@ TEST_F(Modes, AllAgreeAfterFiveStepsWithBatchNorm) {
   }
 }
 
+TEST_F(Modes, RecentModelsSplitAndResumeWithAdamWAndDropPath) {
+  for (const char* model : {"convnext_tiny", "vit_tiny_patch16_224"}) {
+    const auto flags = [&](int batch) {
+      return fmt::format(
+                 "--model={} --image_size=32 --optimizer=adamw --adam_epsilon=1e-3 --drop_path=0.5 --kernels=library",
+                 model) +
+             on("folders/clean", batch);
+    };
+    const auto alone = train(kAlone, 2, flags(4));
+    EXPECT_LT(largest_difference(alone, train({.mode = "horovod", .ranks = 2}, 2, flags(2))), 1e-5) << model;
+    train(kAlone, 1, flags(4), model);
+    EXPECT_EQ(largest_difference(alone, train(kAlone, 2, flags(4), model)), 0) << model;
+  }
+}
+
 TEST_F(Modes, SixteenRanksTakeTheStepOfOneDevice) {
   EXPECT_LT(largest_difference(train(kAlone, 1, lenet(16)), train({.mode = "horovod", .ranks = 16}, 1, lenet(1))),
             1e-5);

@@ -13,6 +13,11 @@ TEST(Refusal, IsOneLineAndStatus1BeforeTheLogBegins) {
   const std::pair<std::string, std::string> kFaults[] = {
       {"--modle=resnet50", "FATAL Flags parsing error: Unknown command line flag 'modle'. Did you mean --model?"},
       {"--model=resnet_50", "Did you mean resnet50?"},
+      {"--model=resnet18", "Did you mean resnet18_torch?"},
+      {"--model=MobileNet-V3-Large", "Did you mean mobilenetv3_large_100?"},
+      {"--model=efficientnet_b0.ra_in1k", "--init_weights=hf://timm/efficientnet_b0.ra_in1k"},
+      {"--model=vgg13 --drop_path=0.1", "--drop_path is for"},
+      {"--model=convnext_tiny --drop_path=1", "--drop_path must be less than 1"},
       {"modles", "Did you mean models?"},
       {"--data_dir=/no/such/folder", "/no/such/folder does not exist"},
       {data("no_shards"), "holds no TFRecord shards"},

@@ -56,6 +56,17 @@ TEST(Resize, AntialiasedMatchesPillow) {
   }
 }
 
+// Pillow resized a picture of floats for these values. The first of the eight is clipped, as it would be in bytes.
+TEST(Resize, AntialiasedBicubicMatchesPillow) {
+  for (const bool upright : {false, true}) {
+    EXPECT_THAT(resize_line(ResizeMethod::kAntialiasedBicubic, 2, upright), near({11.351, 102.809}));
+    EXPECT_THAT(resize_line(ResizeMethod::kAntialiasedBicubic, 3, upright), near({1.692, 41.953, 133.385}));
+    EXPECT_THAT(resize_line(ResizeMethod::kAntialiasedBicubic, 5, upright), near({0, 10, 40, 90, 160}));
+    EXPECT_THAT(resize_line(ResizeMethod::kAntialiasedBicubic, 8, upright),
+                near({0, 2.437, 11.289, 28.477, 53.477, 86.289, 134.882, 165.037}));
+  }
+}
+
 TEST(Resize, EvaluationSizesMatchEachPipeline) {
   using testing::FieldsAre;
   EXPECT_THAT(Preprocessing{}.evaluation_size({375, 500}), FieldsAre(256, 341));
@@ -63,6 +74,8 @@ TEST(Resize, EvaluationSizesMatchEachPipeline) {
   EXPECT_EQ(Preprocessing{.image_size = 227}.evaluation_size({375, 500}).height, 259);
   EXPECT_EQ(Preprocessing{.image_size = 299}.evaluation_size({375, 500}).height, 342);
   EXPECT_THAT(Preprocessing{Pipeline::kTorchvision}.evaluation_size({500, 333}), FieldsAre(384, 256));
+  const Preprocessing timm{.pipeline = Pipeline::kTorchvision, .crop_fraction = 0.95};
+  EXPECT_THAT(timm.evaluation_size({375, 500}), FieldsAre(235, 313));
 }
 
 TEST(Crop, AreasAreDistributedAsInTorchvision) {

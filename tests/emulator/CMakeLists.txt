@@ -1,6 +1,6 @@
 # The NVIDIA back end on an emulated GPU, under the real module's name. See emulator.h.
 set_source_files_properties(${CNNBENCH_CUDA_KERNELS} PROPERTIES LANGUAGE CXX)
-add_library(emulated_gpu MODULE cudnn.cpp interpreter.cpp runtime.cpp ${CNNBENCH_CUDA_KERNELS})
+add_library(emulated_gpu MODULE cublaslt.cpp cudnn.cpp interpreter.cpp runtime.cpp ${CNNBENCH_CUDA_KERNELS})
 set_target_properties(emulated_gpu PROPERTIES OUTPUT_NAME cnnbench_cuda)
 target_include_directories(emulated_gpu PRIVATE ..)
 target_compile_definitions(emulated_gpu PRIVATE PROFILES="${PROJECT_SOURCE_DIR}/tests/fixtures/gpus")

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <cstdlib>
 #include <functional>
 #include <string>
@@ -15,11 +17,16 @@
 // EMULATED_FAULT      With "wrong", strided convolutions are. With "crash", depthwise ones kill the process.
 //                     With "link", NCCL reports a broken one. With "no_large_buffer", an allocation of 256 MiB is
 //                     refused though there seemed to be room, and with "killed_by_large_buffer" it kills the process.
+//                     With "no_cublaslt", that library is missing.
 namespace cnnbench::emulator {
 
 inline std::string setting(const char* name, const char* otherwise) {
   const char* value = std::getenv(name);
   return value == nullptr ? otherwise : value;
+}
+
+inline float rounded_to_tf32(float value) {
+  return std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & ~0x1FFFU);
 }
 
 // The work is put off for as long as the rules of streams allow. `backwards` is true in the replay of a graph.

@@ -1,4 +1,3 @@
-#include <bit>
 #include <csignal>
 #include <stdexcept>
 
@@ -187,8 +186,7 @@ class Interpreter {
           arrays.emplace(role, role == result ? Array(operation_->part(attribute(role))) : read(attribute(role)))
               .first->second;
       if (!tf32_ || array.dtype != DType::kF32) continue;
-      for (float& value : array.values)
-        value = std::bit_cast<float>((std::bit_cast<uint32_t>(value) + 0x1000) & ~0x1FFFU);
+      for (float& value : array.values) value = rounded_to_tf32(value);
     }
     convolve(settings, arrays, result);
 

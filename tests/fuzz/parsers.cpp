@@ -8,6 +8,7 @@
 #include "data/tf_example.h"
 #include "formats/record_framing.h"
 #include "formats/safetensors.h"
+#include "hub/timm_config.h"
 
 namespace cnnbench {
 namespace {
@@ -56,6 +57,11 @@ void parse_labels(std::string_view bytes) {
     require(picture.line > 0, "a picture has no label");
 }
 
+void parse_timm_file(std::string_view bytes) {
+  const TimmConfig config = read_timm_config(file_with(bytes));
+  require(config.label_names.empty() || std::ssize(config.label_names) == config.classes, "an output has no name");
+}
+
 std::string safetensors_seed() {
   const std::string header = R"({"__metadata__":{"step":"1"},"a":{"dtype":"F32","shape":[2,1],"data_offsets":[0,8]},)"
                              R"("b":{"dtype":"BF16","shape":[],"data_offsets":[8,10]}})";
@@ -80,6 +86,10 @@ std::span<const Parser> all_parsers() {
         "datac_codecs\nencode\nX\x02\0\0\0\xc3\xa9U\x06latin1\x86Rs."s}},
       {"safetensors", parse_safetensors, {safetensors_seed()}},
       {"labels", parse_labels, {"n1\r\nn 2\r\n", "\xEF\xBB\xBFid;class\nb;n1 1 2 3 4\n\"a.jpg\";\"n 2\"\n"}},
+      {"timm_configs",
+       parse_timm_file,
+       {R"({"architecture":"a","num_classes":2,"label_names":{"0":"b","1":"c"},"model_args":{"depth":1},)"
+        R"("pretrained_cfg":{"input_size":[3,8,8],"crop_pct":0.9,"mean":[0.5]}})"}},
   };
   return kParsers;
 }

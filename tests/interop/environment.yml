@@ -5,6 +5,7 @@ channels:
 dependencies:
   - pytorch-cpu=2.13
   - torchvision
+  - timm=1.0
   - huggingface_hub
   - safetensors
   - tensorboard

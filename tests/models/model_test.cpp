@@ -31,13 +31,22 @@ Network network_of(std::string_view name, std::string_view data_name) {
 }
 
 TEST(Models, TheOthersHaveThePublishedSizes) {
-  // As torchvision counts them.
+  // As torchvision and timm count them.
   for (const auto& [name, size] : {std::pair{"resnet18_torch", 11'689'512},
                                    {"resnet34_torch", 21'797'672},
                                    {"resnet50_torch", 25'557'032},
                                    {"resnet101_torch", 44'549'160},
                                    {"resnet152_torch", 60'192'808},
-                                   {"mobilenet", 3'506'153}}) {
+                                   {"mobilenet", 3'506'153},
+                                   {"mobilenetv1_100", 4'231'976},
+                                   {"mobilenetv3_large_100", 5'483'032},
+                                   {"efficientnet_b4", 19'341'616},
+                                   {"tf_efficientnetv2_m", 54'139'356},
+                                   {"resnext50_32x4d", 25'028'904},
+                                   {"densenet121", 7'978'856},
+                                   {"vgg13", 133'047'848},
+                                   {"convnext_tiny", 28'589'128},
+                                   {"vit_base_patch16_224", 86'567'656}}) {
     EXPECT_EQ(measure(network_of(name, "imagenet")).trained_parameters, size) << name;
   }
   // As Huang et al. round them, in millions.

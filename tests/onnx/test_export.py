@@ -28,6 +28,11 @@ def preprocess(pictures, recipe):
         ("inception3", "imagenet", 299, 342),
         ("resnet18_torch", "imagenet", 63, 72),
         ("mobilenet", "imagenet", 64, 73),
+        ("mobilenetv3_small_100", "imagenet", 63, 72),
+        ("tf_efficientnetv2_s", "imagenet", 63, 72),
+        ("resnext50_32x4d", "imagenet", 63, 72),
+        ("convnext_tiny", "imagenet", 63, 72),
+        ("vit_tiny_patch16_224", "imagenet", 63, 72),
         ("alexnet", "cifar10", 32, 32),
         ("resnet20_v2", "cifar10", 32, 32),
         ("densenet40_k12", "cifar10", 32, 32),
@@ -89,6 +94,10 @@ def liven(path):
             tensor[:] = random.uniform(0.8, 1.2, tensor.shape) * variance
         elif name.endswith(("moving_mean", "beta")):
             tensor[:] = random.normal(0, 0.05, tensor.shape)
+        elif name.endswith(("layer_scale", "cls_token")):
+            tensor[:] = random.normal(0, 0.5, tensor.shape)
+        elif name.endswith("kernel") and "conv_stem/kernel" in tensors:  # These start with too small a gain.
+            tensor[:] = random.normal(0, (1.7 * tensor.shape[-1] / tensor.size) ** 0.5, tensor.shape)
 
     del metadata["checksum"]
     crc = google_crc32c.value("".join(f"{key}={value}\n" for key, value in sorted(metadata.items())).encode())

@@ -40,10 +40,17 @@ Value frozen_then_trained(const Scope& net, Value x) {
 
 class Steps : public testing::Test {
  protected:
-  std::unique_ptr<Trainer> start(const Model::Features& features, const StepOptions& step) {
+  std::unique_ptr<Trainer> start(const Model::Features& features, const StepOptions& step, bool rewrites = false) {
     model.features = features;
     const PlanOptions options{&model, {2, 6, 4}, {{Phase::kTraining, 2}, {Phase::kInference, 2}}, step};
-    auto trainer = std::make_unique<Trainer>(*backend, make_plan(options, *backend, {}));
+    KernelChoices choices;
+    Graph graph = make_plan(options, *backend, {}).graphs.at(Phase::kTraining);
+    rewrite(graph, [&](const Rewrite& change) {
+      if (!rewrites || !has_kernels_for(graph, change, *backend)) return false;
+      choices[key_of(graph, change)] = kFused;
+      return true;
+    });
+    auto trainer = std::make_unique<Trainer>(*backend, make_plan(options, *backend, choices));
     trainer->initialize(Random(1), step);
     std::vector<float> images(size_t{2} * 6 * 6 * 3);
     fill_truncated_normal(images, Random(2), 0, 1);
@@ -78,6 +85,20 @@ TEST_F(Steps, GiveTheSameBitsStageByStageAndWithAnExchange) {
     staged->train(0.1, 0, Stage::kUpdate);
     EXPECT_EQ(weights_of(*staged), weights_of(*whole));
   }
+}
+
+// The first bucket ends within the wide filter, and holds the dgamma that both of its gradients read.
+TEST_F(Steps, NoSumOverReplicasReachesAGradientThatIsFinishedOnLoad) {
+  const auto features = [](const Scope& net, Value x) {
+    x = conv_bn_relu(net / "wide", conv_bn_relu(net / "first", x, {8, 3}), {4096, 3});
+    return global_average_pool(net / "pool", x);
+  };
+  const auto alone = start(features, {}, true);
+  alone->train(0.1, 0);
+  backend->collective = &doubler;
+  const auto replica = start(features, {.exchanges = true, .gradient_divisor = 2}, true);
+  replica->train(0.1, 0);
+  EXPECT_EQ(weights_of(*replica), weights_of(*alone));
 }
 
 TEST_F(Steps, AFrozenLayerRunsAndHasNoBackwardPass) {

@@ -8,7 +8,26 @@
 
 namespace cnnbench {
 
-// A test for each model. All but one of each family are skipped, unless ./dev test --full runs them.
+// One model of each family is tested, unless ./dev test --full asks for all.
+inline bool is_tested(const Model& model) {
+  constexpr std::string_view kOneOfEachFamily[] = {"trivial",
+                                                   "alexnet",
+                                                   "vgg11",
+                                                   "inception3",
+                                                   "resnet50_v1.5",
+                                                   "resnet18_torch",
+                                                   "mobilenet",
+                                                   "resnet20",
+                                                   "resnet20_v2",
+                                                   "densenet40_k12",
+                                                   "mobilenetv3_small_100",
+                                                   "efficientnet_b0",
+                                                   "convnext_tiny",
+                                                   "vit_tiny_patch16_224"};
+  return std::getenv("CNNBENCH_TEST_ALL_MODELS") != nullptr || std::ranges::count(kOneOfEachFamily, model.name) > 0;
+}
+
+// A test for each model.
 class EachModel : public testing::TestWithParam<const Model*> {
  public:
   static auto values() {
@@ -22,13 +41,7 @@ class EachModel : public testing::TestWithParam<const Model*> {
 
  protected:
   void SetUp() override {
-    constexpr std::string_view kOneOfEachFamily[] = {"trivial",       "alexnet",        "vgg11",     "inception3",
-                                                     "resnet50_v1.5", "resnet18_torch", "mobilenet", "resnet20",
-                                                     "resnet20_v2",   "densenet40_k12"};
-    if (std::getenv("CNNBENCH_TEST_ALL_MODELS") == nullptr &&
-        std::ranges::count(kOneOfEachFamily, GetParam()->name) == 0) {
-      GTEST_SKIP() << "run ./dev test --full";
-    }
+    if (!is_tested(*GetParam())) GTEST_SKIP() << "run ./dev test --full";
   }
 };
 

@@ -37,6 +37,10 @@ def desk(tmp_path_factory, cifar):
         (folder / name).symlink_to(target)
     earlier = """
         ./cnnbench --model=resnet18_torch --train_dir=pretrained && mv pretrained/*.safetensors resnet18.safetensors
+        model=hub/models--timm--resnet18.a1_in1k commit=$(printf %040d 0)
+        mkdir -p $model/refs $model/snapshots/$commit && echo $commit >$model/refs/main
+        echo '{"architecture": "resnet18"}' >$model/snapshots/$commit/config.json
+        ln resnet18.safetensors $model/snapshots/$commit/model.safetensors
         ./cnnbench --model=resnet50 --result_file=run.json >old.log && cp old.log old_tensorflow.log
     """
     run(["bash", "-ec", earlier], {"PROGRAM": os.environ["CNNBENCH"]}, cwd=folder)
@@ -58,6 +62,7 @@ def test_the_commands_run(page, desk, tmp_path):
     script.append('for job in "${jobs[@]}"; do wait "$job"; done')
     variables = {f"ADDRESS_{name}": f"127.0.0.1:{free_port()}" for name in ("a_50000", "a_50001", "b_50001")}
     variables |= {"PROGRAM": os.environ["CNNBENCH"], "CNNBENCH": str(tmp_path / "cnnbench")}
+    variables |= {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_HUB_OFFLINE": "1"}
     run(["bash", "-c", "\n".join(script)], variables, cwd=tmp_path)
 
 

@@ -3,6 +3,7 @@
 #include <hwy/targets.h>
 #include <sys/mman.h>
 
+#include "backend/cpu/attention.h"
 #include "backend/cpu/conv/candidates.h"
 #include "backend/cpu/conv/engine.h"
 #include "backend/cpu/kernels/kernels.h"
@@ -20,7 +21,8 @@ namespace cnnbench {
 namespace {
 
 std::vector<Candidate> own_candidates(const OpSignature& signature) {
-  const std::optional<Kernel> kernel = cpu::kernel_for(signature);
+  std::optional<Kernel> kernel = cpu::kernel_for(signature);
+  if (!kernel) kernel = cpu::attention_kernel(signature);
   return kernel ? std::vector{candidate_of(*kernel)} : std::vector<Candidate>();
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/candidates.h"
+#include "backend/cuda/attention.h"
 #include "backend/cuda/convolution.h"
 #include "backend/cuda/nccl.h"
 #include "base/text.h"
@@ -68,7 +69,7 @@ Candidate own_candidate(const O& op, const OpSignature& signature) {
   return candidate_of(kernel);
 }
 
-// Returns cuDNN's first choice on the main lane, so that no other work overlaps it.
+// Returns the library's first choice on the main lane, so that no other work overlaps it.
 Candidate stock_candidate(const Candidate& first) {
   return {first.name, [make = first.make] {
             std::optional<Kernel> kernel = make();
@@ -99,16 +100,23 @@ class CudaBackend : public Backend {
   std::vector<Candidate> candidates(const OpSignature& signature) const override {
     return std::visit(
         [&]<class O>(const O& op) -> std::vector<Candidate> {
+          // Only rewrites make these forms.
+          if constexpr (requires { op.defers; }) {
+            if (op.defers) return {};
+          }
+          if constexpr (requires { op.gives_dfilter; }) {
+            if (op.gives_dfilter) return {};
+          }
           if constexpr (requires { run(op, std::declval<Call>()); }) {
             return {own_candidate(op, signature)};
           } else if constexpr (requires { candidates_for(op, signature, library_); }) {
-            const auto [known, is_new] = convolutions_.try_emplace(key_of(signature));
+            const auto [known, is_new] = library_candidates_.try_emplace(key_of(signature));
             std::vector<Candidate>& all = known->second;
             if (is_new) all = candidates_for(op, signature, library_);
             return wants_fusion() || all.empty() ? all : std::vector{stock_candidate(all[0])};
           } else {
             static_assert(
-                kNeedsNoKernel<O> || std::is_same_v<O, MaskedGradInput> || requires { &O::decompose; },
+                kNeedsNoKernel<O> || requires { O::kIsOptional; } || requires { &O::decompose; },
                 "an op needs a kernel, or a rule that decomposes it");
             return {};
           }
@@ -191,8 +199,8 @@ class CudaBackend : public Backend {
   CudaStream main_{events_, true};
   CudaStream side_{events_, false};
   CudaStream transfer_{events_, true};
-  Library library_{main_.cudnn(), options_.tf32, cublaslt_version().has_value()};
-  mutable std::map<std::string, std::vector<Candidate>> convolutions_;  // These cache cuDNN's answers.
+  Library library_{main_.cudnn(), options_.tf32, cublaslt_version().has_value(), open_cublaslt()};
+  mutable std::map<std::string, std::vector<Candidate>> library_candidates_;  // These cache cuDNN's answers.
 };
 
 }  // namespace

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include <dlfcn.h>
 #include <fmt/format.h>
 
 namespace cnnbench::cuda {
@@ -110,16 +109,6 @@ class EngineList {
 };
 
 }  // namespace
-
-std::optional<std::string> cublaslt_version() {
-  // This is checked only once, because cuDNN may load the library later, and a back end's facts must not change.
-  static void* const library =
-      dlopen(fmt::format("libcublasLt.so.{}", cudnnGetCudartVersion() / 1000).c_str(), RTLD_NOW | RTLD_NOLOAD);
-  void* get_version = library == nullptr ? nullptr : dlsym(library, "cublasLtGetVersion");
-  if (get_version == nullptr) return std::nullopt;
-  const size_t version = reinterpret_cast<size_t (*)()>(get_version)();
-  return fmt::format("{}.{}.{}", version / 10000, version / 100 % 100, version % 100);
-}
 
 Task Engine::bind(const std::vector<void*>& addresses, void* workspace) const {
   std::vector<int64_t> ids(addresses.size());

@@ -2,6 +2,7 @@
 
 // This file finds the cuDNN engines that can run a graph of operations, and offers them to the tuner as candidates.
 
+#include "backend/cuda/cublaslt.h"
 #include "backend/cuda/operations.h"
 
 namespace cnnbench::cuda {
@@ -19,11 +20,9 @@ struct Engine {
 struct Library {
   cudnnHandle_t handle;
   bool tf32;
-  bool has_cublaslt;
+  bool has_cublaslt;      // True if cuDNN can call it.
+  Owned<void*> cublaslt;  // The handle for our own calls, or null.
 };
-
-// Returns the version of the cuBLASLt that the program has loaded for cuDNN, if there is one.
-std::optional<std::string> cublaslt_version();
 
 // Returns a candidate for each of the first few engines, in the order that cuDNN's heuristic ranks their speed. cuDNN
 // is queried only once, when the first candidate is made.

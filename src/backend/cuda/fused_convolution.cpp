@@ -152,18 +152,16 @@ std::vector<Candidate> candidates_for(const FusedGradFilter& op, const OpSignatu
 // dx. We use our own, which cancel more accurately.
 std::vector<Candidate> candidates_for(const FusedGradInput& op, const OpSignature& signature, const Library& library) {
   if (op.residual || !can_fuse(op.shape, signature, op.norm)) return {};
-  const auto bind = [op, type = signature[op.kDx]](const Engine& engine, const FusionScratch& scratch,
-                                                   const Operands& io) {
+  const auto bind = [op, signature](const Engine& engine, const FusionScratch& scratch, const Operands& io) {
     const Norm norm = norm_of(op, io, op.norm.epsilon);
     auto* inverse_deviation = static_cast<float*>(scratch.vector(io, 0));
     std::vector<void*> addresses{io[op.kDy],   io[op.kFilter],    io[op.kX],  io[op.kGamma],  io[op.kBeta],
                                  io[op.kMean], inverse_deviation, io[op.kDx], io[op.kDgamma], io[op.kDbeta]};
     for (const int coefficient : {1, 2, 3}) addresses.push_back(scratch.vector(io, coefficient));
     return [=, convolve = engine.bind(addresses, scratch.workspace(io))](Stream& stream) {
-      write_inverse_deviation(norm, type.channels(), inverse_deviation, stream);
+      write_inverse_deviation(norm, op.shape.inputs, inverse_deviation, stream);
       convolve(stream);
-      finish_norm_gradient(type, norm, io[op.kX], io.get<float>(op.kDgamma), io.get<float>(op.kDbeta), io[op.kDx],
-                           stream);
+      finish_norm_gradient(op, {signature, io, stream});
     };
   };
   return fusion_candidates(Pass::kInputGradient, op.shape, library, describe_input_gradient, bind);

@@ -1,7 +1,7 @@
 #pragma once
 
-// Our own GPU kernels, for all ops except convolutions. They compute in fp32 whatever the stored type. Sums use no
-// atomics and are partitioned by the shape alone, so they give the same bits on every run and every GPU.
+// Our own GPU kernels, for all ops except convolutions and attention. They compute in fp32 whatever the stored type.
+// Sums use no atomics and are partitioned by the shape alone, so they give the same bits on every run and every GPU.
 
 #include "backend/kernel.h"
 
@@ -18,6 +18,9 @@ void run(const BatchNorm& op, const Call& call);
 void run(const BatchNormGrad& op, const Call& call);
 void run(const BatchNormInference& op, const Call& call);
 void run(const UpdateMovingStatistics& op, const Call& call);
+void run(const Moments& op, const Call& call);
+void run(const LayerNorm& op, const Call& call);
+void run(const LayerNormGrad& op, const Call& call);
 void run(const Activate& op, const Call& call);
 void run(const ActivateGrad& op, const Call& call);
 void run(const Add& op, const Call& call);
@@ -34,6 +37,12 @@ void run(const MaxPool& op, const Call& call);
 void run(const MaxPoolGrad& op, const Call& call);
 void run(const AveragePool& op, const Call& call);
 void run(const AveragePoolGrad& op, const Call& call);
+void run(const ScaleChannels& op, const Call& call);
+void run(const ScaleGrad& op, const Call& call);
+void run(const FusedSqueeze& op, const Call& call);
+void run(const FusedExcite& op, const Call& call);
+void run(const FusedGateGrad& op, const Call& call);
+void run(const FusedExciteGrad& op, const Call& call);
 void run(const SoftmaxLoss& op, const Call& call);
 void run(const ApplyGradients& op, const Call& call);
 void run(const AllFinite& op, const Call& call);
@@ -41,15 +50,49 @@ void run(const UpdateLossScale& op, const Call& call);
 void run(const Unary& op, const Call& call);
 void run(const Binary& op, const Call& call);
 void run(const Reduce& op, const Call& call);
+void run(const BatchedProduct& op, const Call& call);
 void run(const Select& op, const Call& call);
 
 // Ops without an overload here need no scratch space.
 int64_t scratch_bytes(const BatchNorm& op, const OpSignature& signature);
 int64_t scratch_bytes(const BatchNormGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const Moments& op, const OpSignature& signature);
+int64_t scratch_bytes(const LayerNormGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const AveragePool& op, const OpSignature& signature);
+int64_t scratch_bytes(const ScaleGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const FusedSqueeze& op, const OpSignature& signature);
+int64_t scratch_bytes(const FusedGateGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const FusedExciteGrad& op, const OpSignature& signature);
 int64_t scratch_bytes(const BiasGrad& op, const OpSignature& signature);
 int64_t scratch_bytes(const LrnGrad& op, const OpSignature& signature);
 int64_t scratch_bytes(const SoftmaxLoss& op, const OpSignature& signature);
 int64_t scratch_bytes(const ApplyGradients& op, const OpSignature& signature);
+
+// These are the fast paths for a window that is the whole picture.
+void average_each_picture(const AveragePool& op, const Call& call);
+void spread_over_each_picture(const AveragePoolGrad& op, const Call& call);
+
+// The next few serve attention.
+
+// The layout of attention's operands for cuBLASLt: one dense matrix for each picture and head. Its rows and columns are
+// padded with zeros to a multiple of 8, as tensor cores want rows that are aligned to 16 bytes.
+struct Heads {
+  AttentionShape shape;
+  DType dtype;
+
+  constexpr int64_t count() const { return shape.batch * shape.heads; }
+  constexpr int64_t tokens() const { return round_up(shape.tokens, 8); }
+  constexpr int64_t size() const { return round_up(shape.head_size, 8); }
+};
+
+// Each token holds `parts` vectors for each head. In `matrices`, all those of one part come before the next part.
+void split_heads(const Heads& heads, int parts, const void* tokens, void* matrices, Stream& stream);
+void join_heads(const Heads& heads, int parts, const void* matrices, void* tokens, Stream& stream);
+// Writes the softmax of each row of scores, which are in fp32. The padding gets no weight.
+void write_weights(const Heads& heads, const void* scores, void* weights, Stream& stream);
+// Does the same, and also turns the fp32 gradient of the weights into that of the scores.
+void write_weights_and_gradient(const Heads& heads, const void* scores, const void* dweights, void* weights,
+                                void* dscores, Stream& stream);
 
 // The rest serve cuDNN's convolutions.
 
@@ -85,8 +128,7 @@ void write_scale_and_shift(const Norm& norm, int64_t channels, void* scale, void
 void write_inverse_deviation(const Norm& norm, int64_t channels, float* result, Stream& stream);
 // Turns the per-channel sums and sums of squares into means and variances, in place.
 void finish_statistics(const TensorType& type, float* sums, float* squares, Stream& stream);
-// Turns the gradient before a batch norm's activation into the gradient of its input, in place.
-void finish_norm_gradient(const TensorType& type, const Norm& norm, const void* x, const float* dgamma,
-                          const float* dbeta, void* gradient, Stream& stream);
+// Turns the gradient before a batch norm's activation, which is in kDx, into the gradient of its input.
+void finish_norm_gradient(const FusedGradInput& op, const Call& call);
 
 }  // namespace cnnbench::cuda

@@ -133,7 +133,7 @@ dnnl::primitive_attr with_activation(Activation activation) {
   dnnl::post_ops after;
   if (activation != Activation::kNone) {
     const Eltwise function = eltwise_of(activation);
-    after.append_eltwise(function.algorithm, 0, function.beta);
+    after.append_eltwise(function.algorithm, function.alpha, function.beta);
   }
   dnnl::primitive_attr attributes = planned_scratch();
   attributes.set_post_ops(after);

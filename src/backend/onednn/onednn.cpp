@@ -39,7 +39,7 @@ std::vector<Candidate> unary(const OpSignature& signature, algorithm function, f
 
 std::vector<Candidate> candidates_for(const Activate& op, const OpSignature& signature) {
   const Eltwise function = eltwise_of(op.activation);
-  return unary<Activate>(signature, function.for_training, 0, function.beta);
+  return unary<Activate>(signature, function.for_training, function.alpha, function.beta);
 }
 
 std::vector<Candidate> candidates_for(const Unary& op, const OpSignature& signature) {
@@ -62,19 +62,20 @@ std::vector<Candidate> candidates_for(const ActivateGrad& op, const OpSignature&
   return only(signature, [op, dy = signature[op.kDy]](Type type) -> Primitive {
     const Desc desc = elementwise_desc(dy.shape, type), plain = elementwise_desc(dy);
     const Eltwise function = eltwise_of(op.activation);
-    const auto forward = eltwise(function.for_training, desc, 0, function.beta);
+    const auto forward = eltwise(function.for_training, desc, function.alpha, function.beta);
     if (!forward) return {};
     const int saved = needs_of(op.activation) == GradientNeeds::kOutput ? DNNL_ARG_DST : DNNL_ARG_SRC;
-    return {dnnl::eltwise_backward::primitive_desc(engine(), function.for_training, desc, desc, desc, 0, function.beta,
-                                                   forward, planned_scratch(), kAllowEmpty),
+    return {dnnl::eltwise_backward::primitive_desc(engine(), function.for_training, desc, desc, desc, function.alpha,
+                                                   function.beta, forward, planned_scratch(), kAllowEmpty),
             {{op.kDy, DNNL_ARG_DIFF_DST, plain}, {op.kSaved, saved, plain}},
             {{op.kDx, DNNL_ARG_DIFF_SRC, plain}}};
   });
 }
 
-// Add and BiasAdd have their operands in the same order as Binary.
-std::vector<Candidate> binary(const OpSignature& signature, algorithm function, const TensorType& b) {
-  return only(signature, [=, a = signature[Binary::kA]](Type type) -> Primitive {
+// Add, BiasAdd and ScaleChannels have their operands in the same order as Binary.
+std::vector<Candidate> binary(const OpSignature& signature, algorithm function, const TensorType& a,
+                              const TensorType& b) {
+  return only(signature, [=](Type type) -> Primitive {
     const Desc desc = elementwise_desc(a.shape, type);
     const Desc other = elementwise_desc(b.shape, b.dtype == DType::kF32 ? Type::f32 : type);
     return {dnnl::binary::primitive_desc(engine(), function, desc, other, desc, planned_scratch(), kAllowEmpty),
@@ -86,7 +87,30 @@ std::vector<Candidate> binary(const OpSignature& signature, algorithm function, 
 std::vector<Candidate> candidates_for(const Binary& op, const OpSignature& signature) {
   constexpr std::array kAlgorithms{algorithm::binary_add, algorithm::binary_sub, algorithm::binary_mul,
                                    algorithm::binary_div, algorithm::binary_eq,  algorithm::binary_gt};
-  return binary(signature, kAlgorithms.at(static_cast<size_t>(op.function)), signature[op.kB]);
+  return binary(signature, kAlgorithms.at(static_cast<size_t>(op.function)), signature[op.kA], signature[op.kB]);
+}
+
+std::vector<Candidate> candidates_for(const ScaleChannels& op, const OpSignature& signature) {
+  const TensorType& x = signature[op.kX];
+  const int64_t pictures = signature[op.kScale].rows();
+  return binary(signature, algorithm::binary_mul, {x.dtype, {pictures, 1, x.rows() / pictures, x.channels()}},
+                {x.dtype, {pictures, 1, 1, x.channels()}});
+}
+
+std::vector<Candidate> candidates_for(const BatchedProduct& op, const OpSignature& /*signature*/) {
+  const auto desc = [&](const MatrixStack& m) {
+    return Desc({op.pictures, op.heads, m.rows, m.columns}, Type::f32,
+                Dims{m.picture_step, m.head_step, m.row_step, m.column_step});
+  };
+  Kernel kernel =
+      kernel_of({dnnl::matmul::primitive_desc(engine(), desc(op.a), desc(op.b), desc(op.y), planned_scratch()),
+                 {{op.kA, DNNL_ARG_SRC}, {op.kB, DNNL_ARG_WEIGHTS}},
+                 {{op.kY, DNNL_ARG_DST}}});
+  kernel.bind = [op, bind = kernel.bind](const Operands& io) {
+    const auto start = [&](In input, const MatrixStack& m) { return static_cast<float*>(io[input]) + m.first; };
+    return bind({{start(op.kA, op.a), start(op.kB, op.b)}, io.outputs, io.scratch});
+  };
+  return {candidate_of(kernel)};
 }
 
 std::vector<Candidate> candidates_for(const Reduce& op, const OpSignature& signature) {
@@ -101,11 +125,12 @@ std::vector<Candidate> candidates_for(const Reduce& op, const OpSignature& signa
 
 std::vector<Candidate> candidates_for(const Add& op, const OpSignature& signature) {
   if (op.activation != Activation::kNone) return {};
-  return binary(signature, algorithm::binary_add, signature[op.kB]);
+  return binary(signature, algorithm::binary_add, signature[op.kA], signature[op.kB]);
 }
 
 std::vector<Candidate> candidates_for(const BiasAdd& op, const OpSignature& signature) {
-  return binary(signature, algorithm::binary_add, {DType::kF32, {1, 1, 1, signature[op.kBias].channels()}});
+  return binary(signature, algorithm::binary_add, signature[op.kX],
+                {DType::kF32, {1, 1, 1, signature[op.kBias].channels()}});
 }
 
 constexpr auto kScaleAndShift = static_cast<dnnl::normalization_flags>(dnnl_use_scale | dnnl_use_shift);
@@ -144,7 +169,7 @@ std::vector<Candidate> candidates_for(const BatchNormInference& op, const OpSign
 }
 
 std::vector<Candidate> candidates_for(const BatchNormGrad& op, const OpSignature& signature) {
-  if (op.residual || op.activation != Activation::kNone) return {};
+  if (op.residual || op.bypassed || op.defers || op.activation != Activation::kNone) return {};
   return only(signature, [op, x = signature[op.kX]](Type type) -> Primitive {
     const Desc desc = activation_desc(x.shape, type);
     const Desc plain = activation_desc(x);
@@ -220,9 +245,17 @@ Eltwise eltwise_of(Activation activation) {
     case Activation::kRelu:
       return {algorithm::eltwise_relu, algorithm::eltwise_relu_use_dst_for_bwd};
     case Activation::kRelu6:
-      return {algorithm::eltwise_clip, algorithm::eltwise_clip_v2_use_dst_for_bwd, 6};
+      return {algorithm::eltwise_clip, algorithm::eltwise_clip_v2_use_dst_for_bwd, 0, 6};
     case Activation::kGelu:
       return {algorithm::eltwise_gelu_erf, algorithm::eltwise_gelu_erf};
+    case Activation::kSilu:
+      return {algorithm::eltwise_swish, algorithm::eltwise_swish, 1};
+    case Activation::kHardSwish:
+      return {algorithm::eltwise_hardswish, algorithm::eltwise_hardswish, 1.0F / 6, 0.5F};
+    case Activation::kSigmoid:
+      return {algorithm::eltwise_logistic, algorithm::eltwise_logistic};
+    case Activation::kHardSigmoid:
+      return {algorithm::eltwise_hardsigmoid, algorithm::eltwise_hardsigmoid, 1.0F / 6, 0.5F};
     case Activation::kNone:
       break;
   }

@@ -65,10 +65,11 @@ inline bool is_unoptimised(const dnnl::primitive_desc_base& desc) {
 // none, or if oneDNN has no optimised code for that type.
 Candidate candidate(std::string name, DType dtype, std::function<Primitive(Type)> describe);
 
-// An activation in oneDNN's terms. Its parameter alpha is 0.
+// An activation in oneDNN's terms.
 struct Eltwise {
   dnnl::algorithm algorithm;
   dnnl::algorithm for_training;  // This variant's gradient reads the same saved tensor as our op's.
+  float alpha = 0;
   float beta = 0;
 };
 Eltwise eltwise_of(Activation activation);

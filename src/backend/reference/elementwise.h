@@ -5,6 +5,7 @@
 #include "backend/reference/tensor.h"
 
 namespace cnnbench::reference {
+
 // A NaN fails every comparison, and so passes through.
 inline double activate(Activation activation, double x) {
   switch (activation) {
@@ -14,6 +15,14 @@ inline double activate(Activation activation, double x) {
       return x < 0 ? 0 : x > 6 ? 6 : x;
     case Activation::kGelu:
       return x * (1 + std::erf(x / std::sqrt(2))) / 2;
+    case Activation::kSilu:
+      return x / (1 + std::exp(-x));
+    case Activation::kHardSwish:
+      return x <= -3 ? 0 : x >= 3 ? x : x * (x + 3) / 6;
+    case Activation::kSigmoid:
+      return 1 / (1 + std::exp(-x));
+    case Activation::kHardSigmoid:
+      return x <= -3 ? 0 : x >= 3 ? 1 : (x + 3) / 6;
     case Activation::kNone:
       break;
   }
@@ -30,6 +39,14 @@ inline double activation_gradient(Activation activation, double dy, double saved
     case Activation::kGelu:
       return dy *
              ((1 + std::erf(saved / std::sqrt(2))) / 2 + saved * std::exp(-saved * saved / 2) / std::sqrt(2 * M_PI));
+    case Activation::kSilu:
+      return dy * (1 + saved / (1 + std::exp(saved))) / (1 + std::exp(-saved));
+    case Activation::kHardSwish:
+      return saved <= -3 ? 0 : saved >= 3 ? dy : dy * (2 * saved + 3) / 6;
+    case Activation::kSigmoid:
+      return dy / (2 + 2 * std::cosh(saved));
+    case Activation::kHardSigmoid:
+      return saved <= -3 || saved >= 3 ? 0 : dy / 6;
     case Activation::kNone:
       break;
   }
@@ -76,7 +93,11 @@ inline void run(const Dropout& op, const Tensors& t) {
   const int64_t size = t[op.kX].size() / t[op.kX].batch();
   for (int64_t n = 0; n < t[op.kX].batch(); ++n) {
     Random draws = op.draws_for(static_cast<int64_t>(t[op.kPosition][0]) + n);
-    for (int64_t i = n * size; i < (n + 1) * size; ++i) t[op.kY].set(i, t[op.kX][i] * op.next_factor(draws));
+    double factor = 0;
+    for (int64_t i = n * size; i < (n + 1) * size; ++i) {
+      if (i == n * size || !op.drops_examples) factor = op.next_factor(draws);
+      t[op.kY].set(i, t[op.kX][i] * factor);
+    }
   }
 }
 

@@ -37,6 +37,10 @@ inline void run(const FusedGradFilter& op, const Tensors& t) {
 }
 
 inline void run(const FusedGradInput& op, const Tensors& t) {
+  if (op.gives_dfilter) {
+    run(FusedGradFilter{op.shape, op.norm},
+        {{t[op.kX], t[op.kDy], t[op.kGamma], t[op.kBeta], t[op.kMean], t[op.kVariance]}, {t[op.kDfilter]}});
+  }
   const Between dnormal(t[op.kX].type());
   run(ConvolutionGradInput{op.shape}, {{t[op.kDy], t[op.kFilter]}, {dnormal.tensor}});
   Tensors for_norm{{dnormal.tensor}, t.outputs};
@@ -48,6 +52,26 @@ inline void run(const MaskedGradInput& op, const Tensors& t) {
   const Between dx(t[op.kX].type());
   run(ConvolutionGradInput{op.shape}, {{t[op.kDy], t[op.kFilter]}, {dx.tensor}});
   run(BiasGrad{op.activation}, {{dx.tensor, t[op.kX]}, t.outputs});
+}
+
+inline void run(const GradientOnLoad& op, const Tensors& t) {
+  Tensors others = t;
+  const Tensors own{op.split_off(others.inputs)};
+  const Tensor& x = own[op.kX];
+  const Between dy(x.type());
+  std::visit(
+      [&](const auto& inner) {
+        set_each(dy.tensor, [&](int64_t i) {
+          const int64_t c = i % x.channels();
+          const double deviation = std::sqrt(own[op.kVariance][c] + op.epsilon),
+                       normal = (x[i] - own[op.kMean][c]) / deviation;
+          return own[op.kGamma][c] / deviation *
+                 (t[inner.kDy][i] - (own[op.kDbeta][c] + normal * own[op.kDgamma][c]) / x.rows());
+        });
+        others.inputs[inner.kDy.index] = dy.tensor;
+        run(inner, others);
+      },
+      op.inner);
 }
 
 }  // namespace cnnbench::reference

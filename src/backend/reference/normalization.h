@@ -25,6 +25,12 @@ inline Statistics statistics_of(const Tensor& tensor) {
   return {mean, variance};
 }
 
+inline void run(const Moments& op, const Tensors& t) {
+  const auto [mean, variance] = statistics_of(t[op.kX]);
+  t[op.kMean].set_all(mean);
+  t[op.kVariance].set_all(variance);
+}
+
 inline void run(const BatchNorm& op, const Tensors& t) {
   const std::vector<double> x = t[op.kX].values();
   const Tensor &gamma = t[op.kGamma], &beta = t[op.kBeta];
@@ -61,10 +67,12 @@ inline void run(const BatchNormGrad& op, const Tensors& t) {
   for (int64_t i = 0; i < std::ssize(dz); ++i) {
     const int64_t c = i % channels;
     const double through_statistics = (dbeta[c] + normal[i] * dgamma[c]) / rows;
-    t[op.kDx].set(i, gamma[c] / std::sqrt(variance[c] + op.epsilon) * (dz[i] - through_statistics));
+    const double bypass = op.bypassed ? t[op.kBypass][i / channels * t[op.kBypass].channels() + c] : 0;
+    t[op.kDx].set(i, gamma[c] / std::sqrt(variance[c] + op.epsilon) * (dz[i] - through_statistics) + bypass);
   }
   t[op.kDgamma].set_all(dgamma);
   t[op.kDbeta].set_all(dbeta);
+  if (op.defers) t[op.kDx].set_all(dz);
   if (op.residual) t[op.kDresidual].set_all(dz);
 }
 

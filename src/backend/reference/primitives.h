@@ -44,6 +44,20 @@ inline void run(const Reduce& op, const Tensors& t) {
   y.set_all(results);
 }
 
+inline void run(const BatchedProduct& op, const Tensors& t) {
+  for (int64_t matrix = 0; matrix < op.pictures * op.heads; ++matrix) {
+    const int64_t n = matrix / op.heads, h = matrix % op.heads;
+    for (int64_t row = 0; row < op.y.rows; ++row) {
+      for (int64_t column = 0; column < op.y.columns; ++column) {
+        double sum = 0;
+        for (int64_t k = 0; k < op.a.columns; ++k)
+          sum += t[op.kA][op.a.index(n, h, row, k)] * t[op.kB][op.b.index(n, h, k, column)];
+        t[op.kY].set(op.y.index(n, h, row, column), sum);
+      }
+    }
+  }
+}
+
 inline void run(const Select& op, const Tensors& t) {
   t[op.kY].set_all(t[t[op.kCondition][0] != 0 ? op.kA : op.kB].values());
 }

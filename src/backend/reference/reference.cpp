@@ -1,7 +1,8 @@
 #include "backend/reference/reference.h"
 
+#include "backend/reference/attention.h"
 #include "backend/reference/channels.h"
-#include "backend/reference/fused_convolution.h"
+#include "backend/reference/excitation.h"
 #include "backend/reference/pooling.h"
 #include "backend/reference/primitives.h"
 #include "backend/reference/training.h"

@@ -90,7 +90,7 @@ inline void run(const ApplyGradients& op, const Tensors& t) {
   for (const Segment& segment : op.segments) {
     double rate = t[op.kRate][0];
     if (optimizer.rule == Optimizer::Rule::kAdam) rate *= optimizer.bias_correction(updates);
-    if (optimizer.rule == Optimizer::Rule::kLars && segment.has_trust) {
+    if (optimizer.rule == Optimizer::Rule::kLars && segment.is_kernel) {
       rate *=
           optimizer.trust(sum_squares(weights, segment), sum_squares(gradients, segment) / (loss_scale * loss_scale));
     }
@@ -101,7 +101,8 @@ inline void run(const ApplyGradients& op, const Tensors& t) {
       const double step =
           step_for(optimizer, rate, std::clamp<double>(g, -optimizer.clip, optimizer.clip), state[0], state[1]);
       for (int64_t slot = 0; slot < slot_count; ++slot) t[op.kNewSlots].set(slot * size + i, state[slot]);
-      t[op.kNewWeights].set(i, weights[i] - step);
+      const double shrinks = segment.is_kernel ? t[op.kRate][0] * optimizer.decoupled_decay : 0;
+      t[op.kNewWeights].set(i, weights[i] * (1 - shrinks) - step);
     }
   }
   t[op.kNewUpdates].set(0, updates + 1);

@@ -1,6 +1,7 @@
 #include "backend/tuning/tuner.h"
 
 #include <algorithm>
+#include <cmath>
 #include <ranges>
 #include <utility>
 
@@ -60,9 +61,10 @@ class Tuner {
         choose_kernel(node);
         results.insert(results.end(), node.outputs.begin(), node.outputs.end());
       }
+      std::erase(results, change.altered);
       const Option apart{kApart, excerpt(*graph_, change.before, change.before, results), *choices_};
       const Option fused{kFused, excerpt(*graph_, change.after, change.before, results), *choices_,
-                         change.saves_memory ? backend_->allowance_for_memory() : 1};
+                         allowance_for(change)};
       choose(key, harness_.fastest(format_as(signature_of(*graph_, change.after[0])), {apart, fused}));
     }
     return choices_->contains(key) && choices_->at(key) == kFused;
@@ -71,6 +73,17 @@ class Tuner {
   KernelChoices found;
 
  private:
+  // Rewrites are judged one at a time. Around a depthwise convolution, those that save memory lead to others, which
+  // win the time back.
+  double allowance_for(const Rewrite& change) const {
+    if (!change.saves_memory) return 1;
+    const bool is_depthwise = std::ranges::any_of(change.after, [](const Node& node) {
+      const auto* op = std::get_if<FusedConvolution>(&node.op);
+      return op != nullptr && op->shape.groups == op->shape.inputs;
+    });
+    return std::pow(backend_->allowance_for_memory(), is_depthwise ? 2 : 1);
+  }
+
   void choose(const std::string& key, const std::string& answer) { (*choices_)[key] = found[key] = answer; }
 
   // A fused op inherits the fastest kernel of the plain op. Timing the rewrite then checks the result.

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <tuple>
 
+#include "backend/candidates.h"
 #include "check/cases.h"
 #include "support/files.h"
 #include "support/gpus.h"
@@ -88,6 +89,123 @@ TEST_F(EmulatedGpu, BatchNormKeepsASmallVarianceBesideALargeMean) {
   Tensors inputs = random_inputs(b.graph, DType::kBF16);
   for (double& x : inputs["x"]) x += 1000;
   EXPECT_EQ(fault_on(b.graph, inputs, 1e-4), std::nullopt);
+}
+
+Value scaled(CaseBuilder& b, const Shape& shape) {
+  return b.apply(ScaleChannels{}, {b.input("x", shape), b.input("gate", {shape[0], 1, 1, shape[3]})});
+}
+
+// Each of these spreads over many blocks, or has a shape that takes another path through a kernel.
+const Case kGpuShapes[] = {
+    {"layer_norm_of_many_rows", [](CaseBuilder& b) { return b.norm({3, 21, 19, 96}, LayerNorm{1e-6F}); }},
+    {"layer_norm_of_long_rows", [](CaseBuilder& b) { return b.norm({2, 1, 11, 1288}, LayerNorm{1e-6F}); }},
+    {"layer_norm_of_odd_rows", [](CaseBuilder& b) { return b.norm({2, 1, 19, 301}, LayerNorm{1e-6F}); }},
+    {"scale_large_pictures", [](CaseBuilder& b) { return scaled(b, {2, 25, 23, 264}); }},
+    {"scale_many_pictures", [](CaseBuilder& b) { return scaled(b, {801, 2, 1, 8}); }},
+    {"global_pool", [](CaseBuilder& b) { return b.pool<AveragePool>({2, 25, 25, 264}, 25, 1, Padding::kValid); }},
+    {"drop_path", [](CaseBuilder& b) { return b.dropout({7, 9, 9, 37}, {0.5F, Random(1), true}); }},
+    {"norm_hard_swish", [](CaseBuilder& b) { return b.relu(b.norm({3, 9, 9, 72}), Activation::kHardSwish); }},
+    {"attention_of_197_tokens", [](CaseBuilder& b) { return b.attention({1, 197, 2, 64}); }},
+    {"attention_of_one_token", [](CaseBuilder& b) { return b.attention({3, 1, 2, 12}); }},
+    {"wide_rows",
+     [](CaseBuilder& b) {
+       const Value tokens = b.apply(Concat{192, 0}, {b.input("x", {2, 1, 1, 196 * 192})});
+       return b.apply(Slice{8, 30001}, {b.bias(tokens)});
+     }},
+};
+
+TEST_F(EmulatedGpu, LargeAndOddShapesMatchTheReference) {
+  for (const DType dtype : {DType::kF32, DType::kF16}) {
+    for (const Case& test : kGpuShapes) {
+      const Graph graph = with_gradients(test, dtype, true);
+      const double roundings = std::string_view(test.name).starts_with("attention") ? 2 : 1;
+      EXPECT_EQ(fault_on(graph, random_inputs(graph, dtype), roundings * tolerance_for(dtype)), std::nullopt)
+          << test.name << " in " << name_of(dtype);
+    }
+  }
+}
+
+// With 36 channels the bypass's rows do not divide into packs, though those of x do.
+TEST_F(EmulatedGpu, ABypassMayHaveAnyWidth) {
+  for (const int64_t width : {24, 36, 64}) {
+    CaseBuilder b{DType::kF16};
+    const Shape shape{3, 13, 11, 24};
+    const Values inputs{b.input("dy", shape),
+                        b.input("x", shape),
+                        b.weights("gamma", {24}),
+                        b.weights("beta", {24}),
+                        b.weights("mean", {24}),
+                        b.weights("variance", {24}),
+                        b.input("bypass", {3, 13, 11, width})};
+    const BatchNormGrad op{.epsilon = 2, .activation = Activation::kSilu, .bypassed = true};
+    b.graph.store(b.graph.add("norm", op, inputs)[0], "dx");
+    EXPECT_EQ(fault_on(b.graph, random_inputs(b.graph, b.dtype), tolerance_for(b.dtype)), std::nullopt) << width;
+  }
+}
+
+TEST_F(EmulatedGpu, FusedExcitationsWorkOnPicturesOfSeveralSlabs) {
+  CaseBuilder b{DType::kF16};
+  const Shape shape{3, 13, 11, 264}, row{3, 1, 1, 264};
+  const Value x = b.input("x", shape), dy = b.input("dy", shape), gate = b.input("gate", row);
+  const auto add = [&](const Op& op, Values inputs) {
+    for (const char* name : {"gamma", "beta", "mean", "variance"}) inputs.push_back(b.weights(name, {264}));
+    for (const Value y : b.graph.add("excite", op, inputs)) b.graph.store(y, fmt::format("output{}", y.id));
+  };
+  const InputNorm norm{2, Activation::kHardSwish};
+  add(FusedSqueeze{norm}, {x});
+  add(FusedExcite{norm}, {x, gate});
+  add(FusedGateGrad{norm}, {x, dy});
+  add(FusedExciteGrad{norm}, {dy, gate, b.input("dmean", row), x});
+  EXPECT_EQ(fault_on(b.graph, random_inputs(b.graph, b.dtype), 2 * tolerance_for(b.dtype)), std::nullopt);
+}
+
+// The filter's gradient comes from the side lane, and the main lane then scales it.
+TEST_F(EmulatedGpu, AFilterMayBeAComputedValue) {
+  const auto build = [](CaseBuilder& b) {
+    const Value x = b.input("x", {2, 4, 4, 32});
+    const ConvolutionShape shape{{b.graph.type(x), 1, 1, Padding::kSame}, 32, 16};
+    const Value filter =
+        b.apply(ScaleChannels{}, {b.weights("filter", shape.filter_shape()), b.weights("gamma", {16})});
+    return b.apply(Convolution{shape}, {x, filter});
+  };
+  const Graph graph = with_gradients({"", build}, DType::kF32, true);
+  EXPECT_EQ(fault_on(graph, random_inputs(graph), 16 * tolerance_for(DType::kF32)), std::nullopt);
+}
+
+TEST_F(EmulatedGpu, LayerNormKeepsASmallVarianceBesideALargeMean) {
+  CaseBuilder b{DType::kF32};
+  b.graph.store(b.norm({2, 3, 3, 128}, LayerNorm{1e-6F}), "y");
+  Tensors inputs = random_inputs(b.graph, DType::kBF16);
+  for (double& x : inputs["x"]) x += 1000;
+  EXPECT_EQ(fault_on(b.graph, inputs, 1e-3), std::nullopt);
+}
+
+class EmulatedAttention : public EmulatedGpu {
+ protected:
+  std::string kernel_name() const { return candidates_for(signature_of(graph, graph.nodes()[0]), *backend).at(0).name; }
+
+  Graph graph = with_gradients({"", [](CaseBuilder& b) { return b.attention({2, 19, 3, 16}); }}, DType::kF32, true);
+  Tensors inputs = random_inputs(graph);
+};
+
+TEST_F(EmulatedAttention, RoundsForTheTensorCoresOnlyInTf32) {
+  ASSERT_EQ(kernel_name(), "cuBLASLt") << "the emulator needs cublasLt.h";
+  EXPECT_EQ(fault_on(graph, inputs, 0x1p-18), std::nullopt);
+  backend = emulated_gpu()->open({.tf32 = true});
+  EXPECT_NE(fault_on(graph, inputs, 0x1p-14), std::nullopt);
+}
+
+TEST_F(EmulatedAttention, SurvivesHugeScores) {
+  for (double& x : inputs["x"]) x = std::round(x * 16);
+  EXPECT_EQ(fault_on(graph, inputs, 0x1p-16), std::nullopt);
+}
+
+TEST_F(EmulatedAttention, DecomposesWithoutCublasLt) {
+  setenv("EMULATED_FAULT", "no_cublaslt", 1);
+  backend = emulated_gpu()->open({});
+  unsetenv("EMULATED_FAULT");
+  EXPECT_EQ(kernel_name(), "decomposed");
+  EXPECT_EQ(fault_on(graph, inputs, 0x1p-18), std::nullopt);
 }
 
 TEST_F(EmulatedGpu, NanIsNeverLost) {

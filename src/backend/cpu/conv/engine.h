@@ -4,13 +4,14 @@
 
 #include <array>
 
-#include "backend/cpu/conv/tiling.h"
+#include "backend/cpu/conv/grouped_tiling.h"
 #include "backend/cpu/kernels/channel_scratch.h"
 
 namespace cnnbench::cpu {
 
 // Returns the number of columns of the register tile.
 int64_t panel_width();
+int64_t vector_width();
 bool can_multiply_pairs();
 // Measures the operations a second that all threads together do from registers: in fp32, or in pairs of bf16.
 double measure_peak_flops(bool pairs);
@@ -24,30 +25,36 @@ struct Source {
   const float* mean = nullptr;
   const float* scale = nullptr;
   const float* beta = nullptr;
-  Clamp clamp;
+  Activation activation = Activation::kNone;
+  // If x is not null, `data` is a batch norm's dz instead. It is read as scale * dz + beta - slope * (x - mean).
+  const void* x = nullptr;
+  const float* slope = nullptr;
 };
 
 // The work that is applied to the sums as they are written. Its tensors have the same type and shape, and all except
 // `result` may be null.
 struct Epilogue {
   enum class Kind {
-    kActivate,    // result = clamp(sum + bias)
+    kActivate,    // result = activation(sum + bias)
     kStatistics,  // result = sum. The totals are of it and of its square.
-    kGradient,    // result = sum + addend, or 0 where the activation cut off. The totals are of it and of it times
-                  // (x - mean). That activation is `clamp` with the output y, or else that of x.
+    kGradient,    // result = the activation's gradient of sum + addend. The totals are of it and of it times
+                  // (x - mean). That gradient reads y, or else x after its batch norm.
   };
 
-  std::array<const void*, 4> tensors() const { return {result, x.data, y, addend}; }
+  // These are worth prefetching.
+  std::array<const void*, 4> tensors() const { return {streams ? nullptr : result, x.data, y, addend}; }
 
   Kind kind = Kind::kActivate;
   void* result;
   DType dtype = DType::kF32;
-  Clamp clamp;
+  Activation activation = Activation::kNone;
   const float* bias = nullptr;
   const void* addend = nullptr;
   const void* y = nullptr;
   Source x;
   ChannelScratch totals{0, nullptr};  // The kernel adds to these.
+  // If true, the result goes straight to memory. An ordinary store first reads each cache line that it will replace.
+  bool streams = false;
 };
 
 void pack_filter(const ForwardTiling& plan, const float* filter, float* packed);
@@ -55,5 +62,13 @@ void convolve(const ForwardTiling& plan, const Source& source, const float* pack
               float* scratch);
 void compute_filter_gradient(const FilterGradientTiling& plan, const Source& x, const Source& dy, float* dfilter,
                              float* scratch);
+
+// These do the same for depthwise and grouped convolutions. A backward plan can also write the filter's gradient, with
+// the epilogue's x as the layer's input. With no filter and no result, it writes only that.
+void pack_filter(const GroupedTiling& plan, const float* filter, float* packed);
+void convolve(const GroupedTiling& plan, const Source& source, const float* packed_filter, const Epilogue& epilogue,
+              float* scratch, float* dfilter);
+// Adds up the threads' partial gradients.
+void unpack_gradient(const GroupedTiling& plan, float* partials, float* dfilter);
 
 }  // namespace cnnbench::cpu

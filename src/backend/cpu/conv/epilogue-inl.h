@@ -10,6 +10,8 @@
 
 #include <span>
 
+#include <hwy/cache_control.h>
+
 #include "backend/cpu/conv/pack-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -20,6 +22,7 @@ namespace cnnbench::cpu::HWY_NAMESPACE {
 struct Finished {
   const float* sums;
   std::span<const int64_t> places;
+  const float* slopes = nullptr;  // The slopes of a curved activation, laid out as the sums, if they are known already.
 };
 
 // Rounds to T, which gives the value that a later kernel will read back.
@@ -32,16 +35,16 @@ HWY_INLINE Vec rounded(Vec value) {
   }
 }
 
-// Calls body(vector number, sum, index in the result) for kVectors vectors of each row.
+// Calls body(vector number, sum, index in the result, index in the rows) for kVectors vectors of each row.
 template <int kVectors, class Body>
 HWY_INLINE void for_each_sum(Finished rows, int64_t channel, Body body) {
-  for (const int64_t place : rows.places) {
+  for (int64_t row = 0; const int64_t place : rows.places) {
     if (place >= 0) {
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v)
-        body(v, load(rows.sums + v * kLanes, AllLanes{}), place + channel + v * kLanes);
+        body(v, load(rows.sums + row + v * kLanes, AllLanes{}), place + channel + v * kLanes, row + v * kLanes);
     }
-    rows.sums += kPanel;
+    row += kPanel;
   }
 }
 
@@ -52,6 +55,7 @@ struct Subtotals {
   // uses double, because float would lose the variance of a channel whose mean is far from zero.
   template <class Lanes>
   HWY_INLINE void add_to(double* totals, int64_t width, Lanes lanes, double rows) const {
+#pragma GCC unroll 4  // With a variable index, the subtotals could not stay in registers.
     for (int v = 0; v < kVectors; ++v, totals += kLanes) {
       float shifts[kLanes], firsts[kLanes], seconds[kLanes];
       store(shift[v], shifts, AllLanes{});
@@ -74,9 +78,15 @@ struct Subtotals {
 template <class T, int kVectors, class Lanes>
 void run_epilogue_on_vectors(const Epilogue& epilogue, Finished rows, int64_t channel, Lanes lanes, int thread) {
   T* const result = static_cast<T*>(epilogue.result);
-  const Clamp clamp = epilogue.clamp;
+  const auto write = [=, streams = epilogue.streams](Vec value, int64_t i) CNNBENCH_INLINE {
+    if constexpr (std::is_same_v<T, float> && std::is_same_v<Lanes, AllLanes>) {
+      if (streams) return hn::Stream(value, kFloats, result + i);
+    }
+    store(value, result + i, lanes);
+  };
   Subtotals<kVectors> totals;
   const auto each_channel = [&](Vec(&vectors)[kVectors], const float* values) CNNBENCH_INLINE {
+#pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) vectors[v] = values ? load(values + channel + v * kLanes, lanes) : splat(0);
   };
 
@@ -84,14 +94,17 @@ void run_epilogue_on_vectors(const Epilogue& epilogue, Finished rows, int64_t ch
     case Epilogue::Kind::kActivate: {
       Vec bias[kVectors];
       each_channel(bias, epilogue.bias);
-      return for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i) CNNBENCH_INLINE {
-        store(activate(clamp, sum + bias[v]), result + i, lanes);
+      return with_activation(epilogue.activation, [&](auto function) CNNBENCH_INLINE {
+        for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i, int64_t) CNNBENCH_INLINE {
+          write(activate(function, sum + bias[v]), i);
+        });
       });
     }
     case Epilogue::Kind::kStatistics:
+#pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) totals.shift[v] = rounded<T>(load(rows.sums + v * kLanes, AllLanes{}));
-      for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i) CNNBENCH_INLINE {
-        store(sum, result + i, lanes);
+      for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i, int64_t) CNNBENCH_INLINE {
+        write(sum, i);
         const Vec shifted = rounded<T>(sum) - totals.shift[v];
         totals.first[v] += shifted;
         totals.second[v] = hn::MulAdd(shifted, shifted, totals.second[v]);
@@ -104,14 +117,25 @@ void run_epilogue_on_vectors(const Epilogue& epilogue, Finished rows, int64_t ch
       each_channel(mean, epilogue.x.mean);
       each_channel(scale, epilogue.x.scale);
       each_channel(beta, epilogue.x.beta);
-      for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i) CNNBENCH_INLINE {
-        if (addend != nullptr) sum += load(addend + i, lanes);
-        const Vec centred = x != nullptr ? load(x + i, lanes) - mean[v] : splat(0);
-        const Vec output = y != nullptr ? load(y + i, lanes) : hn::MulAdd(centred, scale[v], beta[v]);
-        const Vec gradient = activation_gradient(clamp, sum, output);
-        store(gradient, result + i, lanes);
-        totals.first[v] += gradient;
-        totals.second[v] = hn::MulAdd(gradient, centred, totals.second[v]);
+      if (rows.slopes != nullptr) {
+        for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i, int64_t own) CNNBENCH_INLINE {
+          const Vec gradient = sum * load(rows.slopes + own, AllLanes{});
+          write(gradient, i);
+          totals.first[v] += gradient;
+          totals.second[v] = hn::MulAdd(gradient, load(x + i, lanes) - mean[v], totals.second[v]);
+        });
+        break;
+      }
+      with_activation(epilogue.activation, [&](auto function) CNNBENCH_INLINE {
+        for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i, int64_t) CNNBENCH_INLINE {
+          if (addend != nullptr) sum += load(addend + i, lanes);
+          const Vec centred = x != nullptr ? load(x + i, lanes) - mean[v] : splat(0);
+          const Vec output = y != nullptr ? load(y + i, lanes) : hn::MulAdd(centred, scale[v], beta[v]);
+          const Vec gradient = activation_gradient(function, sum, output);
+          write(gradient, i);
+          totals.first[v] += gradient;
+          totals.second[v] = hn::MulAdd(gradient, centred, totals.second[v]);
+        });
       });
     }
   }
@@ -119,12 +143,16 @@ void run_epilogue_on_vectors(const Epilogue& epilogue, Finished rows, int64_t ch
   totals.add_to(epilogue.totals.sums(thread) + channel, epilogue.totals.width(), lanes, count);
 }
 
+// Call hwy::FlushStream() before another thread reads the result.
 HWY_INLINE void run_epilogue(const Epilogue& epilogue, Finished rows, Range channels, int thread) {
   with_stored_type(epilogue.dtype, [&]<class T>(T) HWY_ATTR {
     if (channels.size() == kPanel)
       return run_epilogue_on_vectors<T, kTileVectors>(epilogue, rows, channels.begin, AllLanes{}, thread);
     for_each_vector(channels.begin, channels.end, [&](int64_t c, auto lanes) CNNBENCH_INLINE {
-      run_epilogue_on_vectors<T, 1>(epilogue, {rows.sums + c - channels.begin, rows.places}, c, lanes, thread);
+      run_epilogue_on_vectors<T, 1>(epilogue,
+                                    {rows.sums + c - channels.begin, rows.places,
+                                     rows.slopes == nullptr ? nullptr : rows.slopes + c - channels.begin},
+                                    c, lanes, thread);
     });
   });
 }

@@ -45,6 +45,15 @@ struct Packed {
     }
   }
 
+  // Fills it straight from a tensor whose pixels are the positions.
+  void fill(const Source& source, int64_t all_channels, Range positions, Range channels) const {
+    const int64_t whole = elements / kGroup * kGroup, middle = channels.begin + whole;
+    if (whole > 0)
+      pack_pixels(source, all_channels, positions, {channels.begin, middle}, {words, kGroup, kGroup, kGroup * depth});
+    if (whole < elements)
+      pack_pixels(source, all_channels, positions, {middle, channels.end}, {at(0, whole), width_at(whole)});
+  }
+
   float* words;
   int64_t depth;
   int64_t elements;
@@ -102,19 +111,28 @@ class FilterGradientTask {
     }
     const bool pairs = plan_.method == Method::kPairs;
     const int64_t step = plan_.packed_row_words();
-    for (int64_t first = positions.begin; first < positions.end; first += FilterGradientTiling::kPackedRows) {
-      const Range some{first, std::min(first + FilterGradientTiling::kPackedRows, positions.end)};
-      const int64_t word = (first - positions.begin) / plan_.terms_per_word();
-      left_.fill(word, rows_of(x_, plan_.windows, pairs, some, rows_, room_, step, kLanes), some.size(), pairs);
-      right_.fill(word, rows_of(dy_, dy_windows_, pairs, some, columns_, room_, step, kLanes), some.size(), pairs);
-    }
+    const auto fill = [&](const auto& packed, const Source& source, const WindowGeometry& windows,
+                          Range elements) HWY_ATTR {
+      if (!pairs && source.scale != nullptr && windows.is_pixel_by_pixel())
+        return packed.fill(source, windows.channels, positions, elements);
+      for (int64_t first = positions.begin; first < positions.end; first += FilterGradientTiling::kPackedRows) {
+        const Range some{first, std::min(first + FilterGradientTiling::kPackedRows, positions.end)};
+        packed.fill((first - positions.begin) / plan_.terms_per_word(),
+                    rows_of(source, windows, pairs, some, elements, room_, step, kLanes), some.size(), pairs);
+      }
+    };
+    fill(left_, x_, plan_.windows, rows_);
+    fill(right_, dy_, dy_windows_, columns_);
   }
 
   void expect(Range positions) {
     const int64_t channels = plan_.windows.channels, first = rows_.begin % channels;
     const Range read = first + rows_.size() <= channels ? Range{first, first + rows_.size()} : Range{0, channels};
     next_.add_windows({x_.data, x_.dtype, channels, read}, plan_.windows, positions);
-    next_.add_windows({dy_.data, dy_.dtype, dy_windows_.channels, columns_}, dy_windows_, positions);
+    for (const void* tensor : {dy_.data, dy_.x}) {
+      if (tensor != nullptr)
+        next_.add_windows({tensor, dy_.dtype, dy_windows_.channels, columns_}, dy_windows_, positions);
+    }
   }
 
   // The layout of the sums is [point][panel][row][column], which is the order in which they are computed.

@@ -90,7 +90,8 @@ class ForwardTask {
   int64_t stripe_width() const {
     constexpr int64_t kStripeBytes = 256 << 10;
     const int64_t tensors = std::ranges::count_if(epilogue_.tensors(), [](const void* t) { return t != nullptr; });
-    const int64_t column_bytes = plan_.block_rows * plan_.side() * plan_.side() * tensors * size_of(epilogue_.dtype);
+    const int64_t column_bytes =
+        plan_.block_rows * plan_.side() * plan_.side() * std::max<int64_t>(tensors, 1) * size_of(epilogue_.dtype);
     return round_up(divide_up(kStripeBytes, column_bytes), kPanel);
   }
 
@@ -105,8 +106,11 @@ class ForwardTask {
     }
     if (is_last_block || plan_.depth == 0) return;
     const Range positions = block(block_index + 1);
-    next_.add_windows({source_.data, source_.dtype, plan_.windows.channels, {0, plan_.windows.channels}}, plan_.windows,
-                      within(positions, even_part(positions.size(), stripes_.parts, stripe_index)));
+    for (const void* tensor : {source_.data, source_.x}) {
+      if (tensor == nullptr) continue;
+      next_.add_windows({tensor, source_.dtype, plan_.windows.channels, {0, plan_.windows.channels}}, plan_.windows,
+                        within(positions, even_part(positions.size(), stripes_.parts, stripe_index)));
+    }
   }
 
   void expect_results(Range positions, Range panel) {
@@ -185,9 +189,11 @@ class ForwardTask {
 void run_forward_task(const ForwardTiling& plan, const Source& source, const float* filter, const Epilogue& epilogue,
                       float* scratch, int thread) {
   ForwardTask(plan, source, filter, epilogue, scratch, thread).run();
+  hwy::FlushStream();
 }
 
 int64_t tile_columns() { return kPanel; }
+int64_t vector_lanes() { return kLanes; }
 bool has_pairs() { return kHasPairs; }
 
 }  // namespace
@@ -199,9 +205,11 @@ namespace cnnbench::cpu {
 
 HWY_EXPORT(run_forward_task);
 HWY_EXPORT(tile_columns);
+HWY_EXPORT(vector_lanes);
 HWY_EXPORT(has_pairs);
 
 int64_t panel_width() { return HWY_DYNAMIC_DISPATCH(tile_columns)(); }
+int64_t vector_width() { return HWY_DYNAMIC_DISPATCH(vector_lanes)(); }
 bool can_multiply_pairs() { return HWY_DYNAMIC_DISPATCH(has_pairs)(); }
 
 void convolve(const ForwardTiling& plan, const Source& source, const float* packed_filter, const Epilogue& epilogue,

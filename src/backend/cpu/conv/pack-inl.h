@@ -10,6 +10,7 @@
 
 #include "backend/cpu/conv/engine.h"
 #include "backend/cpu/conv/micro_kernel-inl.h"
+#include "backend/cpu/kernels/activation-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
@@ -35,21 +36,77 @@ HWY_INLINE void copy_elements(const From* from, int64_t count, To* to) {
   }
 }
 
+HWY_INLINE void transpose(Vec (&square)[kLanes]) {
+#pragma GCC unroll 4
+  for (int round = 1; round < kLanes; round *= 2) {
+    Vec mixed[kLanes];
+#pragma GCC unroll 8
+    for (int i = 0; i < kLanes / 2; ++i) {
+      mixed[2 * i] = hn::InterleaveWholeLower(kFloats, square[i], square[i + kLanes / 2]);
+      mixed[2 * i + 1] = hn::InterleaveWholeUpper(kFloats, square[i], square[i + kLanes / 2]);
+    }
+#pragma GCC unroll 16
+    for (int i = 0; i < kLanes; ++i) square[i] = mixed[i];
+  }
+}
+
 // Uses the same arithmetic as the batch norm kernels, so that all kernels agree on which values the activation clamps.
 template <class Lanes>
 HWY_INLINE Vec normalise(const Source& source, Vec centred, int64_t channel, Lanes lanes) {
   return hn::MulAdd(centred, load(source.scale + channel, lanes), load(source.beta + channel, lanes));
 }
 
+template <class Lanes>
+HWY_INLINE Vec finish_gradient(const Source& source, Vec dz, Vec x, int64_t channel, Lanes lanes) {
+  return hn::NegMulAdd(x - load(source.mean + channel, lanes), load(source.slope + channel, lanes),
+                       normalise(source, dz, channel, lanes));
+}
+
 // Normalises and activates some channels of one pixel. `from` and `to` point at the first of those channels.
-template <class From, class To>
-HWY_INLINE void copy_normalised(const Source& source, const From* from, Range channels, To* to) {
+template <class Function, class From, class To>
+HWY_INLINE void copy_normalised(Function function, const Source& source, const From* from, Range channels, To* to) {
   for_each_vector(0, channels.size(), [&](int64_t i, auto lanes) CNNBENCH_INLINE {
     const int64_t c = channels.begin + i;
     const Vec centred = load(from + i, lanes) - load(source.mean + c, lanes);
-    store(activate(source.clamp, normalise(source, centred, c, lanes)), to + i, AllLanes{});
+    store(activate(function, normalise(source, centred, c, lanes)), to + i, AllLanes{});
   });
 }
+
+// Its code is long, and would slow down the loops that only clamp.
+template <class From, class To>
+HWY_NOINLINE void copy_curved(const Source& source, const From* from, Range channels, To* to) {
+  const Source local = source;
+  copy_normalised(Curved{source.activation}, local, from, channels, to);
+}
+
+template <class From, class To>
+HWY_NOINLINE void copy_gradient(const Source& source, const From* dz, Range channels, To* to) {
+  const Source local = source;
+  const From* x = static_cast<const From*>(local.x) + (dz - static_cast<const From*>(local.data));
+  for_each_vector(0, channels.size(), [&](int64_t i, auto lanes) CNNBENCH_INLINE {
+    store(finish_gradient(local, load(dz + i, lanes), load(x + i, lanes), channels.begin + i, lanes), to + i,
+          AllLanes{});
+  });
+}
+
+template <class From, class To>
+HWY_INLINE void copy_normalised(const Source& source, const From* from, Range channels, To* to) {
+  if (source.x != nullptr) return copy_gradient(source, from, channels, to);
+  if (!is_clamp(source.activation)) return copy_curved(source, from, channels, to);
+  copy_normalised(clamp_of(source.activation), source, from, channels, to);
+}
+
+// Where pack_pixels writes. A pixel's channels come in groups, whose size is kPanel or kLineWords.
+struct Destination {
+  float* first;
+  int64_t pixel_step;
+  int64_t group = kPanel;
+  int64_t group_step = kPanel;
+};
+
+// Packs some channels of consecutive pixels as floats. Unless `ahead` is 0, it prefetches that many elements later.
+void pack_pixels(const Source& source, int64_t all_channels, Range pixels, Range channels, Destination to,
+                 int64_t ahead = 0);
 
 // Packs one row for each position. The row holds the range `elements` of that window, counted in H, W, C order.
 template <class From, class To>
@@ -69,9 +126,14 @@ void pack_windows(const Source source, const WindowGeometry windows, Range posit
       // A row of a window is a contiguous part of an image row, except for the padding at its ends.
       const int64_t first = std::max<int64_t>(elements.begin - u * run, 0);
       const int64_t count = std::min(elements.end - u * run, run) - first, first_channel = first % channels;
+      const int64_t whole_vectors = round_up(count, kLanes);
       To* to = rows + line->index * row_step + u * run + first - elements.begin;
       for (int64_t column = line->columns.begin; column < line->columns.end; ++column, to += row_step) {
         const int64_t start = windows.columns.start(column) * channels + first;
+        if (is_inside && source.scale == nullptr && start >= 0 && start + whole_vectors <= width) {
+          copy_elements(from + start, whole_vectors, to);  // Most windows take this short cut.
+          continue;
+        }
         const int64_t begin = is_inside ? std::clamp<int64_t>(-start, 0, count) : count;
         const int64_t end = std::clamp(width - start, begin, count);
         fill_zeros(to, begin);
@@ -103,7 +165,9 @@ HWY_INLINE Rows rows_of(const Source& source, const WindowGeometry& windows, boo
     const int64_t first = positions.begin * windows.channels + elements.begin;
     return {static_cast<const float*>(source.data) + first / terms, windows.channels / terms};
   }
-  if (!pairs) {
+  if (!pairs && windows.is_pixel_by_pixel()) {
+    pack_pixels(source, windows.channels, positions, elements, {room, room_step});
+  } else if (!pairs) {
     with_stored_type(source.dtype, [&]<class T>(T) HWY_ATTR {
       pack_windows<T>(source, windows, positions, elements, room, room_step);
     });

@@ -10,20 +10,6 @@ namespace {
 
 using PanelRow = float[kPanel];
 
-HWY_INLINE void transpose(Vec (&square)[kLanes]) {
-#pragma GCC unroll 4
-  for (int round = 1; round < kLanes; round *= 2) {
-    Vec mixed[kLanes];
-#pragma GCC unroll 8
-    for (int i = 0; i < kLanes / 2; ++i) {
-      mixed[2 * i] = hn::InterleaveWholeLower(kFloats, square[i], square[i + kLanes / 2]);
-      mixed[2 * i + 1] = hn::InterleaveWholeUpper(kFloats, square[i], square[i + kLanes / 2]);
-    }
-#pragma GCC unroll 16
-    for (int i = 0; i < kLanes; ++i) square[i] = mixed[i];
-  }
-}
-
 // Reads the weights at one cell of the window, as one row for each input channel of the pass. The last vector of a row
 // is padded with zeros.
 void read_weights(const Pass& pass, const float* filter, int64_t cell, Range channels, Range panel, PanelRow* rows) {

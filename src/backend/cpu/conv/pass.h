@@ -79,7 +79,8 @@ class Lines {
   Line line_;
 };
 
-// An ungrouped convolution. It may use only some of the filter's taps, and write only some of the result's pixels.
+// A convolution without its groups. It may use only some of the filter's taps, and write only some of the result's
+// pixels.
 struct Pass {
   WindowGeometry windows;
   int64_t outputs;
@@ -107,6 +108,7 @@ enum class Method {
   kDirect,    // Multiplies the windows by the filter, in fp32.
   kPairs,     // Does the same in bf16, with two terms in each 32-bit lane.
   kWinograd,  // Uses 6x6 input tiles, in fp32: 36 multiplications instead of 144 (3x3 filter) or 100 (5x5).
+  kGrouped,   // Slides each filter over its own group of channels, in fp32. See grouped_tiling.h.
 };
 
 inline constexpr int kTileSide = 6;

@@ -21,14 +21,16 @@ void add(const OpSignature& signature, const Operands& io) {
   combine(signature, io, [=](Vec a, Vec b) CNNBENCH_INLINE { return activate(clamp, a + b); });
 }
 
-void clamp_all(const OpSignature& signature, const Operands& io) {
-  const Clamp clamp = clamp_of(signature.as<Activate>().activation);
-  combine(signature, io, [=](Vec x, Vec) CNNBENCH_INLINE { return activate(clamp, x); });
+void activate_all(const OpSignature& signature, const Operands& io) {
+  with_activation(signature.as<Activate>().activation, [&](auto function) HWY_ATTR {
+    combine(signature, io, [=](Vec x, Vec) CNNBENCH_INLINE { return activate(function, x); });
+  });
 }
 
-void clamp_grad(const OpSignature& signature, const Operands& io) {
-  const Clamp clamp = clamp_of(signature.as<ActivateGrad>().activation);
-  combine(signature, io, [=](Vec dy, Vec y) CNNBENCH_INLINE { return activation_gradient(clamp, dy, y); });
+void activate_grad(const OpSignature& signature, const Operands& io) {
+  with_activation(signature.as<ActivateGrad>().activation, [&](auto function) HWY_ATTR {
+    combine(signature, io, [=](Vec dy, Vec saved) CNNBENCH_INLINE { return activation_gradient(function, dy, saved); });
+  });
 }
 
 void bias_add(const OpSignature& signature, const Operands& io) {
@@ -82,10 +84,14 @@ void dropout(const OpSignature& signature, const Operands& io) {
     parallel_for(batch, [&](Part part) HWY_ATTR {
       for (int64_t n = part.begin; n < part.end; ++n) {
         Random draws = op.draws_for(*io.get<int64_t>(op.kPosition) + n);
+        const Vec for_example = splat(op.drops_examples ? op.next_factor(draws) : 1);
+        const T* x = io.get<T>(op.kX);
+        T* y = io.get<T>(op.kY);
         for_each_vector(n * size, (n + 1) * size, [&](int64_t i, auto lanes) CNNBENCH_INLINE {
+          if (op.drops_examples) return store(load(x + i, lanes) * for_example, y + i, lanes);
           float factors[kLanes];
           for (size_t lane = 0; lane < lanes.count; ++lane) factors[lane] = op.next_factor(draws);
-          store(load(io.get<T>(op.kX) + i, lanes) * load(factors, lanes), io.get<T>(op.kY) + i, lanes);
+          store(load(x + i, lanes) * load(factors, lanes), y + i, lanes);
         });
       }
     });
@@ -93,13 +99,11 @@ void dropout(const OpSignature& signature, const Operands& io) {
 }
 
 std::optional<Kernel> elementwise_kernel(const OpSignature& signature) {
-  if (signature.is<Activate>() && as_clamp(signature.as<Activate>().activation))
-    return simd_kernel(signature, clamp_all);
-  if (signature.is<ActivateGrad>() && as_clamp(signature.as<ActivateGrad>().activation))
-    return simd_kernel(signature, clamp_grad);
+  if (signature.is<Activate>()) return simd_kernel(signature, activate_all);
+  if (signature.is<ActivateGrad>()) return simd_kernel(signature, activate_grad);
   if (signature.is<Add>()) return simd_kernel(signature, add);
   if (signature.is<BiasAdd>()) return simd_kernel(signature, bias_add);
-  if (signature.is<BiasGrad>())
+  if (signature.is<BiasGrad>() && is_clamp(signature.as<BiasGrad>().activation))
     return simd_kernel(signature, bias_grad, ChannelScratch::bytes(signature[BiasGrad::kDy].channels()));
   if (signature.is<Cast>()) return simd_kernel(signature, cast);
   if (signature.is<Dropout>()) return simd_kernel(signature, dropout);

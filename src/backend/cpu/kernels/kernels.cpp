@@ -1,6 +1,7 @@
 #include "backend/cpu/kernels/kernels.h"
 
 #include <atomic>
+#include <numeric>
 
 #include "backend/cpu/kernels/normalization.h"
 
@@ -11,11 +12,13 @@
 // Highway needs its headers in this order.
 #include <hwy/contrib/math/math-inl.h>
 
-#include "backend/cpu/kernels/simd-inl.h"
+#include "backend/cpu/kernels/activation-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/kernels/channels-inl.h"
 #include "backend/cpu/kernels/elementwise-inl.h"
+#include "backend/cpu/kernels/excitation-inl.h"
+#include "backend/cpu/kernels/layer_norm-inl.h"
 #include "backend/cpu/kernels/loss-inl.h"
 #include "backend/cpu/kernels/normalization-inl.h"
 #include "backend/cpu/kernels/pooling-inl.h"
@@ -25,8 +28,8 @@ namespace cnnbench::cpu::HWY_NAMESPACE {
 
 // Each family of kernels returns nullopt for the ops of the other families.
 std::optional<Kernel> find_kernel(const OpSignature& signature) {
-  for (const auto family :
-       {channels_kernel, elementwise_kernel, loss_kernel, normalization_kernel, pooling_kernel, update_kernel}) {
+  for (const auto family : {channels_kernel, elementwise_kernel, excitation_kernel, layer_norm_kernel, loss_kernel,
+                            normalization_kernel, pooling_kernel, update_kernel}) {
     if (std::optional<Kernel> kernel = family(signature)) return kernel;
   }
   return std::nullopt;

@@ -89,14 +89,21 @@ void parallel_for_each_vector(int64_t size, Body body) {
   });
 }
 
-// Calls body(element index, channel, lanes) for each vector of each row of a tensor, on all threads.
+// Calls body(element index, channel, lanes) for each vector of each row of a tensor, on all threads. A body may take
+// the number of the row as a fourth argument.
 template <class Body>
 void parallel_for_each_row(const TensorType& type, Body body) {
   const int64_t channels = type.channels();
   parallel_for(type.rows(), [&](Part part) HWY_ATTR {
     const Body local = body;  // Stores cannot alias this copy, so its captures stay in registers.
     for (int64_t row = part.begin; row < part.end; ++row) {
-      for_each_vector(0, channels, [&](int64_t c, auto lanes) CNNBENCH_INLINE { local(row * channels + c, c, lanes); });
+      for_each_vector(0, channels, [&](int64_t c, auto lanes) CNNBENCH_INLINE {
+        if constexpr (std::is_invocable_v<Body, int64_t, int64_t, AllLanes>) {
+          local(row * channels + c, c, lanes);
+        } else {
+          local(row * channels + c, c, lanes, row);
+        }
+      });
     }
   });
 }
@@ -133,16 +140,6 @@ void sum_each_channel(const TensorType& type, const ChannelScratch& scratch, Add
       for (int64_t c = 0; c < 2 * width; ++c) sums[c] += recent[c];
     }
   });
-}
-
-// Uses comparisons so that a NaN passes through. Min and Max treat NaN differently on different CPUs.
-HWY_INLINE Vec activate(Clamp clamp, Vec x) {
-  x = hn::IfThenElse(hn::Lt(x, splat(clamp.low)), splat(clamp.low), x);
-  return hn::IfThenElse(hn::Gt(x, splat(clamp.high)), splat(clamp.high), x);
-}
-
-HWY_INLINE Vec activation_gradient(Clamp clamp, Vec dy, Vec y) {
-  return hn::IfThenZeroElse(hn::Or(hn::Le(y, splat(clamp.low)), hn::Ge(y, splat(clamp.high))), dy);
 }
 
 // Calls body(T{}) with the C++ type that stores a floating-point `dtype`.

@@ -64,12 +64,14 @@ void update_weights(const OpSignature& signature, const Operands& io, const Squa
   for_each_block(signature, [&](int thread, size_t segment, int64_t begin, int64_t end) HWY_ATTR {
     const float decay = op.segments[segment].decayed ? op.optimizer.weight_decay : 0;
     const float rate = rate_of(segment);
+    const float shrinks = op.segments[segment].is_kernel ? *io.get<float>(op.kRate) * op.optimizer.decoupled_decay : 0;
     Vec squares = splat(0);
     for_each_vector(begin, end, [=, &squares](int64_t i, auto lanes) CNNBENCH_INLINE {
       const Vec w = load(weights + i, lanes);
       const Vec g = activate(clip, hn::MulAdd(splat(decay), w, splat(unscale) * load(gradients + i, lanes)));
       squares = hn::MulAdd(w, w, squares);
-      store(w - step(splat(rate), g, i, lanes), updated + i, lanes);
+      store((shrinks == 0 ? w : hn::NegMulAdd(splat(shrinks), w, w)) - step(splat(rate), g, i, lanes), updated + i,
+            lanes);
     });
     old_squares.add(thread, segment, squares);
   });
@@ -117,7 +119,7 @@ void apply_rule(const OpSignature& signature, const Operands& io, const Squares&
       gradients.measure(signature, io.get<float>(op.kGradients));
       const double scale = *io.get<float>(op.kLossScale);
       const auto rate_of = [&](size_t segment) HWY_ATTR {
-        return op.segments[segment].has_trust
+        return op.segments[segment].is_kernel
                    ? rate * o.trust(weights.of(segment), gradients.of(segment) / (scale * scale))
                    : rate;
       };

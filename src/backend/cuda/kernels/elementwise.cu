@@ -18,7 +18,7 @@ struct AddAndActivate {
   const float* bias = nullptr;
 };
 
-// Computes dx from dy and y if there is an activation, and sums the gradient if there is a bias.
+// Computes dx from dy and the saved tensor if there is an activation, and sums the gradient if there is a bias.
 template <bool kActivation, bool kBias, class Function = Clamp>
 struct BackThrough {
   static constexpr int kInputs = 1 + kActivation, kSums = kBias;
@@ -34,10 +34,24 @@ struct BackThrough {
   Function function;
 };
 
+struct DropExamples {
+  static constexpr int kInputs = 1, kSums = 0;
+  static constexpr bool kWrites = true;
+
+  DEVICE float channel(int /*c*/, int picture) const {
+    Random draws = op.draws_for(*position + picture);
+    return op.next_factor(draws);
+  }
+  DEVICE float operator()(float factor, const float* in, float* /*sums*/) const { return in[0] * factor; }
+
+  Dropout op;
+  const int64_t* position;
+};
+
 }  // namespace
 
 void run(const Activate& op, const Call& call) {
-  with_function(op.activation, [&]<class F>(F function, auto) {
+  with_function(op.activation, [&]<class F>(F function) {
     sweep(call.stream, call.signature[op.kX], AddAndActivate<1, F>{function}, {call.io[op.kX]}, call.io[op.kY]);
   });
 }
@@ -53,11 +67,12 @@ void run(const BiasAdd& op, const Call& call) {
 }
 
 void add_bias_and_activate(const TensorType& type, void* y, const float* bias, Activation activation, Stream& stream) {
-  sweep(stream, type, AddAndActivate<1>{clamp_of(activation), bias}, {y}, y);
+  with_function(activation,
+                [&]<class F>(F function) { sweep(stream, type, AddAndActivate<1, F>{function, bias}, {y}, y); });
 }
 
 void run(const ActivateGrad& op, const Call& call) {
-  with_function(op.activation, [&]<class F>(F function, auto) {
+  with_function(op.activation, [&]<class F>(F function) {
     sweep(call.stream, call.signature[op.kDy], BackThrough<true, false, F>{function},
           {call.io[op.kDy], call.io[op.kSaved]}, call.io[op.kDx]);
   });
@@ -68,13 +83,15 @@ int64_t scratch_bytes(const BiasGrad& op, const OpSignature& signature) {
 }
 
 void run(const BiasGrad& op, const Call& call) {
-  const auto& [signature, io, stream] = call;
-  const TensorType& type = signature[op.kDy];
-  const Clamp clamp = clamp_of(op.activation);
-  const int64_t parts =
-      op.activation == Activation::kNone
-          ? sweep(stream, type, BackThrough<false, true>{clamp}, {io[op.kDy]}, nullptr, io.scratch)
-          : sweep(stream, type, BackThrough<true, true>{clamp}, {io[op.kDy], io[op.kY]}, io[op.kDx], io.scratch);
+  const Operands& io = call.io;
+  Stream& stream = call.stream;
+  const TensorType& type = call.signature[op.kDy];
+  const auto through_activation = [&]<class F>(F function) {
+    return sweep(stream, type, BackThrough<true, true, F>{function}, {io[op.kDy], io[op.kY]}, io[op.kDx], io.scratch);
+  };
+  const int64_t parts = op.activation == Activation::kNone
+                            ? sweep(stream, type, BackThrough<false, true>{}, {io[op.kDy]}, nullptr, io.scratch)
+                            : with_function(op.activation, through_activation);
   auto* dbias = io.get<float>(op.kDbias);
   add_up<1>(stream, io.scratch, parts, type.channels(),
             [=] ON_DEVICE(int64_t c, const double* sums) { dbias[c] = sums[0]; });
@@ -100,6 +117,10 @@ void run(const Dropout& op, const Call& call) {
   const int64_t size = type.elements() / type.shape[0];
   const auto* position = call.io.get<int64_t>(op.kPosition);
   const Elements x = elements_of(call, op.kX), y = elements_of(call, op.kY);
+  if (op.drops_examples) {
+    sweep(call.stream, {type, type.shape[0]}, DropExamples{op, position}, {x.data}, y.data);
+    return;
+  }
   for_each(call.stream, type.elements(), [=] ON_DEVICE(int64_t i) {
     Random draws = op.draws_for(*position + i / size);
     draws.skip(i % size);

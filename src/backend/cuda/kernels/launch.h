@@ -96,13 +96,11 @@ void for_each(Stream& stream, int64_t count, const Body& body) {
 template <int kSums, class Use>
 struct AddUp {
   static constexpr int kPhases = 2;
-  static constexpr int kMostLanes = 8;  // The channels of one block. Together they fill one 32-byte memory sector.
   struct Shared {
     double sums[kSums][kThreads];
   };
 
   DEVICE void operator()(int phase, Thread thread, Shared& shared) const {
-    const int lanes = channels == 1 ? 1 : kMostLanes;
     const int64_t channel = thread.block * lanes + thread.index % lanes;
     if (channel >= channels) return;
     double totals[kSums] = {};
@@ -122,13 +120,16 @@ struct AddUp {
   const float* partials;
   int64_t parts;
   int64_t channels;
+  int lanes;  // The number of channels in a block.
   Use use;
 };
 
 template <int kSums, class Use>
 void add_up(Stream& stream, const void* partials, int64_t parts, int64_t channels, const Use& use) {
-  using K = AddUp<kSums, Use>;
-  launch(stream, divide_up(channels, K::kMostLanes), K{static_cast<const float*>(partials), parts, channels, use});
+  // Eight channels fill one 32-byte memory sector. If there are few parts, one thread adds all those of its channel.
+  const int lanes = channels == 1 ? 1 : parts <= 16 ? kThreads : 8;
+  launch(stream, divide_up(channels, lanes),
+         AddUp<kSums, Use>{static_cast<const float*>(partials), parts, channels, lanes, use});
 }
 
 // Sums the values that the threads of the block wrote in an earlier phase, one for each thread.

@@ -1,21 +1,7 @@
-#include "backend/cuda/kernels/sweep.h"
+#include "backend/cuda/kernels/batch_norm.h"
 
 namespace cnnbench::cuda {
 namespace {
-
-DEVICE float inverse_deviation(const Norm& norm, int64_t c) { return 1 / sqrtf(norm.variance[c] + norm.epsilon); }
-
-// Both passes use this, so that the backward pass recomputes exactly the y that the forward pass stored.
-struct Affine {
-  static DEVICE Affine of(const Norm& norm, int64_t c) {
-    return {norm.mean[c], norm.gamma[c] * inverse_deviation(norm, c), norm.beta[c]};
-  }
-  DEVICE float operator()(float x) const { return fmaf(x - mean, scale, beta); }
-
-  float mean;
-  float scale;
-  float beta;
-};
 
 // Sums x minus its first row. Plain sums of squares would cancel where the mean is far from zero.
 struct SumShifted {
@@ -39,94 +25,94 @@ DEVICE float variance_from(double squares, double mean, double rows) {
   return variance < 0 ? 0 : variance;
 }
 
+void write_moments(Stream& stream, const TensorType& type, Elements x, float* mean, float* variance, void* scratch) {
+  const double rows = type.rows();
+  const int64_t parts = sweep(stream, type, SumShifted{x}, {x.data}, nullptr, scratch);
+  add_up<2>(stream, scratch, parts, type.channels(), [=] ON_DEVICE(int64_t c, const double* sums) {
+    mean[c] = x[c] + sums[0] / rows;
+    variance[c] = variance_from(sums[1], sums[0] / rows, rows);
+  });
+}
+
 // x[, residual] -> y
-template <bool kResidual>
+template <bool kResidual, class Function = Clamp>
 struct Normalise {
   static constexpr int kInputs = 1 + kResidual, kSums = 0;
   static constexpr bool kWrites = true;
 
   DEVICE Affine channel(int c) const { return Affine::of(norm, c); }
   DEVICE float operator()(const Affine& affine, const float* in, float* /*sums*/) const {
-    return clamp(kResidual ? affine(in[0]) + in[kInputs - 1] : affine(in[0]));
+    return function(kResidual ? affine(in[0]) + in[kInputs - 1] : affine(in[0]));
   }
 
   Norm norm;
-  Clamp clamp;
+  Function function;
 };
 
 template <class O>
 void normalise(const O& op, const Call& call) {
-  const auto& [signature, io, stream] = call;
+  const Operands& io = call.io;
+  const TensorType& type = call.signature[op.kX];
   const Norm norm = norm_of(op, io, op.epsilon);
-  const Clamp clamp = clamp_of(op.activation);
   if (op.residual) {
-    sweep(stream, signature[op.kX], Normalise<true>{norm, clamp}, {io[op.kX], io[op.kResidual]}, io[op.kY]);
+    sweep(call.stream, type, Normalise<true>{norm, clamp_of(op.activation)}, {io[op.kX], io[op.kResidual]}, io[op.kY]);
   } else {
-    sweep(stream, signature[op.kX], Normalise<false>{norm, clamp}, {io[op.kX]}, io[op.kY]);
+    with_function(op.activation, [&]<class F>(F function) {
+      sweep(call.stream, type, Normalise<false, F>{norm, function}, {io[op.kX]}, io[op.kY]);
+    });
   }
 }
 
-// x, dy[, y[, a second dy]] -> the sums of dz, the gradient before the activation. With y it also writes dz.
-template <int kCount>
-struct SumGradients {
-  static constexpr int kInputs = kCount, kSums = 2;
-  static constexpr bool kWrites = kCount > 2;
+template <class O>
+void measure(const O& op, const Call& call) {
+  write_moments(call.stream, call.signature[op.kX], elements_of(call, op.kX), call.io.get<float>(op.kMean),
+                call.io.get<float>(op.kVariance), call.io.scratch);
+}
 
-  DEVICE Affine channel(int c) const { return Affine::of(norm, c); }
-  DEVICE float operator()(const Affine& affine, const float* in, float* sums) const {
-    const float dy = kCount == 4 ? in[1] + in[kCount - 1] : in[1];
-    const float dz = clamp.gradient(dy, kWrites ? in[kWrites ? 2 : 0] : affine(in[0]));
-    sums[0] += dz;
-    sums[1] += dz * (in[0] - affine.mean);
-    return dz;
-  }
-
-  Norm norm;
-  Clamp clamp;
-};
-
-// x, dy -> dx = scale * dz - constant - slope * (x - mean)
-struct InputGradient {
-  static constexpr int kInputs = 2, kSums = 0;
+// x, dy, bypass -> dx
+template <class Function>
+struct BypassedGradient {
+  static constexpr int kInputs = 3, kSums = 0;
   static constexpr bool kWrites = true;
-  struct Channel {
-    Affine affine;
-    float constant;
-    float slope;
-  };
+  using Channel = typename InputGradient<Function>::Channel;
 
-  DEVICE Channel channel(int c) const {
-    const Affine affine = Affine::of(norm, c);
-    return {affine, affine.scale * dbeta[c] / rows, affine.scale * dgamma[c] * inverse_deviation(norm, c) / rows};
-  }
-  DEVICE float operator()(const Channel& c, const float* in, float* /*sums*/) const {
-    const float dz = clamp.gradient(in[1], c.affine(in[0]));
-    return c.affine.scale * dz - c.constant - c.slope * (in[0] - c.affine.mean);
+  DEVICE Channel channel(int c) const { return gradient.channel(c); }
+  DEVICE float operator()(const Channel& c, const float* in, float* sums) const {
+    return gradient(c, in, sums) + in[2];
   }
 
-  Norm norm;
-  Clamp clamp;
-  const float* dgamma;
-  const float* dbeta;
-  float rows;
+  InputGradient<Function> gradient;
 };
+
+// The last pass of a batch norm's gradient. O is a BatchNormGrad or a FusedGradInput.
+template <class O, class Function>
+void write_input_gradient(const O& op, const Call& call, const Norm& norm, Function function, const void* dy) {
+  const Operands& io = call.io;
+  Swept swept(call.signature[op.kX]);
+  const InputGradient<Function> gradient{norm, function, io.get<float>(op.kDgamma), io.get<float>(op.kDbeta),
+                                         static_cast<float>(swept.rows)};
+  if (op.bypassed) {
+    swept.last_channels = call.signature[op.kBypass].channels();
+    sweep(call.stream, swept, BypassedGradient<Function>{gradient}, {io[op.kX], dy, io[op.kBypass]}, io[op.kDx]);
+  } else {
+    sweep(call.stream, swept, gradient, {io[op.kX], dy}, io[op.kDx]);
+  }
+}
 
 }  // namespace
+
+int64_t scratch_bytes(const Moments& op, const OpSignature& signature) {
+  return sweep_scratch_bytes(signature[op.kX], 2);
+}
+
+void run(const Moments& op, const Call& call) { measure(op, call); }
 
 int64_t scratch_bytes(const BatchNorm& op, const OpSignature& signature) {
   return sweep_scratch_bytes(signature[op.kX], 2);
 }
 
 void run(const BatchNorm& op, const Call& call) {
-  const TensorType& type = call.signature[op.kX];
-  const double rows = type.rows();
-  const Elements x = elements_of(call, op.kX);
-  auto *mean = call.io.get<float>(op.kMean), *variance = call.io.get<float>(op.kVariance);
-  const int64_t parts = sweep(call.stream, type, SumShifted{x}, {x.data}, nullptr, call.io.scratch);
-  add_up<2>(call.stream, call.io.scratch, parts, type.channels(), [=] ON_DEVICE(int64_t c, const double* sums) {
-    mean[c] = x[c] + sums[0] / rows;
-    variance[c] = variance_from(sums[1], sums[0] / rows, rows);
-  });
+  measure(op, call);
   normalise(op, call);
 }
 
@@ -136,25 +122,36 @@ int64_t scratch_bytes(const BatchNormGrad& op, const OpSignature& signature) {
   return sweep_scratch_bytes(signature[op.kDy], 2);
 }
 
-void run(const BatchNormGrad& op, const Call& call) {
-  const auto& [signature, io, stream] = call;
-  const TensorType& type = signature[op.kDy];
-  const Norm norm = norm_of(op, io, op.epsilon);
-  const Clamp clamp = clamp_of(op.activation);
-  const void *dy = io[op.kDy], *x = io[op.kX], *y = io.find<void>(op.kY);
-  void* dz = io.find<void>(op.kDresidual);
-  auto *dgamma = io.get<float>(op.kDgamma), *dbeta = io.get<float>(op.kDbeta);
-
-  const int64_t parts =
-      op.summed     ? sweep(stream, type, SumGradients<4>{norm, clamp}, {x, dy, y, io[op.kAddend]}, dz, io.scratch)
-      : op.residual ? sweep(stream, type, SumGradients<3>{norm, clamp}, {x, dy, y}, dz, io.scratch)
-                    : sweep(stream, type, SumGradients<2>{norm, clamp}, {x, dy}, nullptr, io.scratch);
-  add_up<2>(stream, io.scratch, parts, type.channels(), [=] ON_DEVICE(int64_t c, const double* sums) {
+void add_up_gradients(Stream& stream, const void* scratch, int64_t parts, int64_t channels, const Norm& norm,
+                      float* dgamma, float* dbeta) {
+  add_up<2>(stream, scratch, parts, channels, [=] ON_DEVICE(int64_t c, const double* sums) {
     dbeta[c] = sums[0];
     dgamma[c] = sums[1] * inverse_deviation(norm, c);
   });
-  const InputGradient gradient{norm, op.residual ? Clamp() : clamp, dgamma, dbeta, static_cast<float>(type.rows())};
-  sweep(stream, type, gradient, {x, op.residual ? dz : dy}, io[op.kDx]);
+}
+
+void run(const BatchNormGrad& op, const Call& call) {
+  const Operands& io = call.io;
+  const TensorType& type = call.signature[op.kDy];
+  const Norm norm = norm_of(op, io, op.epsilon);
+  const void *dy = io[op.kDy], *x = io[op.kX];
+  const auto sum = [&]<class Body>(const Body& body, const SweepInputs<Body>& inputs, void* dz) {
+    const int64_t parts = sweep(call.stream, type, body, inputs, dz, io.scratch);
+    add_up_gradients(call.stream, io.scratch, parts, type.channels(), norm, io.get<float>(op.kDgamma),
+                     io.get<float>(op.kDbeta));
+  };
+  if (op.residual) {
+    const Clamp clamp = clamp_of(op.activation);
+    void* dz = io[op.kDresidual];
+    op.summed ? sum(SumGradients<4>{norm, clamp}, {x, dy, io[op.kY], io[op.kAddend]}, dz)
+              : sum(SumGradients<3>{norm, clamp}, {x, dy, io[op.kY]}, dz);
+    write_input_gradient(op, call, norm, Clamp(), dz);
+  } else {
+    with_function(op.activation, [&]<class F>(F function) {
+      sum(SumGradients<2, F>{norm, function}, {x, dy}, nullptr);
+      write_input_gradient(op, call, norm, function, dy);
+    });
+  }
 }
 
 void run(const UpdateMovingStatistics& op, const Call& call) {
@@ -192,10 +189,8 @@ void finish_statistics(const TensorType& type, float* sums, float* squares, Stre
   });
 }
 
-void finish_norm_gradient(const TensorType& type, const Norm& norm, const void* x, const float* dgamma,
-                          const float* dbeta, void* gradient, Stream& stream) {
-  const InputGradient body{norm, Clamp(), dgamma, dbeta, static_cast<float>(type.rows())};
-  sweep(stream, type, body, {x, gradient}, gradient);
+void finish_norm_gradient(const FusedGradInput& op, const Call& call) {
+  write_input_gradient(op, call, norm_of(op, call.io, op.norm.epsilon), Clamp(), call.io[op.kDx]);
 }
 
 }  // namespace cnnbench::cuda

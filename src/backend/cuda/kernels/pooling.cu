@@ -100,7 +100,13 @@ void pool(const Call& call, const Window& window, void* winners = nullptr) {
 
 void run(const MaxPool& op, const Call& call) { pool<Pool::kMax>(call, op.window, call.io[op.kWinners]); }
 void run(const MaxPoolGrad& op, const Call& call) { pool<Pool::kMaxGrad>(call, op.window, call.io[op.kWinners]); }
-void run(const AveragePool& op, const Call& call) { pool<Pool::kAverage>(call, op.window); }
-void run(const AveragePoolGrad& op, const Call& call) { pool<Pool::kAverageGrad>(call, op.window); }
+
+void run(const AveragePool& op, const Call& call) {
+  op.window.is_global() ? average_each_picture(op, call) : pool<Pool::kAverage>(call, op.window);
+}
+
+void run(const AveragePoolGrad& op, const Call& call) {
+  op.window.is_global() ? spread_over_each_picture(op, call) : pool<Pool::kAverageGrad>(call, op.window);
+}
 
 }  // namespace cnnbench::cuda

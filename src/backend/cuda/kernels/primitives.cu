@@ -90,6 +90,19 @@ void run(const Reduce& op, const Call& call) {
                    elements_of(call, op.kX), elements_of(call, op.kY)});
 }
 
+// Attention uses this only on a host without cuBLASLt.
+void run(const BatchedProduct& op, const Call& call) {
+  const Elements a = elements_of(call, op.kA), b = elements_of(call, op.kB), y = elements_of(call, op.kY);
+  for_each(call.stream, call.signature[op.kY].elements(), [=] ON_DEVICE(int64_t i) {
+    const int64_t column = i % op.y.columns, row = i / op.y.columns % op.y.rows, matrix = i / op.y.columns / op.y.rows;
+    const int64_t picture = matrix / op.heads, head = matrix % op.heads;
+    float sum = 0;
+    for (int64_t k = 0; k < op.a.columns; ++k)
+      sum += a[op.a.index(picture, head, row, k)] * b[op.b.index(picture, head, k, column)];
+    y.set(op.y.index(picture, head, row, column), sum);
+  });
+}
+
 void run(const Select& op, const Call& call) {
   const Elements condition = elements_of(call, op.kCondition), y = elements_of(call, op.kY);
   const Elements a = elements_of(call, op.kA), b = elements_of(call, op.kB);

@@ -96,7 +96,7 @@ struct UpdatePiece {
   DEVICE void operator()(int phase, Thread thread, Shared& shared) const {
     const Pieces::Piece piece = pieces.of(thread.block);
     const Segment& segment = pieces.segments[piece.segment];
-    const bool has_trust = optimizer.rule == Optimizer::Rule::kLars && segment.has_trust;
+    const bool has_trust = optimizer.rule == Optimizer::Rule::kLars && segment.is_kernel;
     if (phase == 0 && has_trust) {
       UNROLL for (int s = 0; s < 2; ++s) {
         float sum = 0;
@@ -110,17 +110,19 @@ struct UpdatePiece {
                              : optimizer.rule == Optimizer::Rule::kAdam ? optimizer.bias_correction(*updates)
                                                                         : 1);
     } else if (phase == 2) {
-      shared.squares[0][thread.index] = update(piece, thread.index, segment.decayed, shared.rate);
+      shared.squares[0][thread.index] = update(piece, thread.index, segment, shared.rate);
     } else if (phase == 3 && thread.index == 0) {
       decayed_squares[piece.number] = segment.decayed ? block_sum(shared.squares[0]) : 0;
     }
   }
 
   // Returns the sum of the squares of the weights before the update.
-  DEVICE float update(const Pieces::Piece& piece, int thread, bool decayed, float own_rate) const {
+  DEVICE float update(const Pieces::Piece& piece, int thread, const Segment& segment, float own_rate) const {
     const bool skips = finite != nullptr && *finite == 0;
     const float unscale = 1 / *loss_scale;
     const Clamp clip{-optimizer.clip, optimizer.clip};
+    const bool decayed = segment.decayed;
+    const float shrinks = segment.is_kernel ? *rate * optimizer.decoupled_decay : 0;
     float sum = 0;
     for (int64_t first = piece.begin + thread; first < piece.end; first += kTurns * kThreads) {
       float w[kTurns] = {}, g[kTurns] = {}, state[kTurns][2] = {};
@@ -137,7 +139,8 @@ struct UpdatePiece {
         sum += w[turn] * w[turn];
         if (i >= piece.end || skips) continue;
         const float gradient = clip(g[turn] * unscale + (decayed ? optimizer.weight_decay * w[turn] : 0));
-        new_weights[i] = w[turn] - optimizer.step(own_rate, gradient, state[turn][0], state[turn][1]);
+        const float kept = shrinks == 0 ? w[turn] : w[turn] - shrinks * w[turn];
+        new_weights[i] = kept - optimizer.step(own_rate, gradient, state[turn][0], state[turn][1]);
         if (slot_count > 0) new_slots[i] = state[turn][0];
         if (slot_count > 1) new_slots[size + i] = state[turn][1];
       }

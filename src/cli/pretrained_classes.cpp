@@ -1,0 +1,89 @@
+#include "cli/pretrained_classes.h"
+
+#include <algorithm>
+
+#include "checkpoint/init_weights.h"
+#include "data/imagenet.h"
+
+namespace cnnbench {
+namespace {
+
+// Returns the name of each output, or nothing if they are not known. A bare file with 1,000 outputs is ImageNet's.
+std::vector<std::string> pretrained_outputs(const Config& config) {
+  const std::optional<int64_t> classes = classes_of_torch_weights(config);
+  if (classes == std::ssize(config.init_class_names)) return config.init_class_names;
+  return classes == kImageNetClasses ? imagenet_synsets() : std::vector<std::string>();
+}
+
+std::string imagenet_advice(const std::string& folder) {
+  if (imagenet_output(folder, 1)) {
+    return "These folders seem to count from 1. If they follow the order of the synset ids, add --label_offset=-1. "
+           "The numbers in ImageNet's own devkit follow another order, so name such folders by synset id.";
+  }
+  return "Name the folders by synset id (n01440764) or by number (0 to 999), or train a new last layer first. If the "
+         "folders in byte order are the first outputs, add --num_classes=1000.";
+}
+
+// Returns `outputs` with each folder's name in the place of its class.
+std::vector<std::string> place_folders(const Flags& flags, const DataSet& data, std::vector<std::string> outputs) {
+  const bool is_imagenet = outputs == imagenet_synsets();
+  const int64_t first_number = flags.get<int64_t>("label_offset") == -1 ? 1 : 0;
+  const auto output_of = [&](const std::string& folder) -> std::optional<int64_t> {
+    if (is_imagenet) return imagenet_output(folder, first_number);
+    const auto found = std::ranges::find(outputs, folder);
+    return found == outputs.end() ? std::nullopt : std::optional(found - outputs.begin());
+  };
+
+  std::map<int64_t, std::string> folders;
+  for (const std::string& folder : data.class_names) {
+    const std::optional<int64_t> output = output_of(folder);
+    if (!output && is_imagenet) {
+      throw UserError("{} has ImageNet's classes, and {:?} in {} is not one of them. {}", flags.text("init_weights"),
+                      folder, data.folder.string(), imagenet_advice(folder));
+    }
+    if (!output) {
+      throw UserError(
+          "{} has no class {:?}. Name the folders as in its config.json, such as {:?}, or train a new last layer "
+          "first.",
+          flags.text("init_weights"), folder, outputs[0]);
+    }
+    if (const auto [other, is_new] = folders.emplace(*output, folder); !is_new)
+      throw UserError("{:?} and {:?} in {} are the same class. Merge them.", other->second, folder,
+                      data.folder.string());
+  }
+  for (const auto& [output, folder] : folders) outputs[output] = folder;
+
+  // The labels of converted records are fixed.
+  if (data.format == DataFormat::kRecords && outputs != data.class_names) {
+    throw UserError(
+        "the records in {} number their classes in another way than {}. Evaluate the class folders that they were made "
+        "from.",
+        data.folder.string(), flags.text("init_weights"));
+  }
+  if (is_imagenet) {
+    const auto& [output, folder] = *folders.begin();
+    print_notice(fmt::format("the classes are ImageNet's. For example, {:?} is output {} ({}).", folder, output,
+                             imagenet_names()[output]));
+  }
+  return outputs;
+}
+
+}  // namespace
+
+bool take_pretrained_classes(const Flags& flags, const Config& config, DataSet& data) {
+  if (config.mode == Mode::kTrain || !data.has_own_classes() || data.format == DataFormat::kFlowers) return false;
+  const std::vector<std::string> outputs = pretrained_outputs(config);
+  const std::optional<int64_t> classes = flags.find<int64_t>("num_classes");
+  if (outputs.empty() || (classes && classes != std::ssize(outputs))) return false;
+  try {
+    data.class_names = place_folders(flags, data, outputs);
+    return true;
+  } catch (const UserError&) {
+    if (config.mode == Mode::kEvaluate && !classes) throw;
+    if (classes)
+      print_notice("the classes are not named as those of --init_weights, so they are numbered in byte order.");
+    return false;
+  }
+}
+
+}  // namespace cnnbench
