@@ -33,9 +33,10 @@ endfunction()
 
 set(thread_tests backend/streams_test.cpp comm/team_test.cpp comm/watchdog_test.cpp data/loader_test.cpp)
 if(CNNBENCH_SANITIZE STREQUAL thread)
-  # It compiles the one file that it needs of the back ends, as the whole layer would take minutes.
-  add_tests(thread_tests
-    SOURCES ${thread_tests} ${PROJECT_SOURCE_DIR}/src/backend/cpu/streams.cpp USES cnnbench_comm cnnbench_data)
+  # It compiles only the files that it needs. The back ends would take minutes, and the prebuilt gRPC does not link.
+  set(tested backend/cpu/streams.cpp comm/thread_team.cpp comm/traffic.cpp comm/watchdog.cpp)
+  list(TRANSFORM tested PREPEND ${PROJECT_SOURCE_DIR}/src/)
+  add_tests(thread_tests SOURCES ${thread_tests} ${tested} USES cnnbench_data)
   target_include_directories(thread_tests PRIVATE ${PROJECT_SOURCE_DIR}/src)
   return()
 endif()
