@@ -59,7 +59,7 @@ def test_onnx_runtime_gives_our_logits(tmp_path, model, data_name, side, stored_
 
 @pytest.mark.parametrize("side", [64, 96, 192])
 def test_the_manuals_python_gives_our_logits_at_any_size(tmp_path, monkeypatch, side):
-    stored_side = round(side * 256 / 224)
+    stored_side = side * 256 // 224
     write_pictures(tmp_path / "data", stored_side, stored_side)
     flags = ["--model=resnet18_torch", f"--image_size={side}", "--kernels=library", "--num_classes=20"]
     flags += [f"--data_dir={tmp_path / 'data'}", f"--train_dir={tmp_path / 'run'}"]
@@ -89,6 +89,7 @@ def liven(path):
     tensors = safetensors.numpy.load_file(path)
     random = np.random.default_rng(1)
     variance = {"inception3": 0.5, "mobilenet": 0.5, "densenet40_k12": 4}.get(metadata["model"], 1)
+    gain = {"mobilenetv3_small_100": 2.6, "tf_efficientnetv2_s": 1.3}.get(metadata["model"])
     for name, tensor in tensors.items():
         if name.endswith("moving_variance"):
             tensor[:] = random.uniform(0.8, 1.2, tensor.shape) * variance
@@ -96,8 +97,8 @@ def liven(path):
             tensor[:] = random.normal(0, 0.05, tensor.shape)
         elif name.endswith(("layer_scale", "cls_token")):
             tensor[:] = random.normal(0, 0.5, tensor.shape)
-        elif name.endswith("kernel") and "conv_stem/kernel" in tensors:  # These start with too small a gain.
-            tensor[:] = random.normal(0, (1.7 * tensor.shape[-1] / tensor.size) ** 0.5, tensor.shape)
+        elif name.endswith("kernel") and gain:
+            tensor[:] = random.normal(0, (gain * tensor.shape[-1] / tensor.size) ** 0.5, tensor.shape)
 
     del metadata["checksum"]
     crc = google_crc32c.value("".join(f"{key}={value}\n" for key, value in sorted(metadata.items())).encode())
