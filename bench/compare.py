@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from photos import Photos, write_photos
+from photos import CLASSES, Photos, write_photos
 from runs import Result, RunFailed, cnnbench_record, models_and_batches, positive, run_cnnbench, run_peer
 
 TABLES = {
@@ -89,16 +89,24 @@ def compare(options: argparse.Namespace, flags: list[str], photos: Photos | None
 
 
 def compare_loaders(options: argparse.Namespace, threads: int, photos: Photos) -> None:
-    """Our side also trains the trivial model on what it has decoded."""
-    print(f"\nInput: generated JPEGs of {photos.mean_bytes / 1000:.0f} KB on average, batch 32, 200 timed steps a run")
-    flags = ["--device=cpu", "--batch_size=32", "--num_warmup_batches=10", "--num_batches=200"]
+    """Our side also normalises what it has decoded, and trains the trivial model on it."""
+    print(f"\nInput: generated JPEGs of {photos.mean_bytes / 1000:.0f} KB on average, batch 32, 250 timed steps a run")
+    flags = ["--device=cpu", "--batch_size=32", "--num_warmup_batches=10", "--num_batches=250"]
     flags.append(f"--num_intra_threads={threads}")
+
+    def ours(data: Path) -> Callable[[], Result]:
+        task = ["--model=trivial", f"--num_classes={CLASSES}", f"--data_dir={data}"]
+        return lambda: run_cnnbench(options.cnnbench, [*flags, *task])
+
     contenders = {
         LOADER: lambda: run_peer([*flags, f"--data_dir={photos.class_folders}"], script="peer_loader.py"),
-        OURS: lambda: run_cnnbench(options.cnnbench, [*flags, "--model=trivial", f"--data_dir={photos.records}"]),
+        "WebDataset": ours(photos.webdataset),
+        "TFRecords": ours(photos.records),
+        "Parquet": ours(photos.parquet),
     }
     results = race(contenders, options.rounds)
-    print(f"  {'cnnbench / ' + LOADER:32}{spread(ratios(results, OURS, LOADER))}", flush=True)
+    for name, baseline in ("TFRecords", LOADER), ("WebDataset", "TFRecords"), ("Parquet", "TFRecords"):
+        print(f"  {name + ' / ' + baseline:32}{spread(ratios(results, name, baseline))}", flush=True)
 
 
 def parse_options() -> argparse.Namespace:

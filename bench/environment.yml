@@ -7,3 +7,4 @@ dependencies:
   - torchvision
   - timm=1.0
   - gperftools
+  - pyarrow

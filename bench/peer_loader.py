@@ -1,6 +1,7 @@
 """Times PyTorch's DataLoader on class folders, with no model behind it. Prints its result as JSON.
 
-It has ImageNet's usual random crop and mirroring, and a worker on each core.
+It has ImageNet's usual random crop and mirroring, and a worker on each core. Like timm's loader, it delivers bytes and
+leaves normalising to the device.
 """
 
 import argparse
@@ -26,13 +27,12 @@ def main() -> None:
         [
             transforms.RandomResizedCrop(side),
             transforms.RandomHorizontalFlip(),
-            transforms.ToTensor(),
-            transforms.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225], inplace=True),
+            transforms.PILToTensor(),
         ]
     )
     pictures = datasets.ImageFolder(flags.data_dir, augment)
-    # One endless epoch, so that the workers never restart.
-    order = torch.utils.data.RandomSampler(pictures, replacement=True, num_samples=1 << 40)
+    # The shuffled epochs form one endless stream, so that the workers never restart.
+    order = torch.utils.data.RandomSampler(pictures, num_samples=1 << 40)
     batches = iter(
         torch.utils.data.DataLoader(pictures, flags.batch_size, sampler=order, num_workers=flags.num_intra_threads)
     )

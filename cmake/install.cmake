@@ -1,5 +1,5 @@
 # The program finds its modules in ../lib, and the libraries that it was built with where they lie.
-foreach(target cnnbench cnnbench_cuda cnnbench_mpi)
+foreach(target cnnbench cnnbench_cuda cnnbench_mpi cnnbench_parquet)
   if(TARGET ${target})
     set_target_properties(${target} PROPERTIES INSTALL_RPATH $ORIGIN/../lib INSTALL_RPATH_USE_LINK_PATH ON)
     install(TARGETS ${target} RUNTIME DESTINATION bin LIBRARY DESTINATION lib)

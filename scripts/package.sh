@@ -46,7 +46,9 @@ add_rdma_drivers() {
   done
 }
 
+# Parquet's module needs the libraries of three clouds, so it is left out unless the argument is --parquet.
 package() {
+  [[ ${1---parquet} == --parquet ]] || fail "./dev package takes --parquet or nothing, not '$1'."
   ensure_built release cnnbench
   local tree=${root:?}/build/release name folder archive file
   name=$("$tree/cnnbench" --version | tr ' ' -)
@@ -56,6 +58,7 @@ package() {
   cmake --install "$tree" --prefix "$folder" >/dev/null
   [[ -f $folder/lib/libcnnbench_cuda.so ]] ||
     echo "cnnbench: the build found no nvcc or no cuDNN, so this archive has no NVIDIA back end." >&2
+  [[ $# -gt 0 ]] || rm "$folder/lib/libcnnbench_parquet.so"
   add_mpi "$folder"
   add_rdma_drivers "$folder"
 
@@ -74,7 +77,7 @@ package() {
   rm -r "$folder"
 
   local mib=$(($(stat -c %s "$archive") / 1048576))
-  ((mib < most_archive_mib)) || fail "$archive takes $mib MiB, and must stay under $most_archive_mib."
+  (($# > 0 || mib < most_archive_mib)) || fail "$archive takes $mib MiB, and must stay under $most_archive_mib."
   try_archive "$archive"
   echo "$archive"
 }

@@ -72,16 +72,31 @@ add_layer(job
   USES cnnbench_backend cnnbench_comm
   PRIVATELY_USES ${CMAKE_DL_LIBS})
 
-add_proto(example data/example.proto)
+add_proto(example data/shards/example.proto)
 add_layer(data
-  SOURCES blend.cpp cached_source.cpp cifar.cpp class_folders.cpp colour.cpp convert.cpp crop.cpp data_set.cpp
-          flowers.cpp imagenet.cpp jpeg.cpp labels_file.cpp loader.cpp manifest.cpp order.cpp pickle.cpp picture.cpp
-          picture_files.cpp png.cpp preprocess.cpp read_ahead.cpp record_source.cpp resize.cpp shard.cpp
-          shard_names.cpp synthetic.cpp tf_example.cpp unfinished_set.cpp verify.cpp
+  SOURCES archives.cpp blend.cpp cached_source.cpp cifar.cpp colour.cpp convert.cpp crop.cpp data_set.cpp detection.cpp
+          flowers.cpp imagenet.cpp loader.cpp manifest.cpp names.cpp order.cpp pickle.cpp preprocess.cpp read_ahead.cpp
+          request.cpp resize.cpp synthetic.cpp unfinished_set.cpp
+          folders/advice.cpp folders/class_folders.cpp folders/csv.cpp folders/doubts.cpp folders/label_table.cpp
+          folders/layout.cpp folders/picture_files.cpp folders/picture_index.cpp folders/table_columns.cpp
+          shards/class_metadata.cpp shards/compression.cpp shards/extent.cpp shards/fields.cpp shards/indexed_shards.cpp
+          shards/packed_pictures.cpp shards/parquet.cpp shards/record_source.cpp shards/shard.cpp shards/shard_names.cpp
+          shards/tf_example.cpp shards/webdataset.cpp
+          pictures/bitmaps.cpp pictures/gif.cpp pictures/jpeg.cpp pictures/orientation.cpp pictures/picture.cpp
+          pictures/png.cpp pictures/tiff.cpp pictures/trait_counts.cpp pictures/webp.cpp
   USES cnnbench_device cnnbench_formats
-  PRIVATELY_USES example_proto hwy::hwy JPEG::JPEG ${MATIO_LIBRARY} PNG::PNG ZLIB::ZLIB)
+  PRIVATELY_USES absl::flat_hash_map example_proto GIF::GIF hwy::hwy JPEG::JPEG LibArchive::LibArchive PNG::PNG re2::re2
+                 Snappy::snappy TIFF::TIFF ZLIB::ZLIB ${plain_libraries} ${CMAKE_DL_LIBS})
 embed_text(data imagenet_classes.tsv)
 set_source_files_properties(data/blend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ${highway_targets})
+
+if(Parquet_FOUND)
+  add_library(cnnbench_parquet MODULE data/parquet/located_pages.cpp data/parquet/module.cpp data/shards/extent.cpp)
+  target_include_directories(cnnbench_parquet PRIVATE ${PROJECT_BINARY_DIR}/include/data)
+  target_link_libraries(cnnbench_parquet PRIVATE absl::flat_hash_map cnnbench_base Parquet::parquet_shared Snappy::snappy)
+  set_target_properties(cnnbench_parquet PROPERTIES
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} EXCLUDE_FROM_ALL ON)
+endif()
 
 add_proto(event results/event.proto)
 add_layer(results
@@ -99,6 +114,8 @@ add_layer(report
   USES cnnbench_results
   PRIVATELY_USES re2::re2 ZLIB::ZLIB)
 embed_text(report page/page.css)
+
+add_layer(verify SOURCES presentation.cpp verify.cpp USES cnnbench_data cnnbench_report PRIVATELY_USES absl::hash)
 
 add_layer(step
   SOURCES exchange.cpp plan.cpp schedule.cpp step_graph.cpp trainer.cpp
@@ -127,12 +144,12 @@ add_layer(accept
 
 add_layer(cli
   SOURCES accept_command.cpp allreduce_command.cpp arguments.cpp check_command.cpp checkpoint_flags.cpp
-          compare_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp configure_job.cpp
+          command_line.cpp compare_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp configure_job.cpp
           configure_training.cpp configure_update.cpp data_command.cpp devices.cpp export_command.cpp flag_table.cpp
           flags.cpp help.cpp info_command.cpp launch_command.cpp models_command.cpp mpirun.cpp paths.cpp
           predict_command.cpp presets.cpp pretrained_classes.cpp pretrained_flags.cpp quantities.cpp
           report_command.cpp run_command.cpp suite_command.cpp suite_plan.cpp suite_sweeps.cpp
-  USES cnnbench_accept cnnbench_hub cnnbench_onnx
+  USES cnnbench_accept cnnbench_hub cnnbench_onnx cnnbench_verify
   PRIVATELY_USES absl::time re2::re2)
 target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")
 
@@ -141,7 +158,7 @@ if(NOT CNNBENCH_SANITIZE)
   target_link_libraries(cnnbench PRIVATE cnnbench_cli)
   set_target_properties(cnnbench PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} BUILD_RPATH ${PROJECT_BINARY_DIR})
-  foreach(module cnnbench_cuda cnnbench_mpi)
+  foreach(module cnnbench_cuda cnnbench_mpi cnnbench_parquet)
     if(TARGET ${module})
       add_dependencies(cnnbench ${module})
     endif()

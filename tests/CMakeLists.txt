@@ -4,7 +4,7 @@ include(GoogleTest)
 
 add_library(test_support STATIC support/files.cpp support/main.cpp)
 target_include_directories(test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(test_support PRIVATE FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_definitions(test_support PUBLIC FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 target_link_libraries(test_support PUBLIC cnnbench_base GTest::gmock rapidcheck nlohmann_json::nlohmann_json)
 
 # Property tests are seeded. The prebuilt protobuf is not instrumented, which ASan would take for container overflows.
@@ -49,11 +49,13 @@ add_tests(core_tests
           backend/program_test.cpp backend/training_ops_test.cpp
           backend/cuda/kernel_test.cpp backend/xpu/kernel_test.cpp comm/server_test.cpp comm/traffic_test.cpp
           job/placement_test.cpp data/cifar_test.cpp data/class_folders_test.cpp data/convert_test.cpp
-          data/flowers_test.cpp data/labels_file_test.cpp data/picture_test.cpp data/preprocess_test.cpp
+          data/flowers_test.cpp data/label_table_test.cpp data/picture_test.cpp data/preprocess_test.cpp
           data/source_test.cpp results/results_test.cpp results/statistics_test.cpp report/inputs_test.cpp
           step/schedule_test.cpp step/step_test.cpp checkpoint/safetensors_test.cpp data/imagenet_test.cpp
-          hub/hub_model_test.cpp hub/timm_config_test.cpp
-  USES cnnbench_check cnnbench_checkpoint cnnbench_hub cnnbench_report cluster_proto re2::re2)
+          hub/hub_model_test.cpp hub/timm_config_test.cpp data/containers_test.cpp data/layout_test.cpp
+          verify/verify_test.cpp
+  USES cnnbench_check cnnbench_checkpoint cnnbench_hub cnnbench_verify cluster_proto re2::re2 Snappy::snappy)
+add_dependencies(core_tests cnnbench_parquet)
 
 if(NOT CNNBENCH_SANITIZE)
   # oneDNN fixes its instruction set once in a process. Each of these is an upper limit.
@@ -70,7 +72,7 @@ if(NOT CNNBENCH_SANITIZE)
             cli/modes_test.cpp cli/refusal_test.cpp cli/released_test.cpp cli/run_test.cpp cli/stopping_test.cpp
             cli/suite_test.cpp cli/verdict_test.cpp fuzz/parsers.cpp fuzz/parsers_test.cpp models/model_test.cpp
             cli/pretrained_test.cpp models/training_test.cpp run/plan_test.cpp
-    USES cnnbench_cli cluster_proto re2::re2)
+    USES cnnbench_cli cluster_proto re2::re2 Snappy::snappy)
   add_library(made_up_names MODULE support/made_up_names.cpp)
   target_link_libraries(made_up_names PRIVATE ${CMAKE_DL_LIBS})
   find_program(OPENSSL openssl REQUIRED)

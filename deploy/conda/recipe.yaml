@@ -26,12 +26,20 @@ requirements:
     - libboost-headers 1.91.*
     - libabseil 20260526.*
     - libprotobuf 7.35.*
-    - libgrpc 1.83.*
+    - libgrpc 1.82.*
     - libcurl 8.*
     - openssl 3.*
     - openmpi 5.*
     - libjpeg-turbo 3.*
     - libpng 1.6.*
+    - libwebp-base 1.*
+    - libtiff 4.7.*
+    - giflib 5.2.*
+    - leptonica 1.87.*
+    - libexif 0.6.*
+    - libarchive 3.8.*
+    - libparquet 25.*
+    - snappy 1.2.*
     - zlib 1.3.*
     - libmatio 1.5.*
     - libiconv 1.*

@@ -10,6 +10,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/isolation.h"
+#include "base/lists.h"
 #include "base/text.h"
 
 namespace cnnbench {
@@ -92,9 +93,9 @@ class Participant {
     for (const fs::path& file : fs::directory_iterator(on_host)) {
       if (!file.filename().native().starts_with('.')) ranks.insert(std::stoi(file.filename()));
     }
-    std::vector<ProcessPlacement> placements;
-    for (const int rank : ranks)
-      placements.push_back({.cores = nlohmann::json::parse(read_file(on_host / std::to_string(rank)))});
+    const auto placements = vector_of(ranks, [&](int rank) {
+      return ProcessPlacement{.cores = nlohmann::json::parse(read_file(on_host / std::to_string(rank)))};
+    });
     place_ = place_among(placements, std::distance(ranks.begin(), ranks.find(record_.rank)), 1, 0);
     place_.has_other_hosts = ranks.size() < options_.hosts.size();
 

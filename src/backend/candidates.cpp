@@ -28,7 +28,7 @@ Kernel decomposed_kernel(const O& op, const OpSignature& signature, const Backen
   StoreMap operands;
   std::vector<int64_t> starts;  // The offsets in `operands` of the inputs, and then of the outputs.
   const auto add_operand = [&](const TensorType& type) {
-    const std::string name = std::to_string(starts.size());
+    std::string name = std::to_string(starts.size());
     operands.add(name, type);
     starts.push_back(operands.at(name).offset);
     return name;

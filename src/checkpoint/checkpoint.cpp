@@ -26,7 +26,10 @@ Json describe(const Preprocessing& preprocessing) {
                                 "tf1_area",    "pillow_bilinear", "pillow_bicubic"};
   const int64_t side = preprocessing.image_size;
   const int64_t resized = preprocessing.evaluation_size({side, side}).height;
+  const auto& [background, turns_upright] = preprocessing.appearance;
   return {{"channels", "RGB"},
+          {"background", background ? Json(*background) : Json()},
+          {"exif_orientation", turns_upright},
           {"resize_method", kMethods[static_cast<size_t>(preprocessing.resize.value_or(ResizeMethod::kBilinear))]},
           {preprocessing.pipeline == Pipeline::kCifar || preprocessing.squashes ? "resize_both_sides"
                                                                                 : "resize_shorter_side",

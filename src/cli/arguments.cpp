@@ -52,7 +52,8 @@ class FlagFileExpander {
     std::string text = read_file(path, kMostFlagBytes);
     if (is_utf16(text)) text = to_utf8(std::move(text), path);
     if (text.find('\0') != std::string::npos) throw UserError("{} is not UTF-8 text.", path.string());
-    if ((bytes_ += std::ssize(text)) > kMostFlagBytes)
+    bytes_ += std::ssize(text);
+    if (bytes_ > kMostFlagBytes)
       throw UserError("with {} they pass the limit of {}.", path.string(), format_bytes(kMostFlagBytes));
     std::vector<std::string> lines;
     for (const std::string_view raw : absl::StrSplit(text, absl::ByAnyChar("\r\n"))) {

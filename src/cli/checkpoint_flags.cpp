@@ -47,7 +47,7 @@ std::vector<std::string> task_flags(const Checkpoint& checkpoint) {
 
 // Whether the checkpoint's split of this data leaves the very pictures that it was trained on.
 bool was_trained_on(const Checkpoint& checkpoint, DataSet data, const Flags& trained) try {
-  if (data.format != DataFormat::kClassFolders || !data.validation_labels.empty()) return false;
+  if (data.format != DataFormat::kPictureFiles || !data.request.validation_labels.empty()) return false;
   std::vector<Problem> unheeded;
   data.problems = &unheeded;
   data.labels = data.own_labels();
@@ -60,7 +60,8 @@ bool was_trained_on(const Checkpoint& checkpoint, DataSet data, const Flags& tra
 
 // The names of the checkpoint's flags that hold for this run's data.
 std::vector<std::string> flags_that_apply(const Checkpoint& checkpoint, const Flags& trained, const Flags& flags) {
-  std::vector<std::string> names{"model", "data_name", "image_size", "input_preprocessor", "ml_perf", "resize_method"};
+  std::vector<std::string> names{"model",   "data_name",     "image_size", "input_preprocessor",
+                                 "ml_perf", "resize_method", "background", "exif_orientation"};
   std::optional<DataSet> data;
   if (flags.is_changed("data_dir")) data = configure_data_set(flags, flags.text("data_dir"));
   if (!data && checkpoint.has_seen_real_data && flags.get<bool>("eval"))
@@ -68,9 +69,9 @@ std::vector<std::string> flags_that_apply(const Checkpoint& checkpoint, const Fl
 
   const bool has_same_labelling = !data || data->class_names.empty() == checkpoint.class_names.empty();
   if (has_same_labelling) names.emplace_back("label_offset");
-  if (!data || data->format != DataFormat::kClassFolders) {
+  if (!data || !data->matches_classes_by_name()) {
     if (has_same_labelling) names.emplace_back("num_classes");
-  } else if (trained.is_changed("validation_split")) {
+  } else if (trained.is_changed("validation_split") && data->format == DataFormat::kPictureFiles) {
     const bool is_same = was_trained_on(checkpoint, *data, trained);
     if (is_same) names.emplace_back("validation_split");
     if (flags.given.contains("validation_split") ? flags.is_changed("validation_split") : is_same)

@@ -5,6 +5,7 @@
 
 #include "checkpoint/init_weights.h"
 #include "cli/checkpoint_flags.h"
+#include "cli/command_line.h"
 #include "cli/configure_parts.h"
 #include "cli/pretrained_classes.h"
 #include "cli/pretrained_flags.h"
@@ -14,21 +15,25 @@ namespace cnnbench {
 namespace {
 
 std::string data_name(const Flags& flags, const std::optional<DataSet>& data) {
+  // A checkpoint names only the table of models, which the two CIFAR sets share.
+  if (data && data->format == DataFormat::kCifar100 &&
+      (!flags.is_changed("data_name") || flags.text("data_name") == "cifar10"))
+    return "cifar100";
   if (!flags.is_changed("data_name")) {
     if (data && data->format == DataFormat::kFlowers) return "flowers";
-    return data && data->format == DataFormat::kCifar ? "cifar10" : "imagenet";
+    return data && data->format == DataFormat::kCifar10 ? "cifar10" : "imagenet";
   }
   auto name = flags.text("data_name");
   if (name == "coco" || name == "librispeech")
     throw UserError("--data_name={} is not offered: cnnbench runs image classifiers only.", name);
-  if (name != "imagenet" && name != "cifar10" && name != "flowers")
-    throw UserError("--data_name={}: must be imagenet, cifar10 or flowers.", name);
+  if (name != "imagenet" && name != "cifar10" && name != "cifar100" && name != "flowers")
+    throw UserError("--data_name={}: must be imagenet, cifar10, cifar100 or flowers.", name);
   return name;
 }
 
 // A folder to evaluate need not have every class that the model knows. Returns whether `data` took them over.
 bool take_trained_classes(const Flags& flags, const Config& config, DataSet& data) {
-  if (config.mode == Mode::kTrain || data.format != DataFormat::kClassFolders) return false;
+  if (config.mode == Mode::kTrain || !data.matches_classes_by_name()) return false;
   std::vector<std::string> trained = trained_class_names(flags);
   const auto is_trained = [&](const std::string& name) { return std::ranges::count(trained, name) > 0; };
   if (!std::ranges::all_of(data.class_names, is_trained)) return false;
@@ -37,7 +42,9 @@ bool take_trained_classes(const Flags& flags, const Config& config, DataSet& dat
 }
 
 void configure_classes(const Flags& flags, Config& config) {
-  const int64_t usual = config.data_name == "flowers" ? std::ssize(flower_names()) : config.model->default_classes();
+  const int64_t usual = config.data_name == "flowers"    ? std::ssize(flower_names())
+                        : config.data_name == "cifar100" ? 100
+                                                         : config.model->default_classes();
   if (!config.data) {
     config.network.classes = flags.find<int64_t>("num_classes").value_or(usual);
     return;
@@ -49,7 +56,8 @@ void configure_classes(const Flags& flags, Config& config) {
   data.labels = configure_labels(label_flags, data, usual);
   config.network.classes = data.labels.classes;
   if (config.mode == Mode::kTrain) data.require_two_classes();
-  if (data.class_names.empty() && config.model->is_torchvision && !flags.given.contains("label_offset")) {
+  if (data.format == DataFormat::kRecords && data.class_names.empty() && config.model->is_torchvision &&
+      !flags.given.contains("label_offset")) {
     print_notice(
         "this model counts its classes from 0. If the records count from 1, as ImageNet's converters do, add "
         "--label_offset=-1.");
@@ -115,7 +123,8 @@ void configure_preprocessing(Flags& flags, Config& config) {
   Preprocessing& settings = config.preprocessing;
   settings = {.image_size = config.network.image_size,
               .distortions = flags.get<bool>("distortions"),
-              .chroma = flags.get<bool>("distort_color_in_yiq") ? Chroma::kYiq : Chroma::kHsv};
+              .chroma = flags.get<bool>("distort_color_in_yiq") ? Chroma::kYiq : Chroma::kHsv,
+              .appearance = configure_appearance(flags)};
   if (name == "torchvision") return configure_torchvision(flags, config);
   for (const char* flag : kTorchvisionFlags) {
     if (flags.is_changed(flag)) throw UserError("--{} needs --input_preprocessor=torchvision.", flag);
@@ -125,7 +134,7 @@ void configure_preprocessing(Flags& flags, Config& config) {
     settings.distortions = false;
     settings.normalization = kSubtractMeans;
   } else if (config.data_name != "imagenet") {
-    settings.pipeline = config.data_name == "cifar10" ? Pipeline::kCifar : Pipeline::kFlowers;
+    settings.pipeline = config.data_name.starts_with("cifar") ? Pipeline::kCifar : Pipeline::kFlowers;
     settings.resize = ResizeMethod::kAntialiased;
   } else {
     if (config.data) settings.resize = resize_method(flags.text("resize_method"));
@@ -138,14 +147,27 @@ void configure_preprocessing(Flags& flags, Config& config) {
 
 DataSet configure_data_set(const Flags& flags, const std::filesystem::path& folder) {
   exclude_each_other(flags, "validation_labels", "validation_split");
-  DataSet data = find_data_set(folder, flags.text("validation_labels"));
-  if (flags.is_changed("validation_split") && data.format != DataFormat::kClassFolders)
-    throw UserError("--validation_split needs a --data_dir of class folders.");
+  DataSet data = find_data_set({.folder = folder,
+                                .train_labels = flags.text("train_labels"),
+                                .validation_labels = flags.text("validation_labels"),
+                                .label_column = flags.text("label_column"),
+                                .image_feature = flags.text("image_feature"),
+                                .label_feature = flags.text("label_feature"),
+                                .command_with = std::bind_front(command_with, folder)});
+  if (flags.is_changed("validation_split") && data.format != DataFormat::kPictureFiles)
+    throw UserError("--validation_split needs a --data_dir of class folders, or --train_labels.");
   data.validation_split = flags.get<double>("validation_split");
   data.seed = flags.get<int64_t>("tf_random_seed");
   data.cache = flags.get<bool>("datasets_use_caching");
   data.repeat_first = flags.get<bool>("datasets_repeat_cached_sample");
   return data;
+}
+
+Appearance configure_appearance(const Flags& flags) {
+  Appearance appearance{.turns_upright = flags.get<bool>("exif_orientation")};
+  if (flags.text("background") == "white") appearance.background = {255, 255, 255};
+  if (flags.text("background") == "black") appearance.background = {0, 0, 0};
+  return appearance;
 }
 
 Labels configure_labels(const Flags& flags, const DataSet& data, int64_t usual_classes) {
@@ -156,11 +178,12 @@ Labels configure_labels(const Flags& flags, const DataSet& data, int64_t usual_c
 
 void configure_data_and_model(Flags& flags, Config& config) {
   if (flags.is_changed("data_dir")) config.data = configure_data_set(flags, flags.text("data_dir"));
-  for (const char* name : {"validation_split", "validation_labels"}) {
-    if (flags.is_changed(name) && !config.data) throw UserError("--{} needs a --data_dir of class folders.", name);
+  for (const char* name :
+       {"validation_split", "train_labels", "validation_labels", "label_column", "image_feature", "label_feature"}) {
+    if (flags.is_changed(name) && !config.data) throw UserError("--{} needs a --data_dir.", name);
   }
   config.data_name = data_name(flags, config.data);
-  config.model = &find_model(flags.text("model"), config.data_name == "cifar10" ? "cifar10" : "imagenet");
+  config.model = &find_model(flags.text("model"), config.data_name.starts_with("cifar") ? "cifar10" : "imagenet");
   const auto batch = flags.get<int64_t>("batch_size");
   config.network.batch = batch > 0 ? batch : config.model->default_batch;
   config.network.image_size = flags.find<int64_t>("image_size").value_or(config.model->image_size);

@@ -4,7 +4,6 @@
 #include <absl/strings/numbers.h>
 
 #include "cli/configure_parts.h"
-#include "data/class_folders.h"
 
 namespace cnnbench {
 namespace {
@@ -56,10 +55,12 @@ void configure_evaluation(Flags& flags, Config& config) {
   options.epochs = flags.find_positive<double>("num_eval_epochs");
   if (options.batches && options.epochs) throw UserError("give --num_eval_batches or --num_eval_epochs, not both.");
 
-  if (options.during_training() && config.data && config.data->format == DataFormat::kClassFolders &&
-      is_bare_class_folder(config.data->folder) && !has_split(*config.data, Split::kValidation)) {
-    throw UserError("{} has no pictures set apart for evaluation. --validation_split=0.2 holds out a fifth.",
-                    config.data->folder.string());
+  if (options.during_training() && config.data && config.data->is_bare() &&
+      !has_split(*config.data, Split::kValidation)) {
+    throw UserError("{} has no pictures set apart for evaluation. {}", config.data->folder.string(),
+                    config.data->format == DataFormat::kPictureFiles
+                        ? "--validation_split=0.2 holds out a fifth."
+                        : "Move its shards into the folders train and validation.");
   }
   if (config.mode != Mode::kEvaluate) {
     if (flags.is_changed("logits_file")) throw UserError("--logits_file needs --eval.");

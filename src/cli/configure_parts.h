@@ -10,6 +10,7 @@
 namespace cnnbench {
 
 DataSet configure_data_set(const Flags& flags, const std::filesystem::path& folder);
+Appearance configure_appearance(const Flags& flags);
 // `usual_classes` are for a set that has none of its own.
 Labels configure_labels(const Flags& flags, const DataSet& data, int64_t usual_classes);
 

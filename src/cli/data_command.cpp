@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/host.h"
 #include "base/parallel.h"
 #include "base/signals.h"
@@ -7,77 +8,60 @@
 #include "cli/commands.h"
 #include "cli/configure_parts.h"
 #include "data/convert.h"
-#include "data/verify.h"
 #include "results/log.h"
+#include "verify/presentation.h"
 
 namespace cnnbench {
 namespace {
 
-std::string size_text(Size size) { return fmt::format("{}x{}", size.width, size.height); }
-
-// Returns the label as the user knows it: the class name if there is one, or else the stored number.
-std::string class_text(const DataSet& data, int32_t label) {
-  const int64_t stored = label - data.labels.offset, number = stored - data.first_label;
-  const bool is_named = number >= 0 && number < std::ssize(data.class_names);
-  return is_named ? fmt::format("{:?}", data.class_names[number]) : fmt::format("label {}", stored);
-}
-
-void print_split(const DataSet& data, const SplitSummary& summary) {
-  constexpr size_t kMostListed = 20;
-  log_field(name_of(summary.split), fmt::format("{} examples, {} usable, in {} classes", summary.examples,
-                                                summary.usable, summary.by_label.size()));
-  if (summary.usable == 0) return;
-  log_field("",
-            fmt::format("{}, {} a picture", format_bytes(summary.bytes), format_bytes(summary.bytes / summary.usable)));
-  log_field("", fmt::format("from {} to {} pixels, with a median of {}", size_text(summary.smallest),
-                            size_text(summary.largest), size_text(summary.median)));
-  const auto print_class = [&](const std::pair<const int32_t, int64_t>& count, std::string_view remark) {
-    log_field("", fmt::format("{:>8}  {}{}", count.second, class_text(data, count.first), remark));
-  };
-  if (summary.by_label.size() <= kMostListed) {
-    for (const auto& count : summary.by_label) print_class(count, "");
-    return;
-  }
-  const auto [fewest, most] =
-      std::ranges::minmax_element(summary.by_label, {}, [](auto count) { return count.second; });
-  print_class(*summary.by_label.begin(), ", the first");
-  print_class(*summary.by_label.rbegin(), ", the last");
-  print_class(*fewest, ", the smallest");
-  print_class(*most, ", the largest");
-}
-
 void verify_command(const Flags& flags, const std::string& folder) {
-  flags.allow_only("data verify",
-                   {"num_classes", "label_offset", "validation_labels", "validation_split", "tf_random_seed"});
+  flags.allow_only("data verify", {"out", "num_classes", "label_offset", "train_labels", "validation_labels",
+                                   "label_column", "image_feature", "label_feature", "background", "exif_orientation",
+                                   "validation_split", "tf_random_seed"});
+  const std::string page = flags.text("out");
+  if (!page.empty()) AtomicFile::require_writable(page);
   DataSet data = configure_data_set(flags, folder);
   data.labels =
-      configure_labels(flags, data, default_classes_of(data.format == DataFormat::kCifar ? "cifar10" : "imagenet"));
-  const auto [splits, problems] = verify(data);
+      configure_labels(flags, data, default_classes_of(data.format == DataFormat::kCifar10 ? "cifar10" : "imagenet"));
+  const Findings findings = verify(data, {configure_appearance(flags), !page.empty()});
+  log_findings(data, findings);
+  if (!page.empty()) {
+    write_page(page, page_of(data, findings));
+    log_line("Wrote " + page);
+  }
+  const auto error = std::ranges::find(findings.problems, true, &Problem::stops_a_run);
+  if (error != findings.problems.end()) throw UserError("a run on {} would be refused: {}", folder, error->text);
+}
 
-  for (const auto& [stops_a_run, text] : problems)
-    log_line(fmt::format("{}: {}", stops_a_run ? "error" : "warning", text));
-  constexpr std::array kFormats{"TFRecords", "class folders", "CIFAR-10 files", "Flowers-102"};
-  log_field("Data", fmt::format("{}, for a model of {} classes", kFormats[static_cast<size_t>(data.format)],
-                                data.labels.classes));
-  for (const SplitSummary& summary : splits) print_split(data, summary);
-  const int64_t errors = std::ranges::count(problems, true, &Problem::stops_a_run);
-  log_field("Problems",
-            fmt::format("{} that would stop a run, and {} that would not", errors, problems.size() - errors));
-  if (errors > 0)
-    throw UserError("a run on {} would be refused: {}", folder,
-                    std::ranges::find(problems, true, &Problem::stops_a_run)->text);
+// Returns the flags that make a run on the records the same task as one on `data`.
+std::vector<std::string> flags_for_training(const Flags& flags, const DataSet& data, const std::string& records) {
+  std::vector<std::string> words{"--data_dir=" + records};
+  if (data.format == DataFormat::kCifar10) words.emplace_back("--data_name=cifar10");
+  if (data.format == DataFormat::kCifar100) words.emplace_back("--data_name=cifar100");
+  for (const char* name : {"num_classes", "background", "exif_orientation"}) {
+    if (flags.is_changed(name)) words.push_back(fmt::format("--{}={}", name, setting_text(flags.values.at(name))));
+  }
+  return words;
 }
 
 void convert_command(const Flags& flags, const std::string& from, const std::string& to) {
-  flags.allow_only("data convert", {"max_side", "validation_labels", "validation_split", "tf_random_seed"});
+  flags.allow_only("data convert",
+                   {"max_side", "num_classes", "train_labels", "validation_labels", "label_column", "image_feature",
+                    "label_feature", "background", "exif_orientation", "validation_split", "tf_random_seed"});
   const DataSet data = configure_data_set(flags, from);
   defer_signals();
-  for (const ConvertedSplit& done : convert(data, to, flags.find<int64_t>("max_side"))) {
+  const std::vector<ConvertedSplit> splits =
+      convert(data, to, {flags.find<int64_t>("max_side"), configure_appearance(flags)});
+  for (const std::string& remark : *data.remarks) log_field("Data", remark);
+  for (const ConvertedSplit& done : splits) {
     log_field(name_of(done.split),
               fmt::format("{} examples in {}, {}; {} encoded anew, {} skipped", done.examples,
                           count_of(done.shards, "shard"), format_bytes(done.bytes), done.reencoded, done.skipped));
   }
-  log_line(fmt::format("Wrote {} classes. Train with --data_dir={}", data.class_names.size(), to));
+  log_line(fmt::format(
+      "{}. Train with {}",
+      data.class_names.empty() ? "Kept the labels" : fmt::format("Wrote {} classes", data.class_names.size()),
+      shell_line(flags_for_training(flags, data, to))));
 }
 
 }  // namespace
@@ -88,7 +72,7 @@ void data_command(Arguments arguments) {
   set_thread_count(usable_cores());
   if (words.size() == 2 && words[0] == "verify") return verify_command(flags, words[1]);
   if (words.size() == 3 && words[0] == "convert") return convert_command(flags, words[1], words[2]);
-  throw UserError("usage: cnnbench data verify FOLDER, or cnnbench data convert CLASS_FOLDERS NEW_FOLDER");
+  throw UserError("usage: cnnbench data verify FOLDER, or cnnbench data convert FOLDER NEW_FOLDER");
 }
 
 }  // namespace cnnbench

@@ -46,9 +46,9 @@ Commands:
   cnnbench predict RECORD --bandwidth=25Gbit [--latency=20us]
                      Predict the rate on 2 to 1,024 devices. Or give allreduce's result as --link.
   cnnbench allreduce Check and time sums over the replicas of a job, by size. Also after launch.
-  cnnbench data verify FOLDER
+  cnnbench data verify FOLDER [--out=FILE.html]
                      Decode every example, and list all problems. Status 1 if a run would be refused.
-  cnnbench data convert CLASS_FOLDERS NEW_FOLDER [--max_side=N] [--validation_labels=FILE]
+  cnnbench data convert FOLDER NEW_FOLDER [--max_side=N]
                      Write shuffled TFRecords.
   cnnbench models    List the models.
   cnnbench info      This machine's devices, with their versions and measured ceilings.

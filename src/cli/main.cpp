@@ -5,6 +5,7 @@
 #include "base/lists.h"
 #include "base/signals.h"
 #include "base/text.h"
+#include "cli/command_line.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "cli/help.h"
@@ -62,6 +63,7 @@ int main(int argc, char** argv) {
   using namespace cnnbench;
   set_up_signals();
   try {
+    remember_command_line({argv + 1, argv + argc});
     dispatch(std::vector<std::string>(argv + 1, argv + argc));
     return has_output_failed() ? 1 : 0;
   } catch (const Interrupted& interrupted) {

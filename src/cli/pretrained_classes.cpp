@@ -54,7 +54,7 @@ std::vector<std::string> place_folders(const Flags& flags, const DataSet& data, 
   for (const auto& [output, folder] : folders) outputs[output] = folder;
 
   // The labels of converted records are fixed.
-  if (data.format == DataFormat::kRecords && outputs != data.class_names) {
+  if (!data.matches_classes_by_name() && outputs != data.class_names) {
     throw UserError(
         "the records in {} number their classes in another way than {}. Evaluate the class folders that they were made "
         "from.",

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "data/picture.h"
+#include "data/pictures/picture.h"
 
 namespace cnnbench {
 

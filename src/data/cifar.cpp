@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include <absl/strings/str_split.h>
+
 #include "base/error.h"
 #include "base/file.h"
 #include "base/random.h"
@@ -21,13 +23,14 @@ struct CifarFile {
   std::vector<int64_t> labels;
 };
 
-// Each record is a label byte and a picture.
-CifarFile parse_binary(std::string_view bytes) {
-  if (bytes.size() % (1 + kPictureBytes) != 0) throw UserError("it ends inside a picture");
+// Each record is a label byte and a picture. CIFAR-100 has the byte of the coarse label before them.
+CifarFile parse_binary(std::string_view bytes, size_t label_bytes) {
+  if (bytes.size() % (label_bytes + kPictureBytes) != 0) throw UserError("it ends inside a picture");
   CifarFile file;
-  for (; !bytes.empty(); bytes.remove_prefix(1 + kPictureBytes)) {
-    file.labels.push_back(static_cast<uint8_t>(bytes[0]));
-    file.planes += bytes.substr(1, kPictureBytes);
+  file.planes.reserve(bytes.size());
+  for (; !bytes.empty(); bytes.remove_prefix(label_bytes + kPictureBytes)) {
+    file.labels.push_back(static_cast<uint8_t>(bytes[label_bytes - 1]));
+    file.planes += bytes.substr(label_bytes, kPictureBytes);
   }
   return file;
 }
@@ -51,12 +54,13 @@ std::string rows_of(const Pickle& pickle, const Pickle::Object& array, size_t ro
   return transposed;
 }
 
-CifarFile parse_pickle(std::string_view bytes) {
+CifarFile parse_pickle(std::string_view bytes, std::string_view labels_key) {
   const Pickle pickle(bytes);
   CifarFile file;
-  const Pickle::Object& labels = pickle.value_of(pickle.root(), "labels");
+  const Pickle::Object& labels = pickle.value_of(pickle.root(), labels_key);
   for (size_t i = 0; i < labels.items.size(); ++i) {
-    if (pickle.item(labels, i).kind != Kind::kNumber) throw UserError("'labels' is not a list of whole numbers");
+    if (pickle.item(labels, i).kind != Kind::kNumber)
+      throw UserError("'{}' is not a list of whole numbers", labels_key);
     file.labels.push_back(pickle.item(labels, i).number);
   }
   file.planes = rows_of(pickle, pickle.value_of(pickle.root(), "data"), file.labels.size());
@@ -67,17 +71,43 @@ fs::path path_of(const fs::path& folder, const std::string& name) {
   return fs::exists(folder / (name + ".bin")) ? folder / (name + ".bin") : folder / name;
 }
 
-CifarFile read_cifar_file(const fs::path& path) {
+std::vector<std::string> files_of(DataFormat format, Split split) {
+  if (format == DataFormat::kCifar100) return {split == Split::kTraining ? "train" : "test"};
+  if (split == Split::kValidation) return {"test_batch"};
+  return {"data_batch_1", "data_batch_2", "data_batch_3", "data_batch_4", "data_batch_5"};
+}
+
+// The files "train" and "test" could be anything, so CIFAR-100 is known by the file with its names.
+std::vector<std::string> cifar100_class_names(const fs::path& folder) {
+  const fs::path list = folder / "fine_label_names.txt", meta = folder / "meta";
+  if (fs::is_regular_file(list))
+    return absl::StrSplit(read_text_file(list), absl::ByAnyChar("\r\n"), absl::SkipWhitespace());
+  if (!fs::is_regular_file(meta)) return {};
+  const std::string bytes = read_file(meta);
+  try {
+    const Pickle pickle(bytes);
+    const Pickle::Object& names = pickle.value_of(pickle.root(), "fine_label_names");
+    std::vector<std::string> texts(names.items.size());
+    for (size_t i = 0; i < texts.size(); ++i) texts[i] = pickle.bytes_in(pickle.item(names, i));
+    return texts;
+  } catch (const UserError&) {
+    return {};
+  }
+}
+
+CifarFile read_cifar_file(const fs::path& path, DataFormat format) {
+  const bool has_100 = format == DataFormat::kCifar100;
   const std::string bytes = read_file(path);
   try {
     if (bytes.empty()) throw UserError("it is empty");
     // No pickle starts with a byte as low as a label.
-    CifarFile file = static_cast<uint8_t>(bytes[0]) < ' ' ? parse_binary(bytes) : parse_pickle(bytes);
+    CifarFile file = static_cast<uint8_t>(bytes[0]) < ' ' ? parse_binary(bytes, has_100 ? 2 : 1)
+                                                          : parse_pickle(bytes, has_100 ? "fine_labels" : "labels");
     if (file.labels.empty()) throw UserError("it has no pictures");
     file.name = path;
     return file;
   } catch (const UserError& error) {
-    throw UserError("{} is not a whole CIFAR-10 file: {}.", path.string(), error.what());
+    throw UserError("{} is not a whole CIFAR-{} file: {}.", path.string(), has_100 ? 100 : 10, error.what());
   }
 }
 
@@ -123,27 +153,32 @@ class CifarSource : public Source {
 
 }  // namespace
 
-std::optional<fs::path> find_cifar_folder(const fs::path& folder) {
+std::optional<DataSet> find_cifar(const fs::path& folder, const DataRequest& request) {
+  const auto has_files = [](const DataSet& data) {
+    return has_cifar_split(data, Split::kTraining) || has_cifar_split(data, Split::kValidation);
+  };
   for (const fs::path& place : {folder, folder / "cifar-10-batches-py", folder / "cifar-10-batches-bin"}) {
-    if (fs::exists(path_of(place, "data_batch_1")) || fs::exists(path_of(place, "test_batch"))) return place;
+    DataSet data{request, place, DataFormat::kCifar10};
+    data.class_names = {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"};
+    if (has_files(data)) return data;
+  }
+  for (const fs::path& place : {folder, folder / "cifar-100-python", folder / "cifar-100-binary"}) {
+    DataSet data{request, place, DataFormat::kCifar100};
+    if (has_files(data)) data.class_names = cifar100_class_names(place);
+    if (!data.class_names.empty()) return data;
   }
   return std::nullopt;
 }
 
-std::vector<std::string> cifar_class_names() {
-  return {"airplane", "automobile", "bird", "cat", "deer", "dog", "frog", "horse", "ship", "truck"};
-}
-
 bool has_cifar_split(const DataSet& data, Split split) {
-  return fs::exists(path_of(data.folder, split == Split::kTraining ? "data_batch_1" : "test_batch"));
+  return fs::is_regular_file(path_of(data.folder, files_of(data.format, split)[0]));
 }
 
 std::unique_ptr<Source> open_cifar(const DataSet& data, Split split) {
   auto source = std::make_unique<CifarSource>();
-  for (int number = 1; number <= (split == Split::kTraining ? 5 : 1); ++number) {
-    const std::string name = split == Split::kTraining ? fmt::format("data_batch_{}", number) : "test_batch";
+  for (const std::string& name : files_of(data.format, split)) {
     try {
-      source->add(read_cifar_file(path_of(data.folder, name)), data.labels);
+      source->add(read_cifar_file(path_of(data.folder, name), data.format), data.labels);
     } catch (const UserError& error) {
       data.refuse(error.what());
     }

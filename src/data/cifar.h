@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads CIFAR-10 as it is published, in its Python or its binary form.
+// Reads CIFAR-10 and CIFAR-100 as they are published, in their Python or their binary form.
 
 #include <optional>
 
@@ -8,11 +8,8 @@
 
 namespace cnnbench {
 
-// Returns the folder that holds data_batch_1 or test_batch: either `folder`, or the subfolder that the published
-// archive unpacks to.
-std::optional<std::filesystem::path> find_cifar_folder(const std::filesystem::path& folder);
-
-std::vector<std::string> cifar_class_names();
+// Looks in `folder`, and in the subfolders that the published archives unpack to.
+std::optional<DataSet> find_cifar(const std::filesystem::path& folder, const DataRequest& request);
 
 bool has_cifar_split(const DataSet& data, Split split);
 

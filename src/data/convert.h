@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "data/data_set.h"
+#include "data/pictures/picture.h"
 
 namespace cnnbench {
 
@@ -17,8 +18,13 @@ struct ConvertedSplit {
   int64_t bytes = 0;
 };
 
+struct Conversion {
+  std::optional<int64_t> max_side;  // Pictures with a longer side are shrunk to this length.
+  Appearance appearance;
+};
+
 // Writes the pictures of `data` as shuffled TFRecords into `folder`, which must be new or empty. No shard appears there
-// until all are written. Pictures with a side longer than `max_side` are shrunk to that length.
-std::vector<ConvertedSplit> convert(DataSet data, const std::filesystem::path& folder, std::optional<int64_t> max_side);
+// until all are written. If the data does not name its classes, its labels stay as they are.
+std::vector<ConvertedSplit> convert(DataSet data, const std::filesystem::path& folder, const Conversion& conversion);
 
 }  // namespace cnnbench

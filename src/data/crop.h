@@ -5,7 +5,7 @@
 #include <span>
 
 #include "base/random.h"
-#include "data/picture.h"
+#include "data/pictures/picture.h"
 #include "data/source.h"
 
 namespace cnnbench {

@@ -1,35 +1,51 @@
 #include "data/data_set.h"
 
-#include "base/error.h"
+#include <algorithm>
+
+#include "base/text.h"
 #include "data/cached_source.h"
 #include "data/cifar.h"
-#include "data/class_folders.h"
 #include "data/flowers.h"
-#include "data/manifest.h"
-#include "data/picture_files.h"
-#include "data/record_source.h"
-#include "data/shard_names.h"
+#include "data/folders/advice.h"
+#include "data/folders/class_folders.h"
+#include "data/shards/parquet.h"
+#include "data/shards/record_source.h"
+#include "data/shards/webdataset.h"
 
 namespace cnnbench {
 namespace {
 
-namespace fs = std::filesystem;
-
-std::unique_ptr<Source> open_records(const DataSet& data, Split split) {
-  const std::vector<fs::path> shards = find_shards(data.folder, split);
-  if (shards.empty()) {
-    throw UserError("{} holds no TFRecord shards with names like {}-00000-of-00128.", data.folder.string(),
-                    name_of(split));
+const std::vector<std::filesystem::path>& checked_shards(const DataSet& data, Split split) {
+  const ShardFiles& files = data.shards;
+  if (files.of(split).empty()) {
+    throw UserError("{} holds no shards with names like {}-00000-of-00128.", data.folder.string(), name_of(split));
   }
-  for (std::string& gap : gaps_in(shards)) data.warn(std::move(gap));
-  return std::make_unique<RecordSource>(shards, data);
+  for (std::string& gap : gaps_in(files.of(split))) data.warn(std::move(gap));
+  if (!data.fields.label.empty()) data.remark(fmt::format("the classes are in the field {:?}", data.fields.label));
+  if (!files.unused.empty()) {
+    data.remark(
+        fmt::format("not used: {}, such as {}", count_of(files.unused.size(), "shard"), files.unused[0].string()));
+  }
+  return files.of(split);
 }
 
 std::unique_ptr<Source> open_in_its_format(const DataSet& data, Split split) {
-  if (data.format == DataFormat::kRecords) return open_records(data, split);
-  if (data.format == DataFormat::kCifar) return open_cifar(data, split);
-  if (data.format == DataFormat::kFlowers) return open_flowers(data, split);
-  return open_class_folders(data, split);
+  switch (data.format) {
+    case DataFormat::kRecords:
+      return open_records(checked_shards(data, split), data);
+    case DataFormat::kWebDataset:
+      return open_packed_pictures(checked_shards(data, split), webdataset_format(data), data);
+    case DataFormat::kParquet:
+      return open_packed_pictures(checked_shards(data, split), parquet_format(data), data);
+    case DataFormat::kCifar10:
+    case DataFormat::kCifar100:
+      return open_cifar(data, split);
+    case DataFormat::kFlowers:
+      return open_flowers(data, split);
+    case DataFormat::kPictureFiles:
+      break;
+  }
+  return open_picture_split(data, split);
 }
 
 }  // namespace
@@ -41,8 +57,14 @@ Labels DataSet::own_labels(std::optional<int64_t> offset) const {
 
 void DataSet::require_two_classes() const {
   if (!has_own_classes() || labels.classes > 1) return;
-  refuse(fmt::format("{} has only the class '{}'. --data_dir must be the folder that holds a folder for each class.",
-                     folder.string(), class_names[0]));
+  const bool is_by_folder = format == DataFormat::kPictureFiles && !training_table;
+  std::string advice = is_by_folder && layout.training ? advice_on_tables(layout, Split::kTraining, request) : "";
+  if (is_by_folder && advice.empty()) advice = " --data_dir must be the folder that holds a folder for each class.";
+  refuse(fmt::format("{} has only the class '{}'.{}", folder.string(), class_names[0], advice));
+}
+
+void DataSet::remark(std::string text) const {
+  if (std::ranges::count(*remarks, text) == 0) remarks->push_back(std::move(text));
 }
 
 void DataSet::warn(std::string text) const {
@@ -54,37 +76,32 @@ void DataSet::refuse(std::string text) const {
   problems->push_back({true, std::move(text)});
 }
 
-DataSet find_data_set(const fs::path& folder, const fs::path& validation_labels) {
-  if (!fs::is_directory(folder)) {
-    throw UserError("the data folder {} {}.", folder.string(),
-                    fs::exists(folder) ? "is not a folder" : "does not exist");
-  }
-  if (fs::exists(folder / kUnfinishedFolder))
-    throw UserError("the conversion into {} has not finished. Run 'cnnbench data convert' again.", folder.string());
-  if (!validation_labels.empty())
-    return {folder, DataFormat::kClassFolders, find_class_names(folder, validation_labels), 0, validation_labels};
-  if (!find_shards(folder, Split::kTraining).empty() || !find_shards(folder, Split::kValidation).empty()) {
-    std::vector<std::string> names = read_manifest(folder);
-    const int64_t first_label = names.empty() ? 0 : kFirstConvertedLabel;
-    return {folder, DataFormat::kRecords, std::move(names), first_label};
-  }
-  if (const auto cifar = find_cifar_folder(folder)) return {*cifar, DataFormat::kCifar, cifar_class_names()};
-  if (const auto flowers = find_flowers_folder(folder)) return {*flowers, DataFormat::kFlowers, flower_names(), 1};
-  if (auto names = find_class_names(folder); !names.empty())
-    return {folder, DataFormat::kClassFolders, std::move(names)};
-  throw UserError(
-      "{} holds no TFRecord shards (train-00000-of-01024 and so on), class folders, CIFAR-10 or Flowers-102 files.{}",
-      folder.string(), hint_at_content(folder).value_or(" Leave --data_dir out for synthetic data."));
+std::string_view name_of(DataFormat format) {
+  constexpr std::array kNames{"TFRecords",      "WebDataset",      "Parquet",    "class folders",
+                              "CIFAR-10 files", "CIFAR-100 files", "Flowers-102"};
+  return kNames[static_cast<size_t>(format)];
 }
 
 bool has_split(const DataSet& data, Split split) {
-  if (data.format == DataFormat::kRecords) return !find_shards(data.folder, split).empty();
-  if (data.format == DataFormat::kCifar) return has_cifar_split(data, split);
-  return data.format == DataFormat::kFlowers || has_class_folders(data, split);
+  switch (data.format) {
+    case DataFormat::kRecords:
+    case DataFormat::kWebDataset:
+    case DataFormat::kParquet:
+      return !(split == Split::kTraining ? data.shards.training : data.shards.validation).empty();
+    case DataFormat::kCifar10:
+    case DataFormat::kCifar100:
+      return has_cifar_split(data, split);
+    case DataFormat::kFlowers:
+      return true;
+    case DataFormat::kPictureFiles:
+      break;
+  }
+  return has_picture_split(data, split);
 }
 
 std::unique_ptr<Source> open_source(const DataSet& data, Split split) {
   std::unique_ptr<Source> source = open_in_its_format(data, split);
+  if (data.folder != data.request.folder) data.remark("the data is in " + data.folder.string());
   Example first;
   if (data.problems == nullptr) source->read(0, first);
   if (data.repeat_first && split == Split::kTraining) return first_example_repeated(std::move(source));

@@ -11,7 +11,7 @@
 #include "base/file.h"
 #include "base/lists.h"
 #include "base/text.h"
-#include "data/picture_files.h"
+#include "data/folders/picture_files.h"
 
 namespace cnnbench {
 namespace {

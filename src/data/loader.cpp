@@ -6,12 +6,16 @@
 #include "base/host.h"
 #include "base/parallel.h"
 #include "base/stopwatch.h"
+#include "base/tensor_type.h"
 
 namespace cnnbench {
 namespace {
 
 constexpr size_t kMaxRedraws = 100;
 constexpr size_t kShortestStretch = 64;
+// A JPEG of this size takes as long as ten usual ones, and the largest take as long as kPicturesPerHuge.
+constexpr size_t kLargePictureBytes = 1 << 20;
+constexpr int64_t kPicturesPerHuge = 256;
 
 // Without trimming, every place in a batch would in time keep a buffer for the largest picture of the set.
 void trim(std::string& picture) {
@@ -23,33 +27,49 @@ void trim(std::string& picture) {
 Loader::Loader(const Source& source, const LoaderOptions& options, Random random)
     : source_(&source), options_(options), random_(random), slots_(slots_for(options)), labels_(options.batch) {
   const int64_t size = options.preprocessing.values_per_image();
-  const bool decodes_ahead = options.private_threads > 0;
   if (options.make_staging) options_.preprocessing.normalization = kUnchanged;
   for (Slot& slot : slots_) {
     slot.items.resize(options.batch);
     if (options.make_staging) {
       slot.staging = options.make_staging(options.batch * size);
-    } else if (decodes_ahead || options.destination.empty()) {
-      slot.images.resize(options.batch * size);
+    } else {
+      slot.images = std::make_unique_for_overwrite<float[]>(options.batch * size);
     }
   }
-  decoders_.assign(decodes_ahead ? options.private_threads : thread_count(),
+  decoders_.assign(options.private_threads > 0 ? options.private_threads : thread_count(),
                    {Preprocessor(options_.preprocessing), std::vector<float>(options.make_staging ? size : 0)});
   threads_.emplace_back(&Loader::read_batches, this);
-  if (decodes_ahead) threads_.emplace_back(&Loader::decode_batches, this);
+  for (int i = 0; i < options.private_threads; ++i)
+    threads_.emplace_back([this, i] { decode_privately(decoders_[i]); });
 }
 
 Loader::~Loader() {
+  const std::scoped_lock lock(mutex_);
   stopping_ = true;
-  empty_slots_.release();
-  read_slots_.release();
+  has_free_slot_.notify_all();
+  has_work_.notify_all();
+}
+
+// Each stage of the pipeline has a slot. Further ones keep the other threads busy while one has a huge picture, as far
+// as a budget of memory allows.
+int64_t Loader::slots_for(const LoaderOptions& options) {
+  constexpr int64_t kMostSlots = 64;
+  const int64_t stages = options.private_threads > 0 ? 3 : 2;
+  const int64_t others = options.private_threads > 0 ? options.private_threads : thread_count() - 1;
+  const int64_t batch_values = options.batch * options.preprocessing.values_per_image();
+  const int64_t affordable =
+      options.make_staging ? (400 << 20) / batch_values : (128 << 20) / sizeof(float) / batch_values;
+  const int64_t wanted = stages - 1 + divide_up(others * kPicturesPerHuge, options.batch);
+  return std::clamp(std::min(wanted, affordable), stages, kMostSlots);
 }
 
 int64_t Loader::planned_bytes(const LoaderOptions& options) {
   const int64_t places = slots_for(options) * options.batch, values = options.preprocessing.values_per_image();
   if (options.make_staging) return places * values;
   const int64_t typical_picture = options.preprocessing.pipeline == Pipeline::kCifar ? 4'000 : 200'000;
-  return places * (typical_picture + (options.private_threads > 0 ? values * sizeof(float) : 0));
+  // The compute threads fill the slots' images only while they wait for a large picture.
+  const int64_t images = options.private_threads > 0 ? places : options.batch;
+  return places * typical_picture + images * values * sizeof(float);
 }
 
 int64_t Loader::position_of(int64_t number) const {
@@ -77,60 +97,105 @@ ReadAhead Loader::make_read_ahead() const {
           }};
 }
 
-void Loader::serve(Semaphore& from, absl::FunctionRef<void(Slot&, int64_t)> work, Semaphore& to) {
-  for (int64_t count = 0;; ++count) {
-    from.acquire();
+void Loader::read_batches() {
+  ReadAhead stream = make_read_ahead();
+  for (Lock lock(mutex_);;) {
+    has_free_slot_.wait(lock, [&] { return stopping_ || batches_read_ < batches_freed_ + std::ssize(slots_); });
     if (stopping_) return;
-    Slot& slot = slots_[count % slots_.size()];
-    try {
-      if (!slot.error) work(slot, count);
-    } catch (...) {
-      slot.error = std::current_exception();
-    }
-    to.release();
+    Slot& slot = slot_of(batches_read_);
+    slot.first_position = position_of(batches_read_ * options_.batch);
+    lock.unlock();
+    read_batch(stream, slot);
+    lock.lock();
+    ++batches_read_;
+    has_work_.notify_all();
+    has_batch_.notify_all();
   }
 }
 
-void Loader::read_batches() {
-  ReadAhead stream = make_read_ahead();
-  const auto read = [&](Slot& slot, int64_t count) {
-    const Stopwatch stopwatch;
-    slot.first_position = position_of(count * options_.batch);
+void Loader::read_batch(ReadAhead& stream, Slot& slot) const {
+  const Stopwatch stopwatch;
+  for (Item& item : slot.items) item.example.label = kNoLabel;
+  try {
     for (Item& item : slot.items) {
       item.index = stream.next();
-      item.example.label = kNoLabel;
       if (item.index < source_->size()) source_->read(item.index, item.example);
       trim(item.example.picture);
     }
-    slot.reading = stopwatch.interval();
+  } catch (...) {
+    slot.error = std::current_exception();
+  }
+  slot.undecoded = options_.batch;
+  slot.reading = stopwatch.interval();
+}
+
+void Loader::decode_next(Lock& lock, Decoder& decoder, float* images) {
+  const int64_t place = pictures_taken_ % options_.batch, size = options_.preprocessing.values_per_image();
+  Slot& slot = slot_of(pictures_taken_++ / options_.batch);
+  Item& item = slot.items[place];
+  if (place == 0) slot.decoding.start = seconds_now();
+  const int large = item.example.picture.size() >= kLargePictureBytes ? 1 : 0;
+  large_in_work_ += large;
+  const auto without_lock = [&](absl::FunctionRef<void()> work) {
+    lock.unlock();
+    try {
+      work();
+    } catch (...) {
+      item.error = std::current_exception();
+    }
+    lock.lock();
   };
-  serve(empty_slots_, read, read_slots_);
+
+  if (images == nullptr) images = slot.images.get();
+  const std::span image = slot.staging ? std::span(decoder.unrounded) : std::span(&images[place * size], size);
+  if (!slot.error) {
+    without_lock([&] {
+      decode_item(item, slot.first_position + place, decoder.preprocessor, image);
+      if (slot.staging) round_to_bytes(image, &slot.staging->bytes()[place * size]);
+    });
+  }
+  large_in_work_ -= large;
+  if (large > 0) has_work_.notify_all();
+  if (slot.undecoded == 1 && slot.staging) without_lock([&] { slot.staging->send(); });
+  if (--slot.undecoded > 0) return;
+  slot.decoding.end = seconds_now();
+  has_batch_.notify_all();
 }
 
-void Loader::decode_batches() {
-  set_thread_count(options_.private_threads);
-  serve(read_slots_, [&](Slot& slot, int64_t) { decode(slot); }, decoded_slots_);
+void Loader::decode_privately(Decoder& decoder) {
+  set_thread_count(1);
+  for (Lock lock(mutex_);; decode_next(lock, decoder, nullptr)) {
+    has_work_.wait(lock, [&] { return stopping_ || has_queued_picture(); });
+    if (stopping_) return;
+  }
 }
 
-void Loader::decode(Slot& slot) {
-  const Stopwatch stopwatch;
-  const int64_t size = options_.preprocessing.values_per_image();
-  parallel_for_each(options_.batch, [&](int64_t i, int thread) {
-    auto& [preprocessor, unrounded] = decoders_[thread];
-    const std::span image = slot.staging ? std::span(unrounded) : images_of(slot).subspan(i * size, size);
-    decode_item(slot.items[i], slot.first_position + i, preprocessor, image);
-    if (slot.staging) round_to_bytes(image, &slot.staging->bytes()[i * size]);
+// The threads go beyond the batch only while they would otherwise wait for a large picture.
+void Loader::decode_on_pool(int64_t batch) {
+  const int64_t end = (batch + 1) * options_.batch, size = options_.preprocessing.values_per_image();
+  const int64_t decoded_before = std::min(pictures_taken_, end) - batch * options_.batch;
+  const float* early = slot_of(batch).images.get();
+  float* destination = options_.destination.data();
+  parallel_for(decoded_before * size, [&](Part part) {
+    if (early != nullptr && destination != nullptr)
+      std::copy(early + part.begin, early + part.end, destination + part.begin);
+    for (Lock lock(mutex_);;) {
+      const auto is_finished = [&] { return pictures_taken_ >= end && large_in_work_ == 0; };
+      has_work_.wait(lock, [&] { return is_finished() || has_queued_picture(); });
+      if (is_finished()) return;
+      decode_next(lock, decoders_[part.index], pictures_taken_ < end ? destination : nullptr);
+    }
   });
-  if (slot.staging) slot.staging->send();
-  slot.decoding = stopwatch.interval();
 }
 
 void Loader::decode_item(Item& item, int64_t position, Preprocessor& preprocessor, std::span<float> image) const {
   item.rejects.clear();
   while (item.example.label != kNoLabel) {
     try {
-      if (evaluates()) return preprocessor.for_evaluation(item.example, item.index, image);
-      return preprocessor.for_training(item.example, position, random_ / "augment" / position, image);
+      evaluates() ? preprocessor.for_evaluation(item.example, item.index, image)
+                  : preprocessor.for_training(item.example, position, random_ / "augment" / position, image);
+      item.traits = preprocessor.traits();
+      return;
     } catch (const BadPicture& error) {
       item.rejects.emplace_back(item.index, error.what());
     }
@@ -147,32 +212,55 @@ void Loader::decode_item(Item& item, int64_t position, Preprocessor& preprocesso
   }
 }
 
-Batch Loader::next() {
-  if (batches_taken_ > 0) empty_slots_.release();
-  const bool decodes_ahead = options_.private_threads > 0;
-  const Stopwatch stopwatch;
-  (decodes_ahead ? decoded_slots_ : read_slots_).acquire();
-  const double waited = stopwatch.seconds();
-  Slot& slot = slots_[batches_taken_++ % slots_.size()];
-  if (slot.error) std::rethrow_exception(slot.error);
-  if (!decodes_ahead) decode(slot);
-
+void Loader::take_notes(const Slot& slot) {
   for (int64_t i = 0; i < options_.batch; ++i) {
     const Item& item = slot.items[i];
+    if (item.error) std::rethrow_exception(item.error);
     labels_[i] = item.example.label;
+    if (traits_ && labels_[i] != kNoLabel && traits_->pictures < source_->size()) traits_->add(item.traits);
     for (const auto& [index, why] : item.rejects) {
       if (skipped_.insert(index).second)
         print_own_notice(fmt::format("skipping the picture in {}: {}.", source_->locate(index), why));
     }
   }
+  constexpr int64_t kFairSample = 100;
+  if (!traits_ ||
+      traits_->pictures + std::ssize(skipped_) < std::min(source_->size() / options_.share.count, kFairSample))
+    return;
+  const std::vector<std::string> warnings = traits_->warnings(options_.preprocessing.appearance);
+  for (const std::string& warning : warnings) print_notice(warning);
+  if (!warnings.empty()) traits_.reset();
+}
+
+Batch Loader::next() {
+  const int64_t batch = batches_given_++;
+  Slot& slot = slot_of(batch);
+  const bool decodes_ahead = options_.private_threads > 0;
+  const Stopwatch stopwatch;
+  {
+    Lock lock(mutex_);
+    batches_freed_ = batch;
+    has_free_slot_.notify_one();
+    has_batch_.wait(lock, [&] { return batches_read_ > batch && (!decodes_ahead || slot.undecoded == 0); });
+  }
+  const double waited = stopwatch.seconds();
+  if (slot.error) std::rethrow_exception(slot.error);
+  if (!decodes_ahead) decode_on_pool(batch);
+  take_notes(slot);
+
+  // Batches overlap, so each is charged only with the time after the one before.
+  const Interval decoding{std::max(slot.decoding.start, decoded_until_), std::max(slot.decoding.end, decoded_until_)};
+  decoded_until_ = decoding.end;
   // Where reading and decoding overlap, the slower one sets the pace.
-  const bool is_for_storage = !decodes_ahead || slot.reading.seconds() > slot.decoding.seconds();
-  return {slot.staging ? std::span<float>() : images_of(slot),
+  const bool is_for_storage = !decodes_ahead || slot.reading.seconds() > decoding.seconds();
+  const size_t values = slot.staging ? 0 : options_.batch * options_.preprocessing.values_per_image();
+  const bool is_delivered = !decodes_ahead && !options_.destination.empty();
+  return {{is_delivered ? options_.destination.data() : slot.images.get(), values},
           labels_,
           slot.staging.get(),
           is_for_storage ? waited : 0,
           slot.reading,
-          slot.decoding};
+          decoding};
 }
 
 }  // namespace cnnbench

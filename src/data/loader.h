@@ -1,18 +1,24 @@
 #pragma once
 
-// Loads batches of real data. While the step runs, a thread reads the next batches, and private threads may decode
-// them.
+// Loads batches of real data. A thread reads the next batches while the step runs. Their pictures form one queue, from
+// which each decoding thread takes the next. So while one thread decodes a huge picture, the others go on with later
+// batches:
+//
+//   batch    1                 2                 3
+//   queue  [ a  HUGE  b  c ] [ d  e  f  g ] [ h  i  j  k ]
+//   thread   0   1    0  0     0  0  0  0     0  1  0  1
 
-#include <atomic>
+#include <condition_variable>
 #include <exception>
 #include <functional>
-#include <semaphore>
+#include <mutex>
 #include <set>
 #include <thread>
 #include <vector>
 
 #include "data/input.h"
 #include "data/order.h"
+#include "data/pictures/trait_counts.h"
 #include "data/preprocess.h"
 #include "data/read_ahead.h"
 
@@ -56,14 +62,17 @@ class Loader : public Input {
   struct Item {
     int64_t index;
     Example example;
+    Traits traits;
     // The examples that were tried for this place before, each with the reason for its rejection.
     std::vector<std::pair<int64_t, std::string>> rejects;
+    std::exception_ptr error;
   };
-  // A batch on its way from the reader through the decoder to the step.
+  // A batch on its way from the reader through the decoders to the step.
   struct Slot {
     int64_t first_position;
     std::vector<Item> items;
-    std::vector<float> images;
+    int64_t undecoded;
+    std::unique_ptr<float[]> images;  // Its pages take no memory until they are written.
     std::unique_ptr<Staging> staging;
     std::exception_ptr error;
     Interval reading;
@@ -73,36 +82,50 @@ class Loader : public Input {
     Preprocessor preprocessor;
     std::vector<float> unrounded;  // One picture, for staging.
   };
-  using Semaphore = std::counting_semaphore<>;
+  using Lock = std::unique_lock<std::mutex>;
 
-  // Each stage of the pipeline has one slot.
-  static int slots_for(const LoaderOptions& options) { return options.private_threads > 0 ? 3 : 2; }
+  static int64_t slots_for(const LoaderOptions& options);
   bool evaluates() const { return options_.batches_in_pass > 0; }
   // `number` counts the examples that this replica takes, starting at its first.
   int64_t position_of(int64_t number) const;
   int64_t evaluated_at(int64_t position) const;
+  Slot& slot_of(int64_t batch) { return slots_[batch % slots_.size()]; }
+
   ReadAhead make_read_ahead() const;
-  // Loops until the loader ends: takes a slot from one queue, works on it, and adds it to the next queue.
-  void serve(Semaphore& from, absl::FunctionRef<void(Slot&, int64_t count)> work, Semaphore& to);
   void read_batches();
-  void decode_batches();
-  std::span<float> images_of(Slot& slot) const { return slot.images.empty() ? options_.destination : slot.images; }
-  void decode(Slot& slot);
+  void read_batch(ReadAhead& stream, Slot& slot) const;
+
+  bool has_queued_picture() const { return pictures_taken_ < batches_read_ * options_.batch; }
+  // Takes the next picture from the queue, and releases `lock` while it decodes. If `images` is not null, it replaces
+  // the images of the picture's slot.
+  void decode_next(Lock& lock, Decoder& decoder, float* images);
   void decode_item(Item& item, int64_t position, Preprocessor& preprocessor, std::span<float> image) const;
+  void decode_privately(Decoder& decoder);
+  void decode_on_pool(int64_t batch);
+  void take_notes(const Slot& slot);
 
   const Source* source_;
   LoaderOptions options_;
   Random random_;
   std::vector<Decoder> decoders_;  // By thread.
   std::vector<Slot> slots_;
+
+  // Only the caller of next() uses these.
   std::vector<int32_t> labels_;
   std::set<int64_t> skipped_;
-  int64_t batches_taken_ = 0;
+  std::optional<TraitCounts> traits_ = TraitCounts();  // Empty once the user has been told.
+  int64_t batches_given_ = 0;
+  double decoded_until_ = 0;
 
-  Semaphore empty_slots_{std::ssize(slots_)};
-  Semaphore read_slots_{0};
-  Semaphore decoded_slots_{0};
-  std::atomic<bool> stopping_ = false;
+  std::mutex mutex_;
+  std::condition_variable has_free_slot_;
+  std::condition_variable has_work_;
+  std::condition_variable has_batch_;
+  int64_t batches_freed_ = 0;
+  int64_t batches_read_ = 0;
+  int64_t pictures_taken_ = 0;
+  int large_in_work_ = 0;
+  bool stopping_ = false;
   std::vector<std::jthread> threads_;
 };
 

@@ -31,20 +31,24 @@ Size Preprocessing::evaluation_size(Size picture) const {
   return {scaled(picture.height), scaled(picture.width)};
 }
 
-Pixels decode_example(const Example& example, ChooseCrop choose_crop, std::vector<uint8_t>& buffer, Dct dct) {
+Picture decode_example(const Example& example, ChooseCrop choose_crop, std::vector<uint8_t>& buffer,
+                       const Appearance& appearance, Dct dct) {
   if (!example.fault.empty()) throw BadPicture(example.fault);
-  if (!example.is_cifar_planes) return decode_picture(example.picture, choose_crop, buffer, dct);
+  if (!example.is_cifar_planes) return decode_picture(example.picture, choose_crop, buffer, appearance, dct);
   constexpr int64_t kPlane = kCifarSide * kCifarSide;
   buffer.resize(3 * kPlane);
   for (int64_t i = 0; i < 3 * kPlane; ++i) buffer[i] = example.picture[i % 3 * kPlane + i / 3];
   const Pixels whole{buffer.data(), {kCifarSide, kCifarSide}, 3 * kCifarSide};
-  return whole.crop(choose_crop(whole.size));
+  return {whole.crop(choose_crop(whole.size))};
 }
 
 Pixels Preprocessor::decode(const Example& example, ChooseCrop choose_crop) {
   // TensorFlow's ImageNet pipelines ask libjpeg for its fast transform.
   const bool fast = settings_.pipeline == Pipeline::kImageNet || settings_.pipeline == Pipeline::kOfficialModels;
-  return decode_example(example, choose_crop, decoded_, fast ? Dct::kFast : Dct::kExact);
+  const Picture picture =
+      decode_example(example, choose_crop, decoded_, settings_.appearance, fast ? Dct::kFast : Dct::kExact);
+  traits_ = picture.traits;
+  return picture;
 }
 
 ResizeMethod Preprocessor::method_at(int64_t position) const {

@@ -30,14 +30,16 @@ struct Preprocessing {
   std::optional<double> crop_fraction;  // The crop's share of the resized side. If unset, it is 224/256.
   bool squashes = false;                // Both sides get the same length, whatever the picture's shape.
 
+  Appearance appearance;
+
   int64_t values_per_image() const { return image_size * image_size * 3; }
   // Returns the size to which evaluation resizes a picture before the centre crop.
   Size evaluation_size(Size picture) const;
 };
 
 // Works as decode_picture does, for an example from any source.
-Pixels decode_example(const Example& example, ChooseCrop choose_crop, std::vector<uint8_t>& buffer,
-                      Dct dct = Dct::kExact);
+Picture decode_example(const Example& example, ChooseCrop choose_crop, std::vector<uint8_t>& buffer,
+                       const Appearance& appearance, Dct dct = Dct::kExact);
 
 // A Preprocessor keeps its buffers between pictures, so give each thread its own. `position` is the example's place in
 // the stream, which drives the choices that alternate in tf_cnn_benchmarks. The methods throw BadPicture.
@@ -47,6 +49,8 @@ class Preprocessor {
 
   void for_training(const Example& example, int64_t position, Random random, std::span<float> image);
   void for_evaluation(const Example& example, int64_t position, std::span<float> image);
+  // Describes the picture that was decoded last.
+  Traits traits() const { return traits_; }
 
  private:
   Pixels decode(const Example& example, ChooseCrop choose_crop);
@@ -60,6 +64,7 @@ class Preprocessor {
 
   Preprocessing settings_;
   std::vector<uint8_t> decoded_;
+  Traits traits_;
   std::vector<float> unshifted_;
   Resizer resizer_;
 };

@@ -105,4 +105,15 @@ void Resizer::resize(const Pixels& source, bool mirror, ResizeMethod method, Siz
     clip_to_byte_range(output.first(3 * window.height * window.width), normalization);
 }
 
+Pixels shrink(const Pixels& source, int64_t longer_side, std::vector<uint8_t>& buffer) {
+  const double scale = 1.0 * longer_side / std::max(source.size.height, source.size.width);
+  const auto scaled = [&](int64_t side) { return std::max<int64_t>(std::llround(side * scale), 1); };
+  const Size size{scaled(source.size.height), scaled(source.size.width)};
+  std::vector<float> values(3 * size.height * size.width);
+  Resizer().resize(source, false, ResizeMethod::kAntialiased, size, whole_picture(size), values);
+  buffer.resize(values.size());
+  round_to_bytes(values, buffer.data());
+  return {buffer.data(), size, 3 * size.width};
+}
+
 }  // namespace cnnbench

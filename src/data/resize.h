@@ -34,4 +34,7 @@ class Resizer {
   std::vector<float> line_;
 };
 
+// Resizes a picture in proportion, with Pillow's bilinear filter, and rounds it into `buffer`.
+Pixels shrink(const Pixels& source, int64_t longer_side, std::vector<uint8_t>& buffer);
+
 }  // namespace cnnbench

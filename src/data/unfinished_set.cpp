@@ -5,8 +5,8 @@
 #include <fnmatch.h>
 
 #include "base/error.h"
+#include "data/folders/picture_files.h"
 #include "data/manifest.h"
-#include "data/picture_files.h"
 
 namespace cnnbench {
 namespace {

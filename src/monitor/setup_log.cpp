@@ -18,6 +18,7 @@ void log_data(const Config& config, const Source* training, const Source* valida
                         names.size() > kNamesShown ? ", ..." : "");
   }
   log_field("Data", text);
+  for (const std::string& remark : *config.data->remarks) log_field("", remark);
 }
 
 void log_precision_and_kernels(const Config& config, const Backend& backend) {

@@ -12,7 +12,7 @@ void Sources::open(const Config& config) {
 int64_t examples_in(const Config& config, const Source* source, Split split) {
   if (source != nullptr) return source->size();
   if (config.data_name == "flowers") return split == Split::kTraining ? 6149 : 1020;
-  if (config.data_name == "cifar10") return split == Split::kTraining ? 50'000 : 10'000;
+  if (config.data_name.starts_with("cifar")) return split == Split::kTraining ? 50'000 : 10'000;
   return split == Split::kTraining ? 1'281'167 : 50'000;
 }
 

@@ -23,6 +23,8 @@ Plan plan_for_batch(Config config, const Device& device, int64_t batch) {
     }
   }
   if (!is_host) return plan;
+  constexpr int64_t kParquetLibrary = 24 << 20;
+  if (config.data && config.data->format == DataFormat::kParquet) plan.overhead_bytes += kParquetLibrary;
   if (config.duration) plan.input_bytes += 2 * plan.store.bytes();  // A soak keeps two copies of the store.
   if (config.mode == Mode::kTrain && config.evaluates() && !config.update.is_shared)
     plan.input_bytes += plan.store.at(kWeights).type.bytes();  // See BorrowedParameters.

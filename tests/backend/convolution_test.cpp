@@ -53,7 +53,7 @@ Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
     inputs.insert(inputs.end(), after.begin(), after.end());
     return inputs;
   };
-  const auto finish = [&]<class O>(const O& plain, Values inputs) {
+  const auto finish = [&]<class O>(const O& plain, Values&& inputs) {
     Op op = plain;
     if constexpr (std::is_constructible_v<GradientOnLoad::Inner, O>) {
       if ((shape.groups > 1 || shape.fan_in() <= 160) && draw(0, 1) == 0) {

@@ -2,6 +2,7 @@
 
 import base64
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,7 +24,7 @@ for (const figure of document.querySelectorAll('figure')) {
   const boxes = [...figure.querySelectorAll('text')].map(text => text.getBoundingClientRect());
   if (boxes.some(box => box.left < frame.left - 1 || box.right > frame.right + 1)) faults.push('cut: ' + title);
   if (boxes.some((a, i) => boxes.slice(0, i).some(b => overlap(a, b)))) faults.push('overlap: ' + title);
-  const marks = [...figure.querySelectorAll(':not(li) > svg :is(rect, circle, polyline)')];
+  const marks = [...figure.querySelectorAll(':not(li) > svg :is(rect, circle, polyline), img')];
   if (!marks.some(mark => mark.getBoundingClientRect().width > 3)) faults.push('empty: ' + title);
 }
 if (document.documentElement.scrollWidth > document.documentElement.clientWidth) faults.push('scrolls sideways');
@@ -50,8 +51,11 @@ def pages(tmp_path_factory):
     cnnbench("compare", "library", "tuned", "--out=comparison.html")
     write_big_cluster(folder / "cluster")
     cnnbench("report", "cluster", "--out=acceptance.html", status=3)
+    shutil.copytree(DATA.parents[1] / "folders/bad_images", folder / "pictures")
+    shutil.copytree(folder / "pictures/val/n90000001", folder / "pictures/train" / ODD_NAME)
+    cnnbench("data", "verify", "pictures", "--out=data.html")
     return {"suite": folder / "sweep/report.html"} | {
-        name: folder / f"{name}.html" for name in ("comparison", "acceptance")
+        name: folder / f"{name}.html" for name in ("comparison", "acceptance", "data")
     }
 
 
@@ -73,7 +77,7 @@ def texts(browser, selector):
 
 
 @pytest.mark.parametrize("width", [1300, 1040, 780, 360])
-@pytest.mark.parametrize("page", ["suite", "comparison", "acceptance"])
+@pytest.mark.parametrize("page", ["suite", "comparison", "acceptance", "data"])
 def test_every_chart_is_whole(browser, pages, page, width):
     # In a frame, as no window is as narrow as a phone.
     outer = pages[page].with_name(f"{width}.html")
@@ -100,6 +104,15 @@ def test_the_page_is_complete_and_names_stay_text(browser, pages):
     assert ODD_NAME in texts(browser, ".headline")[0]
     assert texts(browser, "script, img, link, iframe") == []
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_the_page_about_data_shows_its_pictures(browser, pages):
+    browser.get(pages["data"].as_uri())
+    assert {"Problems", "Class sizes", "Picture sizes", "Identical pictures"} < set(texts(browser, "h2"))
+    assert ODD_NAME in texts(browser, ".gallery span")
+    widths = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
+    assert len(widths) > 20
+    assert min(widths) > 0
 
 
 def test_a_thousand_devices_fit_on_a_few_screens(browser, pages):

@@ -46,6 +46,96 @@ TEST(DataCases, ARunAndVerifyAgreeOnEachSetOfFolders) {
   }
 }
 
+Outcome run_from(const TemporaryFolder& folder, const std::string& arguments) {
+  return shell(fmt::format("cd '{}' && '{}' {}", folder.path().string(), PROGRAM, arguments));
+}
+
+TEST(DataCases, ARunAndVerifyAgreeOnEachDownload) {
+  const TemporaryFolder folder;
+  unpack_downloads(folder);
+  for (const Row& row : read_table("downloads.tsv")) {
+    const std::string data = row.at("folder") + " " + (row.at("flags") == "-" ? "" : row.at("flags"));
+    const std::string evaluation = row.at("validation") == "-" ? "" : "--eval_during_training_every_n_steps=2";
+    SCOPED_TRACE(data);
+    const Outcome run = run_from(
+        folder, fmt::format("--image_size=8 --batch_size=7 --num_warmup_batches=0 --num_batches=2 {} --data_dir={}",
+                            evaluation, data));
+    const Outcome check = run_from(folder, "data verify " + data);
+    EXPECT_EQ(run.status, row.at("outcome") == "refuse" ? 1 : 0) << run.err;
+    EXPECT_EQ(check.status, run.status) << check.err;
+    EXPECT_EQ(run.err.empty(), row.at("outcome") == "run") << run.err;
+    for (const std::string_view part : absl::StrSplit(row.at("message_contains"), ';')) {
+      if (part == "-") continue;
+      EXPECT_THAT(run.out + run.err, HasSubstr(part));
+      EXPECT_THAT(check.out + check.err, HasSubstr(part));
+    }
+    if (run.status != 0) continue;
+    EXPECT_THAT(run.out, HasSubstr(row.at("train") + " examples for training"));
+    EXPECT_THAT(check.out, HasSubstr(fmt::format("for a model of {} classes", row.at("classes"))));
+  }
+}
+
+TEST(DataCases, TheCommandThatARefusalPrintsWorks) {
+  const TemporaryFolder folder;
+  unpack_downloads(folder);
+  for (const std::string data : {"kaggle_imagenet_root/ILSVRC", "kaggle_imagenet_root", "csv_labels", "kaggle_tfrec"}) {
+    for (const std::string command :
+         {"data verify ", "--image_size=8 --num_batches=1 --data_dir=", "--image_size=8 --num_batches=1 --data_dir "}) {
+      const std::string refusal = run_from(folder, command + data).err;
+      const size_t start = refusal.find("\n  cnnbench ");
+      ASSERT_NE(start, std::string::npos) << refusal;
+      const Outcome advised = run_from(folder, refusal.substr(start + 12, refusal.find('\n', start + 1) - start - 12));
+      EXPECT_EQ(advised.status, 0) << refusal << advised.err;
+    }
+  }
+}
+
+TEST(DataCases, ATableMayComeThroughAPipe) {
+  const TemporaryFolder folder;
+  unpack_downloads(folder);
+  const auto run = [&](const std::string& flags) {
+    return shell(
+        fmt::format("cd '{}' && cat csv_labels/train.csv | '{}' --image_size=8 --data_dir=csv_labels "
+                    "--train_labels=/dev/stdin --train_dir=run {}",
+                    folder.path().string(), PROGRAM, flags));
+  };
+  EXPECT_THAT(run("--num_batches=1 --validation_split=0.5").out, HasSubstr("3 examples for training"));
+  EXPECT_THAT(run("--eval").out, HasSubstr("[3 examples]"));
+}
+
+TEST(DataCases, EvaluationTakesTheBackgroundAndOrientationFromTheCheckpoint) {
+  const TemporaryFolder folder;
+  unpack_downloads(folder);
+  const std::string data = "--data_dir=transparent_drawings --train_dir=run ";
+  EXPECT_EQ(run_from(folder, data + "--image_size=8 --num_batches=1 --background=white --exif_orientation").err, "");
+  const auto logits = [&](const std::string& flags) {
+    EXPECT_EQ(run_from(folder, data + "--eval --logits_file=logits " + flags).status, 0);
+    return read_file(folder / "logits");
+  };
+  EXPECT_THAT(run_from(folder, data + "--eval").err, HasSubstr("--background=white --exif_orientation=true"));
+  EXPECT_EQ(logits(""), logits("--background=white"));
+  EXPECT_NE(logits(""), logits("--background=none"));
+}
+
+TEST(DataCases, ContainersResumeExactlyAndSplitOverRanks) {
+  const TemporaryFolder folder;
+  unpack_downloads(folder);
+  for (const std::string name : {"webdataset", "parquet"}) {
+    const auto flags = [&](const std::string& run, int batch, int steps) {
+      return fmt::format(
+          "--image_size=8 --num_classes=3 --num_warmup_batches=0 --data_dir={} --train_dir={} "
+          "--batch_size={} --num_batches={}",
+          (folder / name).string(), (folder / (name + run)).string(), batch, steps);
+    };
+    const auto last = [&](const std::string& run) { return folder / (name + run + "/model.ckpt-4.safetensors"); };
+    record_of(flags("whole", 4, 4));
+    for (const int steps : {2, 4}) record_of(flags("resumed", 4, steps));
+    run_ranks(2, flags("ranks", 2, 4));
+    EXPECT_EQ(largest_difference(last("whole"), last("resumed")), 0) << name;
+    EXPECT_LT(largest_difference(last("whole"), last("ranks")), 1e-5) << name;
+  }
+}
+
 TEST(DataCases, AConvertedSetScoresAsItsFoldersDo) {
   const TemporaryFolder temporary;
   const std::string folders = fixture("folders/clean"), records = temporary / "records", run = temporary / "run";

@@ -166,7 +166,7 @@ TEST_F(Evaluation, TakesWhatIsNotGivenFromTheCheckpoint) {
       {records, "--model=lenet --num_classes=1000 --label_offset=-1 --ml_perf --resize_method=area"}};
   for (const auto& [data, settings] : kRuns) {
     fs::remove_all(folder / "run");
-    record_of(settings + data + place + "--batch_size=4 --num_warmup_batches=0 --num_batches=1");
+    record_of(fmt::format("{}{}{}--batch_size=4 --num_warmup_batches=0 --num_batches=1", settings, data, place));
     EXPECT_EQ(logits(data), logits(settings + data)) << settings;
   }
 }

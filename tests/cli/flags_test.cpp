@@ -92,7 +92,7 @@ TEST(Flags, EachFaultHasAMessageThatNamesIt) {
       {"--eval_during_training_every_n_steps=1 --forward_only", "not both"},
       {"--eval_during_training_at_specified_steps=1,x", "'x' is not a number of steps"},
       {"--stop_at_top_1_accuracy=0.7", "needs evaluations"},
-      {"--validation_split=0.1", "class folders"},
+      {"--validation_split=0.1", "needs a --data_dir"},
       {"--learning_rate_schedule=cosine --piecewise_learning_rate_schedule=1", "not both"},
       {"--init_weights=", "is empty"},
       {"--pretrain_dir=x", "--init_weights"},

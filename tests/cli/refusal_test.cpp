@@ -32,7 +32,7 @@ TEST(Refusal, IsOneLineAndStatus1BeforeTheLogBegins) {
     EXPECT_EQ(outcome.status, 1);
     EXPECT_EQ(outcome.out, "");
     EXPECT_THAT(outcome.err, HasSubstr(message));
-    EXPECT_EQ(std::ranges::count(outcome.err, '\n'), 1);
+    EXPECT_THAT(outcome.err, testing::MatchesRegex("[^\n]*\n(  [^\n]*\n)?")) << "only a command may follow";
   }
 }
 

@@ -180,7 +180,8 @@ TEST(Run, SaysWhatDataItFound) {
               HasSubstr(R"(Data:        24 examples for training, 4 classes: "n90000001", "n90000002")"));
   const TemporaryFolder one_level_up;
   class_folders("clean", one_level_up);
-  EXPECT_THAT(run_program("--data_dir=" + one_level_up.path().string()).err, HasSubstr("has only the class 'clean'"));
+  EXPECT_THAT(run_program("--dry_run --data_dir=" + one_level_up.path().string()).out,
+              HasSubstr("the data is in " + (one_level_up / "clean").string()));
 }
 
 TEST(Run, ModelsListsTheCatalogue) {

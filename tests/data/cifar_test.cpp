@@ -1,3 +1,4 @@
+#include <absl/strings/str_replace.h>
 #include <rapidcheck.h>
 
 #include "base/file.h"
@@ -61,6 +62,22 @@ TEST_F(Cifar, ReadsTheBinaryFormWhereItsArchiveUnpacks) {
   EXPECT_THAT(refusal_of([&] { open(records.substr(0, 5000), name); }), HasSubstr("ends inside a picture"));
   EXPECT_THAT(refusal_of([&] { open("\x0b" + records.substr(1), name); }), HasSubstr("picture 0 has the label 11"));
   EXPECT_THAT(refusal_of([&] { open_folder(folder.path()); }), HasSubstr("data_batch_1: No such file"));
+}
+
+TEST_F(Cifar, ReadsTheFineLabelsOfCifar100InBothForms) {
+  write_file(folder / "python/meta",
+             "\x80\x02}U\x10"
+             "fine_label_names](U\x05"
+             "appleU\x03"
+             "beees."s);
+  expect_both_pictures(*open(absl::StrReplaceAll(python_2_pickle(), {{"\x06labels",
+                                                                      "\x0b"
+                                                                      "fine_labels"}}),
+                             "python/test"));
+  EXPECT_THAT(data_in(folder.path()).class_names, testing::ElementsAre("apple", "bee"));
+  std::filesystem::remove_all(folder / "python");
+  write_file(folder / "cifar-100-binary/fine_label_names.txt", "apple\nbee\n\n");
+  expect_both_pictures(*open("\x01\x03" + two_pictures().insert(3072, "\x02\x09"), "cifar-100-binary/test.bin"));
 }
 
 TEST_F(Cifar, APickleThatCallsSomethingRunsNothing) {

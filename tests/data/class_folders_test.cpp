@@ -16,7 +16,7 @@ TEST(ClassFolders, EveryFolderHasItsExpectedOutcome) {
     SCOPED_TRACE(row.at("case"));
     const TemporaryFolder temporary;
     const fs::path folder = class_folders(row.at("case"), temporary);
-    EXPECT_EQ(find_data_set(folder).class_names.size(), std::stoi(row.at("classes")));
+    EXPECT_EQ(find_data_set({folder}).class_names.size(), std::stoi(row.at("classes")));
 
     testing::internal::CaptureStderr();
     const Totals training = read_all(folder);
@@ -39,7 +39,7 @@ TEST(ClassFolders, EveryFolderHasItsExpectedOutcome) {
 }
 
 std::set<std::string> names_in(const fs::path& folder, Split split, uint64_t seed) {
-  DataSet data = find_data_set(folder);
+  DataSet data = find_data_set({folder});
   data.labels = {4};
   data.validation_split = 1 / 3.0;
   data.seed = seed;
@@ -70,7 +70,7 @@ TEST(ClassFolders, LinksAreFollowedButNotInCircles) {
   fs::create_directory_symlink("..", train / "n90000001/up");
   fs::create_directory_symlink(fixture("folders/clean/val/n90000001"), train / "train");  // A class, like a tram.
   fs::copy(fixture("images/progressive.JPEG"), train / "n90000002/no_extension");
-  EXPECT_EQ(find_data_set(train).class_names.back(), "train");
+  EXPECT_EQ(find_data_set({train}).class_names.back(), "train");
   EXPECT_EQ(read_all(train).usable, 24 + 3 + 1);
 }
 

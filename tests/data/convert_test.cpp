@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "data/unfinished_set.h"
-#include "data/verify.h"
 #include "support/data.h"
 #include "support/files.h"
 
@@ -19,25 +18,12 @@ double mean_red(const Pixels& pixels) {
   return sum / pixels.size.height / pixels.size.width;
 }
 
-TEST(Verify, ListsEveryProblemAndCountsTheRest) {
-  const TemporaryFolder folder;
-  fs::copy(fixture("tfrecords/bad_images"), folder.path());
-  for (const std::string damaged : {"flipped_byte/train-00001-of-00004", "truncated_record/train-00003-of-00004"})
-    write_file(folder / fs::path(damaged).filename(), read_file(fixture("tfrecords/" + damaged)));
-  const auto [splits, problems] = verify(data_in(folder.path()));
-  EXPECT_EQ(std::ranges::count(problems, true, &Problem::stops_a_run), 2);
-  EXPECT_EQ(std::ranges::count(problems, false, &Problem::stops_a_run), 8);
-  EXPECT_EQ(splits.at(0).usable, (7 - 4) + (6 - 1) + 7 + 5);  // By shard.
-  EXPECT_THAT(splits.at(1).by_label,
-              testing::ElementsAre(std::pair(1, 3), std::pair(128, 3), std::pair(437, 3), std::pair(1000, 2)));
-}
-
 TEST(Convert, KeepsEveryUsablePictureWithItsClass) {
   for (const std::string name : {"spaces_unicode", "odd_images", "bad_images", "val_lacks_class", "empty_class"}) {
     SCOPED_TRACE(name);
     const TemporaryFolder temporary;
     const fs::path from = class_folders(name, temporary), to = temporary / "records";
-    convert(data_in(from), to, 100);
+    convert(data_in(from), to, {100});
     EXPECT_EQ(data_in(to).class_names, data_in(from).class_names);
     for (const Split split : {Split::kTraining, Split::kValidation}) {
       const Totals before = read_all(from, split);
@@ -51,8 +37,8 @@ TEST(Convert, ShufflesKeepsPlainJpegsAndShrinksOrEncodesTheRest) {
   const fs::path from = class_folders("clean", temporary) / "train";
   for (const std::string name : {"cmyk_adobe.JPEG", "png_alpha.png"})
     fs::copy(fixture("images/" + name), from / "n90000001");
-  EXPECT_EQ(convert(data_in(from), temporary / "whole", std::nullopt).at(0).reencoded, 2);
-  convert(data_in(from), temporary / "small", 50);
+  EXPECT_EQ(convert(data_in(from), temporary / "whole", {}).at(0).reencoded, 2);
+  convert(data_in(from), temporary / "small", {50});
 
   const auto whole = open_folder(temporary / "whole"), small = open_folder(temporary / "small");
   std::vector<int> labels;
@@ -74,6 +60,31 @@ TEST(Convert, ShufflesKeepsPlainJpegsAndShrinksOrEncodesTheRest) {
   EXPECT_EQ(std::ranges::min(labels), 1) << "as in ImageNet's records";
 }
 
+TEST(Convert, TakesEveryContainer) {
+  const TemporaryFolder folder;
+  unpack_downloads(folder);
+  const DataSet sets[] = {data_in(folder / "webdataset"), data_in(fixture("parquet/snappy")),
+                          data_in(folder / "cifar100"), data_in(folder / "kaggle_tfrec", {.label_feature = "class"}),
+                          data_in(folder / "csv_labels", {.train_labels = folder / "csv_labels/train.csv"})};
+  for (const DataSet& data : sets) {
+    const fs::path records = folder / (data.folder.filename().string() + " as records");
+    convert(data, records, {});
+    EXPECT_EQ(data_in(records).class_names, data.class_names);
+    EXPECT_THAT(classes_in(data_in(records)), testing::UnorderedElementsAreArray(classes_in(data))) << data.folder;
+  }
+}
+
+TEST(Convert, TurnsPicturesUprightIfAsked) {
+  const TemporaryFolder folder;
+  for (const std::string name : {"a", "b"})
+    write_file(folder / ("from/" + name + "/1.jpg"), read_file(fixture("orientations/6.jpg")));
+  convert(data_in(folder / "from"), folder / "to", {.appearance = {.turns_upright = true}});
+  Example example;
+  std::vector<uint8_t> buffer;
+  open_folder(folder / "to")->read(0, example);
+  EXPECT_EQ(decode_picture(example.picture, whole_picture, buffer).size.width, 11);
+}
+
 TEST(Convert, LosesNothingThatIsThere) {
   const TemporaryFolder temporary;
   const fs::path from = class_folders("clean", temporary);
@@ -85,7 +96,6 @@ TEST(Convert, LosesNothingThatIsThere) {
   EXPECT_THAT(refusal(from, from), HasSubstr("is not empty"));
   EXPECT_THAT(refusal(from, from / "train/records"), HasSubstr("lies among the pictures"));
   EXPECT_THAT(refusal(from / "train", from / "train/records"), HasSubstr("lies among the pictures"));
-  EXPECT_THAT(refusal(from / "records", temporary / "again"), HasSubstr("need no conversion"));
   EXPECT_THAT(refusal(fixture("folders/flat_val"), temporary / "again"), HasSubstr("--validation_labels"));
   EXPECT_FALSE(fs::exists(temporary / "again"));
   EXPECT_EQ(read_all(from / "records").usable, 24);

@@ -146,6 +146,62 @@ TEST(Loader, KnowsWhenItWaitsForStorage) {
   }
 }
 
+// Its first picture is large, and cannot be decoded. The example that replaces it arrives only once a picture of a
+// later batch has been replaced too, so a loader that waits at the end of each batch would never get it.
+struct Stalling : Source {
+  static constexpr int64_t kBatch = 4;
+
+  int64_t size() const override { return 1000; }
+  int64_t stored_bytes() const override { return size(); }
+  uint64_t fingerprint() const override { return 0; }
+  std::string locate(int64_t /*index*/) const override { return ""; }
+  void read(int64_t index, Example& example) const override {
+    example = {.picture = std::string(3 * kCifarSide * kCifarSide, static_cast<char>(index)), .is_cifar_planes = true};
+    std::unique_lock lock(mutex);
+    if (reader == std::thread::id()) reader = std::this_thread::get_id();
+    if (reader == std::this_thread::get_id()) {
+      if (read_in_order == 0) example = {std::string(1 << 20, '?')};
+      if (read_in_order++ == 3 * kBatch) example = {"?"};
+      return;
+    }
+    ++replacements;
+    changed.notify_all();
+    if (is_stalling)
+      has_waited_in_vain |= !changed.wait_for(lock, std::chrono::seconds(60), [&] { return replacements > 1; });
+  }
+
+  bool is_stalling = true;
+  mutable std::mutex mutex;
+  mutable std::condition_variable changed;
+  mutable std::thread::id reader;
+  mutable int read_in_order = 0, replacements = 0;
+  mutable bool has_waited_in_vain = false;
+};
+
+TEST(Loader, GoesOnWithLaterBatchesWhileOnePictureIsSlow) {
+  const auto images_from = [](Stalling& source, int private_threads) {
+    std::vector<float> destination(Stalling::kBatch * 3), images;
+    Loader loader(source,
+                  {.batch = Stalling::kBatch,
+                   .preprocessing = {.pipeline = Pipeline::kCifar, .image_size = 1},
+                   .private_threads = private_threads,
+                   .destination = destination},
+                  Random(1));
+    for (int step = 0; step < 6; ++step) std::ranges::copy(loader.next().images, std::back_inserter(images));
+    return images;
+  };
+  Stalling quick;
+  quick.is_stalling = false;
+  const std::vector<float> expected = images_from(quick, 1);
+  set_thread_count(2);
+  for (const int private_threads : {2, 0}) {
+    if (private_threads == 0 && std::getenv("OMP_THREAD_LIMIT") != nullptr) continue;  // The pool then has one thread.
+    Stalling source;
+    EXPECT_EQ(images_from(source, private_threads), expected);
+    EXPECT_FALSE(source.has_waited_in_vain) << private_threads;
+  }
+}
+
 TEST(Loader, AnEpochHasEveryLabel) {
   const ExampleStream stream = load("clean", {.batch = 8}, 3);
   EXPECT_EQ(std::accumulate(stream.labels.begin(), stream.labels.end(), 0), 9396);
@@ -202,8 +258,7 @@ TEST(Loader, GivesUpOnASetWithNoUsablePicture) {
     uint64_t fingerprint() const override { return 0; }
     std::string locate(int64_t /*index*/) const override { return "somewhere"; }
   } source;
-  EXPECT_THAT(refusal_of([&] { Loader(source, {.batch = 2}, Random(1)).next(); }),
-              HasSubstr("neither a JPEG nor a PNG"));
+  EXPECT_THAT(refusal_of([&] { Loader(source, {.batch = 2}, Random(1)).next(); }), HasSubstr("cut off"));
 }
 
 TEST(Synthetic, HasOneBatchOfNoiseAndNewLabelsEveryStep) {

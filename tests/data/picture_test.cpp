@@ -1,4 +1,4 @@
-#include "data/picture.h"
+#include "data/pictures/picture.h"
 
 #include <array>
 
@@ -112,8 +112,92 @@ TEST(Picture, NoJpegLayoutHidesACut) {
 
 TEST(Picture, OtherFormatsAreNamed) {
   std::vector<uint8_t> buffer;
-  EXPECT_THAT([&] { decode_picture("RIFF1234WEBPVP8 ", corner, buffer); },
-              testing::ThrowsMessage<BadPicture>(HasSubstr("but a WebP")));
+  const std::pair<std::string, std::string> kOthers[] = {{"1234ftypavif", "AVIF"},
+                                                         {"1234ftypheic", "HEIC"},
+                                                         {"version https://git-lfs.github.com/spec/v1", "Git LFS"},
+                                                         {"BMW is a brand of cars", "it is no JPEG"},
+                                                         {read_file(fixture("images/float.tif")), "floating-point"}};
+  for (const auto& [bytes, name] : kOthers)
+    EXPECT_THAT([&] { decode_picture(bytes, corner, buffer); }, testing::ThrowsMessage<BadPicture>(HasSubstr(name)));
+}
+
+std::vector<int> values_of(const std::filesystem::path& file, const Appearance& appearance,
+                           ChooseCrop crop = whole_picture) {
+  std::vector<uint8_t> buffer;
+  const Pixels pixels = decode_picture(read_file(file), crop, buffer, appearance, Dct::kExact);
+  std::vector<int> values{static_cast<int>(100 * pixels.size.width)};
+  for (int64_t y = 0; y < pixels.size.height; ++y)
+    values.insert(values.end(), pixels.row(y), pixels.row(y) + 3 * pixels.size.width);
+  return values;
+}
+
+Rectangle off_centre(Size /*size*/) { return {1, 2, 4, 7}; }
+constexpr Appearance kOnWhite{.background = {{255, 255, 255}}};
+
+TEST(Picture, TheOtherFormatsGivePillowsPixels) {
+  for (const auto& file : std::filesystem::directory_iterator(fixture("picture_formats"))) {
+    if (file.is_directory()) continue;
+    SCOPED_TRACE(file.path());
+    const std::filesystem::path pillows = fixture("picture_formats/pillow/" + file.path().filename().string() + ".png");
+    EXPECT_EQ(values_of(file, {}), values_of(pillows, {}));
+    EXPECT_EQ(values_of(file, kOnWhite, off_centre), values_of(pillows, kOnWhite, off_centre));
+
+    const std::string bytes = read_file(file);
+    std::vector<uint8_t> buffer;
+    // Of several frames or pages, only the first is read.
+    const size_t needed =
+        bytes.size() * (file.path().stem() == "animated" || file.path().stem() == "pages" ? 3 : 8) / 10;
+    for (size_t length = 1; length < needed; length += 7)
+      EXPECT_THROW(decode_picture(bytes.substr(0, length), corner, buffer), BadPicture) << "cut to " << length;
+  }
+}
+
+TEST(Picture, SixteenBitsOfAPpmAreBigEndian) {
+  const TemporaryFolder folder;
+  write_file(folder / "grey.pgm", "P5\n# 65535\n1 1\n65535\n\x20\xF0\n");
+  write_file(folder / "colour.ppm", "P6 1 1 65535\n\x20\xF0\x30\xE0\x40\xD0");
+  EXPECT_THAT(values_of(folder / "grey.pgm", {}), testing::ElementsAre(testing::_, 0x20, 0x20, 0x20));
+  EXPECT_THAT(values_of(folder / "colour.ppm", {}), testing::ElementsAre(testing::_, 0x20, 0x30, 0x40));
+}
+
+TEST(Picture, ABackgroundShowsThroughByTheAlpha) {
+  const std::filesystem::path file = fixture("picture_formats/alpha.png");  // Alpha rises from left to right.
+  const std::vector<int> stored = values_of(file, {}), blended = values_of(file, kOnWhite);
+  EXPECT_EQ(blended[1], 255);
+  EXPECT_NEAR(blended[1 + 3 * 11], (stored[1 + 3 * 11] + 255) / 2.0, 1);
+  EXPECT_EQ(blended.back(), stored.back());
+  std::vector<uint8_t> buffer;
+  EXPECT_TRUE(decode_picture(read_file(file), whole_picture, buffer).traits.is_transparent);
+  EXPECT_FALSE(decode_picture(read_file(fixture("picture_formats/pillow/rgb.bmp.png")), whole_picture, buffer)
+                   .traits.is_transparent);
+}
+
+TEST(Picture, EveryOrientationIsTurnedUprightIfAsked) {
+  const std::filesystem::path upright = fixture("orientations/1.png");
+  for (const std::filesystem::path& file : std::filesystem::directory_iterator(fixture("orientations"))) {
+    for (const ChooseCrop crop : {ChooseCrop(whole_picture), ChooseCrop(off_centre)}) {
+      EXPECT_THAT(
+          values_of(file, {.turns_upright = true}, crop),
+          testing::Pointwise(testing::DoubleNear(file.extension() == ".jpg" ? 3 : 0), values_of(upright, {}, crop)))
+          << file;
+    }
+    EXPECT_EQ(values_of(file, {}) == values_of(upright, {}), file == upright || file.extension() == ".tif") << file;
+  }
+}
+
+TEST(Picture, NoFormatAllocatesForAHugeHeader) {
+  const auto patched = [](const std::string& name, size_t offset, std::string_view bytes) {
+    return read_file(fixture("picture_formats/" + name)).replace(offset, bytes.size(), bytes);
+  };
+  using namespace std::string_view_literals;
+  for (const std::string& bytes :
+       {patched("palette.gif", 6, "\xFF\xFF\xFF\xFF"), patched("rgb.tif", 18, "\0\0\0\1"sv),
+        patched("rgb.bmp", 18, "\0\x30\0\0\0\x30"sv), patched("animated.webp", 24, "\0\x40\0\0\x40"sv),
+        std::string("P6\n60000 60000\n255\n")}) {
+    std::vector<uint8_t> buffer;
+    EXPECT_THROW(decode_picture(bytes, whole_picture, buffer), BadPicture) << bytes.substr(0, 4);
+    EXPECT_EQ(buffer.capacity(), 0);
+  }
 }
 
 TEST(Picture, AJpegWithTrailingBytesOrNoEndMarkerIsWhole) {

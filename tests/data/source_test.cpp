@@ -5,7 +5,7 @@
 
 #include "base/file.h"
 #include "data/cached_source.h"
-#include "data/tf_example.h"
+#include "data/shards/tf_example.h"
 #include "formats/record_framing.h"
 #include "support/data.h"
 #include "support/files.h"

@@ -1,11 +1,16 @@
 #include "fuzz/parsers.h"
 
+#include <cstring>
+#include <numeric>
+
+#include <snappy.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "data/labels_file.h"
+#include "data/folders/label_table.h"
 #include "data/pickle.h"
-#include "data/tf_example.h"
+#include "data/shards/tf_example.h"
+#include "data/shards/webdataset.h"
 #include "formats/record_framing.h"
 #include "formats/safetensors.h"
 #include "hub/timm_config.h"
@@ -53,8 +58,77 @@ void parse_safetensors(std::string_view bytes) {
 
 void parse_labels(std::string_view bytes) {
   const std::vector<std::string> pictures{"val/a.jpg", "val/b.JPEG"}, classes{"n1", "n 2"};
-  for (const LabelledPicture& picture : match_labels(read_text_file(file_with(bytes)), pictures, classes).pictures)
-    require(picture.line > 0, "a picture has no label");
+  for (const std::span<const std::string> known : {std::span(classes), std::span<const std::string>()}) {
+    const MatchedLabels labels = match_labels(read_text_file(file_with(bytes)), pictures, known);
+    require(labels.pictures.size() + labels.unlisted.size() == pictures.size(), "a picture is not counted");
+    for (const LabelledPicture& picture : labels.pictures)
+      require(!picture.class_name.empty(), "a picture has no class");
+  }
+}
+
+void parse_tar(std::string_view bytes) {
+  const InputFile file(file_with(bytes));
+  std::string index;
+  webdataset_format({.fields = {"", "cls"}, .stored_names = {"a", "b"}}).scan(file.path(), file, index);
+  for (size_t at = 0; at < index.size(); at += sizeof(PackedPicture)) {
+    PackedPicture picture;
+    std::memcpy(&picture, &index[at], sizeof picture);
+    require(picture.extent.offset + picture.extent.size <= file.size(), "a picture lies outside the file");
+    require(picture.label == 0 || picture.label == 1, "a label has no name");
+  }
+}
+
+void parse_snappy(std::string_view bytes) {
+  const SnappyBlocks blocks(bytes, 0);
+  std::string whole, half;
+  if (!snappy::IsValidCompressedBuffer(bytes.data(), bytes.size())) return;
+  snappy::Uncompress(bytes.data(), bytes.size(), &whole);
+  const size_t start = whole.size() / 2;
+  require(read_extent(InputFile(file_with(bytes)), blocks.extent_of(start, whole.size() - start), half) &&
+              half == whole.substr(start),
+          "a part differs from the whole");
+}
+
+void parse_picture(std::string_view bytes) try {
+  std::vector<uint8_t> buffer;
+  const auto small_only = [](Size size) {
+    if (size.height * size.width > 100'000) throw BadPicture("it would be slow");
+    return whole_picture(size);
+  };
+  const Pixels pixels = decode_picture(bytes, small_only, buffer, {.turns_upright = true});
+  require(pixels.row(pixels.size.height - 1) + 3 * pixels.size.width <= buffer.data() + buffer.size(),
+          "the pixels lie outside the buffer");
+} catch (const BadPicture& error) {
+  throw UserError("{}", error.what());
+}
+
+std::string tar_seed() {
+  std::string tar;
+  for (const auto& [name, content] :
+       {std::pair{"0.cls", "1"}, {"0.jpg", "picture"}, {"1.png", "other"}, {"1.json", R"({"cls":"a"})"}}) {
+    std::string header = name + std::string(100 - std::strlen(name), '\0') +
+                         fmt::format("0000644 0000000 0000000 {:011o} 00000000000         0", std::strlen(content));
+    header.replace(148, 7, fmt::format("{:06o} ", std::accumulate(header.begin(), header.end(), 0)));
+    for (std::string block : {header, std::string(content)}) tar += block.append(512 - block.size(), '\0');
+  }
+  return tar + std::string(1024, '\0');
+}
+
+std::string snappy_seed() {
+  const std::string text = "one picture, one picture, and another picture";
+  std::string stream;
+  snappy::Compress(text.data(), text.size(), &stream);
+  return stream;
+}
+
+std::vector<std::string> picture_seeds() {
+  std::vector<std::string> seeds;
+  for (const char* name :
+       {"picture_formats/transparent.gif", "picture_formats/animated.webp", "picture_formats/palette.bmp",
+        "picture_formats/grey.pgm", "orientations/6.tif", "orientations/6.jpg", "orientations/7.png"}) {
+    seeds.push_back(read_file(std::filesystem::path(FIXTURES) / name));
+  }
+  return seeds;
 }
 
 void parse_timm_file(std::string_view bytes) {
@@ -85,7 +159,13 @@ std::span<const Parser> all_parsers() {
         "\x80\x02}X\x04\0\0\0"s
         "datac_codecs\nencode\nX\x02\0\0\0\xc3\xa9U\x06latin1\x86Rs."s}},
       {"safetensors", parse_safetensors, {safetensors_seed()}},
-      {"labels", parse_labels, {"n1\r\nn 2\r\n", "\xEF\xBB\xBFid;class\nb;n1 1 2 3 4\n\"a.jpg\";\"n 2\"\n"}},
+      {"tars", parse_tar, {tar_seed()}},
+      {"snappy", parse_snappy, {snappy_seed()}},
+      {"pictures", parse_picture, picture_seeds()},
+      {"labels",
+       parse_labels,
+       {"n1\r\nn 2\r\n", "file,set,n1,n 2\na,train,1,0\nb,test,0,1\n",
+        "\xEF\xBB\xBFid;class\nb;n1 1 2 3 4\n\"a.jpg\";\"n 2\"\n"}},
       {"timm_configs",
        parse_timm_file,
        {R"({"architecture":"a","num_classes":2,"label_names":{"0":"b","1":"c"},"model_args":{"depth":1},)"

@@ -12,7 +12,7 @@ TEST(MemoryPlan, AChainNeedsTwoBuffersOrOneInPlace) {
   const std::vector<int64_t> sizes(4, kAlignment);
   std::vector<BufferUse> steps{{{}, {0}}, {{0}, {1}}, {{1}, {2}}, {{2}, {3}}};
   EXPECT_EQ(plan_memory(sizes, steps).bytes, 2 * kAlignment);
-  for (size_t i = 1; i < steps.size(); ++i) steps[i].overwrites = {{0, 0}};
+  for (size_t i = 1; i < steps.size(); ++i) steps[i].overwrites = {{In{0}, Out{0}}};
   EXPECT_EQ(plan_memory(sizes, steps).bytes, kAlignment);
 }
 
@@ -30,7 +30,7 @@ TEST(MemoryPlan, EveryReadFindsWhatWasWritten) {
         step.writes.push_back(sizes.size());
         sizes.push_back(*rc::gen::element(0, 1, 1, 2, 5) * kAlignment);
       }
-      if (!step.reads.empty() && *rc::gen::arbitrary<bool>()) step.overwrites = {{0, 0}};
+      if (!step.reads.empty() && *rc::gen::arbitrary<bool>()) step.overwrites = {{In{0}, Out{0}}};
     }
 
     const MemoryPlan plan = plan_memory(sizes, steps);

@@ -11,3 +11,7 @@ dependencies:
   - tensorboard
   - setuptools<81 # For tensorboard.
   - pytest
+  - pip
+  - pip: # conda-forge's pyarrow and tensorboard need different versions of gRPC.
+      - datasets
+      - webdataset

@@ -144,7 +144,7 @@ def test_a_training_step_has_timms_gradients(tmp_path, name):
         error = np.linalg.norm(gradients.pop(in_our_order(tensor.detach()).numpy().tobytes()).ravel() - theirs)
         # Some gradients are zero apart from rounding, such as that of a bias before a batch norm.
         worst = max(worst, error / max(np.linalg.norm(theirs), 1e-3 * largest))
-        assert worst < 2e-2, key
+        assert worst < 1e-2, key
     print(f"largest difference {worst:.1e} of a tensor's norm")
     assert not gradients
 

@@ -44,15 +44,23 @@ std::string test_name(std::string text) {
   return text;
 }
 
+void run_in(const std::filesystem::path& folder, const std::string& command) {
+  // NOLINTNEXTLINE(bugprone-command-processor)
+  if (std::system(fmt::format("cd '{}' && {}", folder.string(), command).c_str()) != 0)
+    throw std::runtime_error(command + " failed");
+}
+
+void unpack_downloads(const TemporaryFolder& to) {
+  run_in(to.path(), fmt::format("cmake -E tar xf '{}'", fixture("downloads.tar.xz").string()));
+}
+
 std::filesystem::path class_folders(const std::string& name, const TemporaryFolder& to) {
   const std::filesystem::path folder = fixture("folders/" + name);
   if (std::filesystem::exists(folder)) {
     std::filesystem::copy(folder, to / name, std::filesystem::copy_options::recursive);
     return to / name;
   }
-  const std::string unpack = fmt::format("tar -xzf '{}.tar.gz' -C '{}'", folder.string(), to.path().string());
-  // NOLINTNEXTLINE(bugprone-command-processor)
-  if (std::system(unpack.c_str()) != 0) throw std::runtime_error(unpack + " failed");
+  run_in(to.path(), fmt::format("tar -xzf '{}.tar.gz'", folder.string()));
   return to / name;
 }
 

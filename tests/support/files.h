@@ -47,6 +47,10 @@ std::string refusal_of(Action action) {
 
 using testing::HasSubstr;
 
+// Runs a shell command in `folder`, and throws if it fails.
+void run_in(const std::filesystem::path& folder, const std::string& command);
+void unpack_downloads(const TemporaryFolder& to);
+
 // Copies or unpacks a fixture of class folders into `to`, and returns where it lies.
 std::filesystem::path class_folders(const std::string& name, const TemporaryFolder& to);
 

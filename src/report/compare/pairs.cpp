@@ -149,7 +149,7 @@ std::vector<Difference> differences(const Setup& a, const Setup& b) {
 }
 
 std::optional<std::string> different_work(const Pair& pair) {
-  for (const std::string key : {"model", "forward_only", "eval", "image_size", "data_name"}) {
+  for (std::string key : {"model", "forward_only", "eval", "image_size", "data_name"}) {
     if (!agree_on({&key, 1}, *pair.a, *pair.b)) return key;
   }
   return std::nullopt;

@@ -78,7 +78,21 @@ struct Plot {
   std::vector<Series> series;
 };
 
-using Block = std::variant<Paragraph, Table, BarChart, PieCharts, Plot>;
+// Rows of thumbnails, each beside a few lines of text.
+struct Gallery {
+  struct Picture {
+    std::string hint;
+    std::string jpeg;
+  };
+  struct Row {
+    std::vector<std::string> lines;
+    std::vector<Picture> pictures;
+  };
+
+  std::vector<Row> rows;
+};
+
+using Block = std::variant<Paragraph, Table, BarChart, PieCharts, Plot, Gallery>;
 
 // A table or a plot that follows a chart is shown beside it.
 struct Section {

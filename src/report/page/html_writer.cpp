@@ -1,3 +1,4 @@
+#include <absl/strings/escaping.h>
 #include <absl/strings/strip.h>
 #include <fmt/format.h>
 
@@ -39,6 +40,21 @@ std::string html_of(const Table& table) {
   return html + "</tbody></table></div>";
 }
 
+std::string html_of(const Gallery& gallery) {
+  std::string html = R"(<div class="gallery">)";
+  for (const auto& [lines, pictures] : gallery.rows) {
+    html += "\n<figure><figcaption>";
+    for (const std::string& line : lines) html += fmt::format("<span>{}</span>", escape_html(line));
+    html += "</figcaption>";
+    for (const auto& [hint, jpeg] : pictures) {
+      html += fmt::format(R"(<img alt="{0}" title="{0}" src="data:image/jpeg;base64,{1}">)", escape_html(hint),
+                          absl::Base64Escape(jpeg));
+    }
+    html += "</figure>";
+  }
+  return html + "</div>";
+}
+
 using cnnbench::html_of;
 
 std::string html_of(const Block& block) {
@@ -68,7 +84,7 @@ std::string to_html(const Document& document) {
   }
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; img-src data:">
 <title>{0}</title><style>{1}</style></head>
 <body><header><h1>{0}</h1><nav>{2}</nav></header><main>
 {3}</main><footer>Written by cnnbench {4}</footer></body></html>

@@ -78,7 +78,8 @@ struct Subtotals {
 template <class T, int kVectors, class Lanes>
 void run_epilogue_on_vectors(const Epilogue& epilogue, Finished rows, int64_t channel, Lanes lanes, int thread) {
   T* const result = static_cast<T*>(epilogue.result);
-  const auto write = [=, streams = epilogue.streams](Vec value, int64_t i) CNNBENCH_INLINE {
+  const bool streams = epilogue.streams;
+  const auto write = [=](Vec value, int64_t i) CNNBENCH_INLINE {
     if constexpr (std::is_same_v<T, float> && std::is_same_v<Lanes, AllLanes>) {
       if (streams) return hn::Stream(value, kFloats, result + i);
     }
