@@ -76,9 +76,10 @@ add_proto(example data/shards/example.proto)
 add_layer(data
   SOURCES archives.cpp blend.cpp cached_source.cpp cifar.cpp colour.cpp convert.cpp crop.cpp data_set.cpp detection.cpp
           flowers.cpp imagenet.cpp loader.cpp manifest.cpp names.cpp order.cpp pickle.cpp preprocess.cpp read_ahead.cpp
-          request.cpp resize.cpp synthetic.cpp unfinished_set.cpp
+          request.cpp resize.cpp synthetic.cpp thumbnail.cpp unfinished_set.cpp
           folders/advice.cpp folders/class_folders.cpp folders/csv.cpp folders/doubts.cpp folders/label_table.cpp
           folders/layout.cpp folders/picture_files.cpp folders/picture_index.cpp folders/table_columns.cpp
+          folders/unlabelled_pictures.cpp
           shards/class_metadata.cpp shards/compression.cpp shards/extent.cpp shards/fields.cpp shards/indexed_shards.cpp
           shards/packed_pictures.cpp shards/parquet.cpp shards/record_source.cpp shards/shard.cpp shards/shard_names.cpp
           shards/tf_example.cpp shards/webdataset.cpp
@@ -100,15 +101,15 @@ endif()
 
 add_proto(event results/event.proto)
 add_layer(results
-  SOURCES benchmark_log.cpp log.cpp ranks.cpp record.cpp soak.cpp statistics.cpp step_history.cpp tensorboard.cpp
-          throughput.cpp trace.cpp verdict.cpp
+  SOURCES benchmark_log.cpp log.cpp predictions.cpp ranks.cpp record.cpp soak.cpp statistics.cpp step_history.cpp
+          tensorboard.cpp throughput.cpp trace.cpp verdict.cpp
   USES cnnbench_device cnnbench_formats
   PRIVATELY_USES absl::overload event_proto PNG::PNG)
 target_include_directories(cnnbench_results SYSTEM PUBLIC ${BOOST_INCLUDE_DIR})
 
 add_layer(report
-  SOURCES op_sections.cpp prediction.cpp report.cpp run_sections.cpp soak_section.cpp speed_sections.cpp
-          verdict_section.cpp compare/axes.cpp compare/pairs.cpp page/charts.cpp page/html_writer.cpp
+  SOURCES accuracy_sections.cpp op_sections.cpp prediction.cpp report.cpp run_sections.cpp soak_section.cpp
+          speed_sections.cpp verdict_section.cpp compare/axes.cpp compare/pairs.cpp page/charts.cpp page/html_writer.cpp
           page/text_writers.cpp read/inputs.cpp read/op_names.cpp read/parse_log.cpp
           read/parse_trace.cpp read/setup.cpp read/suite_index.cpp
   USES cnnbench_results
@@ -133,8 +134,8 @@ add_proto(onnx onnx/onnx.proto)
 add_layer(onnx SOURCES export.cpp USES cnnbench_checkpoint PRIVATELY_USES onnx_proto)
 
 add_layer(run
-  SOURCES asynchrony.cpp device.cpp evaluator.cpp inputs.cpp kernel_choice.cpp lockstep.cpp loop.cpp memory_budget.cpp
-          replicas.cpp run.cpp
+  SOURCES asynchrony.cpp class_tally.cpp classify.cpp device.cpp evaluator.cpp inputs.cpp kernel_choice.cpp
+          lockstep.cpp loop.cpp memory_budget.cpp prediction_writer.cpp replicas.cpp run.cpp
   USES cnnbench_check cnnbench_checkpoint cnnbench_monitor)
 
 add_layer(accept
@@ -144,6 +145,7 @@ add_layer(accept
 
 add_layer(cli
   SOURCES accept_command.cpp allreduce_command.cpp arguments.cpp check_command.cpp checkpoint_flags.cpp
+          classify_command.cpp
           command_line.cpp compare_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp configure_job.cpp
           configure_training.cpp configure_update.cpp data_command.cpp devices.cpp export_command.cpp flag_table.cpp
           flags.cpp help.cpp info_command.cpp launch_command.cpp models_command.cpp mpirun.cpp paths.cpp

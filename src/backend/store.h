@@ -56,6 +56,11 @@ class Store {
     backend_->download(values.data(), locate(name, first, values.size_bytes()), values.size_bytes());
   }
 
+  // Both tensors must have the same size. The copy runs on the device.
+  void copy(const std::string& to, const std::string& from) {
+    const int64_t bytes = map_.at(from).type.bytes();
+    backend_->copy(locate(to, 0, bytes), locate(from, 0, bytes), bytes);
+  }
   // Fills a tensor by repeating `period`. The copies run on the device, and each one doubles the filled part.
   void fill(const std::string& name, std::span<const std::byte> period);
 

@@ -62,6 +62,18 @@ std::string shell_line(std::span<const std::string> words) {
   return line;
 }
 
+std::string printable(std::string text) {
+  std::ranges::replace_if(text, absl::ascii_iscntrl, ' ');
+  return text;
+}
+
+std::string csv_cell(std::string text, bool is_number) {
+  const std::string_view start = absl::StripLeadingAsciiWhitespace(text);
+  if (!is_number && start.find_first_of("=+-@") == 0) text.insert(0, "'");
+  if (text.find_first_of("\",;\t\r\n") == std::string::npos) return text;
+  return '"' + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + '"';
+}
+
 std::string did_you_mean(std::string_view typed, std::span<const std::string_view> known, std::string_view prefix) {
   std::string_view nearest;
   size_t least = std::max<size_t>(2, typed.size() / 3) + 1;

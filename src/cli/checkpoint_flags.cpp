@@ -64,8 +64,6 @@ std::vector<std::string> flags_that_apply(const Checkpoint& checkpoint, const Fl
                                  "ml_perf", "resize_method", "background", "exif_orientation"};
   std::optional<DataSet> data;
   if (flags.is_changed("data_dir")) data = configure_data_set(flags, flags.text("data_dir"));
-  if (!data && checkpoint.has_seen_real_data && flags.get<bool>("eval"))
-    print_notice("without --data_dir the pictures are synthetic, so the accuracy means nothing.");
 
   const bool has_same_labelling = !data || data->class_names.empty() == checkpoint.class_names.empty();
   if (has_same_labelling) names.emplace_back("label_offset");
@@ -98,7 +96,7 @@ bool names_torchvision_model(const std::string& name) {
 
 }  // namespace
 
-void take_flags_from_checkpoint(Flags& flags) {
+void take_flags_from_checkpoint(Flags& flags, bool classifies) {
   const bool trains = !flags.get<bool>("eval") && !flags.get<bool>("forward_only");
   if (trains && !flags.is_changed("init_weights") && !names_torchvision_model(flags.text("model"))) return;
   const std::unique_ptr<Checkpoint> checkpoint = checkpoint_to_load(flags);
@@ -112,6 +110,8 @@ void take_flags_from_checkpoint(Flags& flags) {
     return;  // It is damaged.
   }
 
+  if (flags.get<bool>("eval") && !classifies && !flags.is_changed("data_dir") && checkpoint->has_seen_real_data)
+    print_notice("without --data_dir the pictures are synthetic, so the accuracy means nothing.");
   std::vector<std::string> names = trains ? flags_for_resume(flags) : flags_that_apply(*checkpoint, trained, flags);
   const bool has_model = flags.given.contains("model") || std::ranges::count(names, "model") > 0;
   if (has_model && !asks_for_other_preprocessor(flags))
@@ -130,7 +130,9 @@ void take_flags_from_checkpoint(Flags& flags) {
 
 void watch_task_flags(Config& config) {
   for (const Flag& flag : all_flags()) {
-    if (flag.reach == Reach::kTask) config.task_settings.insert(*config.settings.find(flag.name));
+    const bool is_for_split = flag.name == "validation_split" || flag.name == "tf_random_seed";
+    if (flag.reach == Reach::kTask && !(is_for_split && config.classifies))
+      config.task_settings.insert(*config.settings.find(flag.name));
   }
   config.notice_changes = [now = nlohmann::json::parse(to_json(config.task_settings))](const std::string& checkpoint,
                                                                                        const nlohmann::json& trained) {

@@ -11,7 +11,7 @@ namespace cnnbench {
 // Gives the model, the image size, the preprocessing and the classes, and says so. It gives the validation split and
 // its seed only for the pictures that were split, as another folder is a test set of its own. A run that trains
 // takes only the flags that a config.json supplies.
-void take_flags_from_checkpoint(Flags& flags);
+void take_flags_from_checkpoint(Flags& flags, bool classifies);
 
 // Sets the config's task_settings and notice_changes, from its settings.
 void watch_task_flags(Config& config);

@@ -18,7 +18,8 @@ void check_support(const Flags& flags) {
   for (const Flag& flag : all_flags()) {
     if (flag.support == Support::kRefused && flags.is_changed(flag.name))
       throw UserError("--{} is not offered. {}", flag.name, flag.help);
-    if (flag.support == Support::kOtherCommands && flags.is_changed(flag.name))
+    const bool lists_predictions = flag.name == "out" && flags.get<bool>("eval");
+    if (flag.support == Support::kOtherCommands && flags.is_changed(flag.name) && !lists_predictions)
       throw UserError("--{} is not for a run, which writes to --result_file and --train_dir. {}", flag.name, flag.help);
   }
 }
@@ -26,7 +27,7 @@ void check_support(const Flags& flags) {
 void configure_device(Flags& flags, Config& config) {
   config.kernels = KernelSet(std::ranges::find(kKernelSetNames, flags.text("kernels")) - kKernelSetNames.begin());
   config.platform = &choose_platform(flags);
-  if (config.platform->takes_bytes && config.data) {
+  if (config.platform->takes_bytes && config.reads_pictures()) {
     const Normalization& normalization = config.preprocessing.normalization;
     config.network.from_bytes = ScalePixels{normalization.mean, normalization.deviation};
   }
@@ -125,7 +126,7 @@ void configure_output(Flags& flags, Config& config) {
   config.header = {.model = config.model->name == "lenet" ? "lenet5" : config.model->name,
                    .dataset = fmt::format("{}{}", config.data_name, config.data ? "" : " (synthetic)"),
                    .mode = mode_name(config),
-                   .batch = config.network.batch,
+                   .batch = config.replica_batch(),
                    .global_batch = config.global_batch(),
                    .devices = device_list(flags, config),
                    .numa_bind = flags.get<bool>("use_numa_affinity"),
@@ -146,23 +147,15 @@ void configure_mode(Flags& flags, Config& config) {
                 : flags.get<bool>("forward_only") ? Mode::kForwardOnly
                                                   : Mode::kTrain;
   config.saving.train_dir = flags.text("train_dir");
+  if (config.mode == Mode::kTrain) config.step.parts = flags.get<int64_t>("gradient_accumulation_steps");
+  flags.resolved["gradient_accumulation_steps"] = config.step.parts;
 }
 
-}  // namespace
-
-void exclude_each_other(const Flags& flags, std::string_view first, std::string_view second) {
-  if (flags.is_changed(first) && flags.is_changed(second))
-    throw UserError("give --{} or --{}, not both.", first, second);
-}
-
-Config configure(const Flags& flags) { return configure(flags, configure_job(flags)); }
-
-Config configure(Flags flags, JobOptions job) {
+Config fill_config(Flags flags, Config config) {
   check_support(flags);
-  Config config{.job = std::move(job)};
   configure_mode(flags, config);
   configure_init_weights(flags, config);
-  take_flags_from_checkpoint(flags);
+  take_flags_from_checkpoint(flags, config.classifies);
   config.seed = flags.get<int64_t>("tf_random_seed");
   flags.resolved["num_gpus"] = int64_t{config.job.replicas_in_process};
   // Each may read what the ones before it set.
@@ -175,6 +168,22 @@ Config configure(Flags flags, JobOptions job) {
   config.settings.merge(Settings(flags.values));
   watch_task_flags(config);
   return config;
+}
+
+}  // namespace
+
+void exclude_each_other(const Flags& flags, std::string_view first, std::string_view second) {
+  if (flags.is_changed(first) && flags.is_changed(second))
+    throw UserError("give --{} or --{}, not both.", first, second);
+}
+
+Config configure(const Flags& flags) { return configure(flags, configure_job(flags)); }
+
+Config configure(Flags flags, JobOptions job) { return fill_config(std::move(flags), {.job = std::move(job)}); }
+
+Config configure_classifier(Flags flags) {
+  flags.set_unless_given("eval", true);
+  return fill_config(std::move(flags), {.classifies = true});
 }
 
 std::optional<std::string> idle_flags_notice(const Flags& flags) {

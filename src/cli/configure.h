@@ -14,6 +14,8 @@ namespace cnnbench {
 Config configure(const Flags& flags);
 // Does the same for a job that the flags do not describe.
 Config configure(Flags flags, JobOptions job);
+// Does the same for `cnnbench classify`, which evaluates pictures that have no labels.
+Config configure_classifier(Flags flags);
 
 // Returns a notice that names the flags that were given but have no effect.
 std::optional<std::string> idle_flags_notice(const Flags& flags);

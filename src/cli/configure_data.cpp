@@ -10,6 +10,7 @@
 #include "cli/pretrained_classes.h"
 #include "cli/pretrained_flags.h"
 #include "data/flowers.h"
+#include "data/imagenet.h"
 
 namespace cnnbench {
 namespace {
@@ -41,12 +42,20 @@ bool take_trained_classes(const Flags& flags, const Config& config, DataSet& dat
   return true;
 }
 
+std::vector<std::string> names_for_classifier(const Flags& flags, const Config& config) {
+  const std::vector<std::string> pretrained = pretrained_class_names(config);
+  if (pretrained.empty()) return trained_class_names(flags);
+  return pretrained == imagenet_synsets() ? imagenet_names() : pretrained;
+}
+
 void configure_classes(const Flags& flags, Config& config) {
   const int64_t usual = config.data_name == "flowers"    ? std::ssize(flower_names())
                         : config.data_name == "cifar100" ? 100
                                                          : config.model->default_classes();
   if (!config.data) {
-    config.network.classes = flags.find<int64_t>("num_classes").value_or(usual);
+    if (config.classifies) config.class_names = names_for_classifier(flags, config);
+    const int64_t stored = config.classifies ? classes_of_torch_weights(config).value_or(0) : 0;
+    config.network.classes = flags.find<int64_t>("num_classes").value_or(stored > 0 ? stored : usual);
     return;
   }
   DataSet& data = *config.data;
@@ -108,7 +117,8 @@ void configure_torchvision(const Flags& flags, Config& config) {
   if (flags.is_changed("std")) settings.normalization.deviation = channel_values(flags, "std", 0.001);
 
   const auto is_given = [&](const char* name) { return flags.given.contains(name); };
-  if (config.data && std::ranges::none_of(kTorchvisionFlags, is_given) && classes_of_torch_weights(config)) {
+  if (config.reads_pictures() && std::ranges::none_of(kTorchvisionFlags, is_given) &&
+      classes_of_torch_weights(config)) {
     print_notice(
         "a bare file of weights does not tell its preprocessing, so torchvision's is assumed: bilinear, a crop of "
         "0.875, and ImageNet's mean and deviation. To use timm's config.json, give its folder or hf://OWNER/NAME.");
@@ -137,7 +147,7 @@ void configure_preprocessing(Flags& flags, Config& config) {
     settings.pipeline = config.data_name.starts_with("cifar") ? Pipeline::kCifar : Pipeline::kFlowers;
     settings.resize = ResizeMethod::kAntialiased;
   } else {
-    if (config.data) settings.resize = resize_method(flags.text("resize_method"));
+    if (config.reads_pictures()) settings.resize = resize_method(flags.text("resize_method"));
     settings.use_boxes = !flags.get<bool>("ml_perf");
     if (flags.get<bool>("ml_perf")) settings.normalization = kSubtractMeans;
   }

@@ -4,6 +4,7 @@
 #include <absl/strings/numbers.h>
 
 #include "cli/configure_parts.h"
+#include "results/predictions.h"
 
 namespace cnnbench {
 namespace {
@@ -75,6 +76,10 @@ void configure_evaluation(Flags& flags, Config& config) {
   }
   options.repeat_seconds = flags.get<int64_t>("eval_interval_secs");
   options.logits_file = flags.text("logits_file");
+  options.predictions_file = flags.text("out");
+  options.top_classes = flags.get<int64_t>("top_classes");
+  const bool has_file = PredictionFormat::kind_of(options.predictions_file) != PredictionFormat::Kind::kText;
+  if (has_file && !config.reads_pictures()) throw UserError("--out lists real pictures, so it needs a --data_dir.");
 }
 
 }  // namespace cnnbench

@@ -10,8 +10,9 @@ struct OriginalStep {
   int schedule_divisor = 1;
 };
 
-OriginalStep original_step(const std::string& mode, const JobOptions& job) {
-  const int workers = job.processes(), replicas = job.replicas();
+// The parts of a step count as more replicas in each process.
+OriginalStep original_step(const std::string& mode, const JobOptions& job, int64_t parts) {
+  const int workers = job.processes(), replicas = job.replicas() * parts;
   if (mode == "replicated") return {replicas, replicas};
   if (mode == "horovod" || mode == "collective_all_reduce") return {replicas};
   if (mode == "distributed_all_reduce") return {replicas, 1, workers};
@@ -27,8 +28,9 @@ void configure_scales(Config& config) {
   const bool has_others =
       job.is_asynchronous ? job.replicas_in_process > 1 : job.replicas() > 1 || job.has_parameter_servers();
   config.step.exchanges = config.update.is_shared && has_others;
-  if (!config.step.exchanges) return;
-  const float replicas = job.is_asynchronous ? job.replicas_in_process : job.replicas();
+  if (!config.step.exchanges && config.step.parts == 1) return;
+  const int summed = !config.step.exchanges ? 1 : job.is_asynchronous ? job.replicas_in_process : job.replicas();
+  const float replicas = summed * config.step.parts;
   // An asynchronous worker's factor applies to what it sends to the servers.
   const float factor = job.is_asynchronous ? 1 : config.update.gradient_factor;
   StepOptions& step = config.step;
@@ -49,7 +51,7 @@ void configure_update(Flags& flags, Config& config) {
         "asynchronous workers cannot evaluate during training. Run --eval --eval_interval_secs beside them.");
   if (config.mode != Mode::kTrain) return;
 
-  const OriginalStep original = original_step(mode, config.job);
+  const OriginalStep original = original_step(mode, config.job, config.step.parts);
   if (flags.text("gradient_reduction") == "sum") {
     update.gradient_factor = original.gradient_factor;
     update.schedule_divisor = original.schedule_divisor;
@@ -57,6 +59,7 @@ void configure_update(Flags& flags, Config& config) {
     config.step.optimizer.weight_decay *= update.decay_factor;
     config.rate.resnet_base /= original.resnet_rate_divisor;
   }
+  config.step.repeats_images = !config.data;
   configure_scales(config);
   const bool follows_batch = config.model->schedule == DefaultSchedule::kResNet && !config.rate.initial;
   const int factor =

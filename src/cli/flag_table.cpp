@@ -28,6 +28,7 @@ const FlagGroup kGroups[] = {
   {"What to run", kWorks, {
     {"model", kString, "trivial", "'cnnbench models' lists them.", kJob},
     {"batch_size", integer(-1e9, 1e9), "0", "Images a step, on each device. 0 means the model's default.", kJob},
+    {"gradient_accumulation_steps", integer(1, 4096), "1", "Each step adds up the gradients of so many batches, and gives the update of so many times as many replicas.", kJob},
     {"num_batches", integer(0), kUnset, "Timed steps. 100 if neither this nor --num_epochs is set.", kJob},
     {"num_epochs", kAmount, kUnset, "Timed steps, as passes over the data.", kJob},
     {"duration", kString, kUnset, "A soak, as in 90s or 2h: take timed steps for at most this long, read the sensors, and look for silent corruption.", kJob},
@@ -134,6 +135,7 @@ const FlagGroup kGroups[] = {
     {"eval_batch_size", integer(0, 1e9), "0", "0 means --batch_size.", kJob},
     {"num_eval_batches", integer(0), kUnset, "Score at most this many batches. With --eval, --num_batches does the same.", kJob},
     {"num_eval_epochs", kAmount, kUnset, "Score at most this share of the examples.", kJob},
+    {"top_classes", integer(1, 1 << 24), "5", "With 'classify', or --eval and --out: list so many classes for each picture.", kJob},
     {"logits_file", kOutput, kUnset, "With --eval, write each example's logits and label here, as safetensors."},
     {"eval_interval_secs", integer(0, 1e9), "0", "With --eval, wait this long and evaluate again, without end.", kJob},
     {"eval_dir", kOutputFolder, kUnset, "For the TensorBoard events of --eval. tf_cnn_benchmarks/eval in the temporary folder if unset."},
@@ -157,7 +159,7 @@ const FlagGroup kGroups[] = {
     {"benchmark_test_id", kString, kUnset, "A label for benchmark_run.log."},
   }},
   {"For other commands", kOtherCommands, {
-    {"out", kOutput, kUnset, "The folder of a suite, 'accept' or 'check'; the page of 'report', 'compare', 'predict' or 'data verify'; the model of 'export'; or for 'info', cuDNN's profile of the GPU."},
+    {"out", kOutput, kUnset, "The folder of a suite, 'accept' or 'check'; the page of 'report', 'compare', 'predict' or 'data verify'; the model of 'export'; the .csv or .jsonl file of 'classify' or --eval; or for 'info', cuDNN's profile of the GPU."},
     {"preset", one_of("quick|modern|tensorflow|paddle"), kUnset, "A ready-made suite. Other flags win."},
     {"repeats", integer(1, 1000), kUnset, "A suite's runs of each combination. 5 if unset."},
     {"np", integer(1, 1e6), kUnset, "A suite starts each run as so many ranks."},

@@ -54,6 +54,8 @@ Commands:
   cnnbench info      This machine's devices, with their versions and measured ceilings.
   cnnbench check [--device=cpu|gpu|xpu] [--model=NAME] [--duration=2h]
                      Test every kernel and a step of every model on them. Status 3 on a fault.
+  cnnbench classify PATH... --train_dir=FOLDER [--out=FILE.csv]
+                     Name the class of each picture in these files and folders. Or give --init_weights.
   cnnbench export --train_dir=FOLDER --out=FILE.onnx
                      Write the newest checkpoint as an ONNX model.
   cnnbench flags     Print the reference of all flags, as Markdown.

@@ -8,13 +8,6 @@
 namespace cnnbench {
 namespace {
 
-// Returns the name of each output, or nothing if they are not known. A bare file with 1,000 outputs is ImageNet's.
-std::vector<std::string> pretrained_outputs(const Config& config) {
-  const std::optional<int64_t> classes = classes_of_torch_weights(config);
-  if (classes == std::ssize(config.init_class_names)) return config.init_class_names;
-  return classes == kImageNetClasses ? imagenet_synsets() : std::vector<std::string>();
-}
-
 std::string imagenet_advice(const std::string& folder) {
   if (imagenet_output(folder, 1)) {
     return "These folders seem to count from 1. If they follow the order of the synset ids, add --label_offset=-1. "
@@ -70,9 +63,15 @@ std::vector<std::string> place_folders(const Flags& flags, const DataSet& data, 
 
 }  // namespace
 
+std::vector<std::string> pretrained_class_names(const Config& config) {
+  const std::optional<int64_t> classes = classes_of_torch_weights(config);
+  if (classes == std::ssize(config.init_class_names)) return config.init_class_names;
+  return classes == kImageNetClasses ? imagenet_synsets() : std::vector<std::string>();
+}
+
 bool take_pretrained_classes(const Flags& flags, const Config& config, DataSet& data) {
   if (config.mode == Mode::kTrain || !data.has_own_classes() || data.format == DataFormat::kFlowers) return false;
-  const std::vector<std::string> outputs = pretrained_outputs(config);
+  const std::vector<std::string> outputs = pretrained_class_names(config);
   const std::optional<int64_t> classes = flags.find<int64_t>("num_classes");
   if (outputs.empty() || (classes && classes != std::ssize(outputs))) return false;
   try {

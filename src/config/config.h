@@ -36,6 +36,8 @@ struct EvaluationOptions {
   // This applies to Mode::kEvaluate.
   int64_t repeat_seconds = 0;
   std::filesystem::path logits_file;
+  std::filesystem::path predictions_file;
+  int64_t top_classes = 1;
 
   bool during_training() const { return period || !points.empty(); }
 };
@@ -84,6 +86,7 @@ struct Config {
 
   std::string data_name;
   std::optional<DataSet> data;           // If unset, the data is synthetic.
+  bool classifies = false;               // If true, there is no data set, but real pictures with no labels.
   std::vector<std::string> class_names;  // One name for each output, if the data names its classes.
   Preprocessing preprocessing;
   std::string preprocessor_name;
@@ -128,7 +131,10 @@ struct Config {
 
   PlanOptions plan_options() const;
 
-  int64_t global_batch() const { return network.batch * job.replicas(); }
+  // The examples of one step, on one replica and on all.
+  int64_t replica_batch() const { return network.batch * step.parts; }
+  int64_t global_batch() const { return replica_batch() * job.replicas(); }
+  bool reads_pictures() const { return data || classifies; }
   Phase main_phase() const { return mode == Mode::kTrain ? Phase::kTraining : Phase::kInference; }
   bool evaluates() const { return mode == Mode::kEvaluate || evaluation.during_training(); }
   int64_t inference_batch() const { return evaluation.batch.value_or(network.batch); }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/random.h"
@@ -15,12 +16,15 @@ namespace cnnbench {
 
 // A batch is valid until the next one is requested.
 struct Batch {
-  std::span<const float> images;  // N, H, W, 3. Empty if the images are the same as in the previous batch.
+  std::span<const float> images;  // N, H, W, 3. Empty if the images are the same as in the previous step.
   std::span<const int32_t> labels;
   const Staging* staged = nullptr;  // If not null, it holds the pictures instead, as bytes that were already sent.
   double storage_wait_seconds = 0;  // The part of the wait for this batch that was not spent on decoding.
   Interval reading;
   Interval decoding;
+  // For real data, the number of each example in its source, and why its picture could not be decoded if it could not.
+  std::span<const int64_t> indexes;
+  std::span<const std::string> faults;
 };
 
 // A stream of batches.
@@ -44,6 +48,7 @@ struct SyntheticOptions {
   int64_t classes;
   int64_t first_position = 0;  // The number of examples that were consumed before.
   BatchShare share;
+  int64_t parts = 1;  // Each part of a step has its own noise, as each replica has.
 };
 
 // As in tf_cnn_benchmarks, this repeats one batch of noise, which is not normalised. The labels change every step, so

@@ -25,7 +25,13 @@ void trim(std::string& picture) {
 }  // namespace
 
 Loader::Loader(const Source& source, const LoaderOptions& options, Random random)
-    : source_(&source), options_(options), random_(random), slots_(slots_for(options)), labels_(options.batch) {
+    : source_(&source),
+      options_(options),
+      random_(random),
+      slots_(slots_for(options)),
+      labels_(options.batch),
+      indexes_(options.batch),
+      faults_(options.batch) {
   const int64_t size = options.preprocessing.values_per_image();
   if (options.make_staging) options_.preprocessing.normalization = kUnchanged;
   for (Slot& slot : slots_) {
@@ -217,6 +223,8 @@ void Loader::take_notes(const Slot& slot) {
     const Item& item = slot.items[i];
     if (item.error) std::rethrow_exception(item.error);
     labels_[i] = item.example.label;
+    indexes_[i] = item.index;
+    faults_[i] = labels_[i] == kNoLabel && !item.rejects.empty() ? item.rejects.back().second : "";
     if (traits_ && labels_[i] != kNoLabel && traits_->pictures < source_->size()) traits_->add(item.traits);
     for (const auto& [index, why] : item.rejects) {
       if (skipped_.insert(index).second)
@@ -260,7 +268,9 @@ Batch Loader::next() {
           slot.staging.get(),
           is_for_storage ? waited : 0,
           slot.reading,
-          decoding};
+          decoding,
+          indexes_,
+          faults_};
 }
 
 }  // namespace cnnbench

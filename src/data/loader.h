@@ -112,6 +112,8 @@ class Loader : public Input {
 
   // Only the caller of next() uses these.
   std::vector<int32_t> labels_;
+  std::vector<int64_t> indexes_;
+  std::vector<std::string> faults_;
   std::set<int64_t> skipped_;
   std::optional<TraitCounts> traits_ = TraitCounts();  // Empty once the user has been told.
   int64_t batches_given_ = 0;

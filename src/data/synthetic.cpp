@@ -12,9 +12,11 @@ class SyntheticInput : public Input {
       : options_(options), random_(random), position_(options.first_position), labels_(options.batch) {}
 
   Batch next() override {
-    const bool is_first = position_ == options_.first_position;
+    const int64_t before = batches_++;
+    const bool is_first = before < options_.parts;
     images_ = std::vector<float>(is_first ? options_.batch * options_.image_size * options_.image_size * 3 : 0);
-    if (is_first) fill_truncated_normal(images_, random_ / "images", 127, 60, options_.share.index * images_.size());
+    const int64_t place = before * options_.share.count + options_.share.index;
+    if (is_first) fill_truncated_normal(images_, random_ / "images", 127, 60, place * images_.size());
     // tf_cnn_benchmarks never draws the last class.
     const int64_t classes = std::max<int64_t>(options_.classes - 1, 1);
     const Random labels = random_ / "labels";
@@ -28,6 +30,7 @@ class SyntheticInput : public Input {
   SyntheticOptions options_;
   Random random_;
   int64_t position_;
+  int64_t batches_ = 0;
   std::vector<float> images_;
   std::vector<int32_t> labels_;
 };

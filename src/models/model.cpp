@@ -101,6 +101,7 @@ Network build_network(const Model& model, const NetworkOptions& options) {
   Value images = graph.load(
       in_phase(options.phase, kImages),
       {options.from_bytes ? DType::kU8 : DType::kF32, {options.batch, options.image_size, options.image_size, 3}});
+  draft.network.images = images;
   if (const auto& scale = options.from_bytes) {
     images = (net / "input").apply(ScalePixels{scale->mean, scale->deviation, options.dtype}, {images});
   } else if (options.dtype != DType::kF32) {

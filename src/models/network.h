@@ -51,6 +51,7 @@ struct NetworkOptions {
 struct Network {
   Graph graph;
   std::vector<Parameter> parameters;  // In the order of their use.
+  Value images;
   Value logits;
 };
 

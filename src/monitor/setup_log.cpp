@@ -21,6 +21,12 @@ void log_data(const Config& config, const Source* training, const Source* valida
   for (const std::string& remark : *config.data->remarks) log_field("", remark);
 }
 
+void log_parts(const Config& config) {
+  if (config.step.parts == 1) return;
+  log_field("Parts",
+            fmt::format("each step adds up {} batches of {} on each device", config.step.parts, config.network.batch));
+}
+
 void log_precision_and_kernels(const Config& config, const Backend& backend) {
   std::map<std::string, std::string> facts = backend.facts();
   const Platform& platform = *config.platform;

@@ -72,10 +72,19 @@ Report make_report(std::vector<Setup> setups) {
   const Document summary{"cnnbench report",
                          {verdict_section(setups, pairs), throughput_section(setups), speed_up_section(pairs),
                           scaling_section(setups, axes), real_data_section(setups, axes)}};
+  const bool leads_with_accuracy =
+      setups.size() == 1 && setups[0].runs.size() == 1 && has_class_counts(setups[0].runs[0]);
+  Section learning = learning_section(setups, pairs);
   Document page = summary;
   page.sections.insert(page.sections.end(),
                        {soak_section(soaks_in(setups)), op_time_section(setups, pairs), roofline_section(setups),
-                        learning_section(setups, pairs), system_section(setups)});
+                        leads_with_accuracy ? Section() : learning, system_section(setups)});
+  if (leads_with_accuracy) {
+    const RunRecord& run = setups[0].runs[0];
+    learning.blocks.insert(learning.blocks.begin(), accuracy_headline(run));
+    page.sections.insert(page.sections.begin(),
+                         {learning, class_accuracy_section(run), confusion_section(run), mistakes_section(run)});
+  }
   return {std::move(page), summary, cell_table(setups, axes)};
 }
 

@@ -32,6 +32,13 @@ struct NamedSoak {
 };
 Section soak_section(std::span<const NamedSoak> soaks);
 
+// accuracy_sections.cpp. These show the last evaluation of a run, which must have counts by class.
+bool has_class_counts(const RunRecord& run);
+Paragraph accuracy_headline(const RunRecord& run);
+Section class_accuracy_section(const RunRecord& run);
+Section confusion_section(const RunRecord& run);
+Section mistakes_section(const RunRecord& run);
+
 // run_sections.cpp
 Section learning_section(Setups setups, Pairs pairs);
 Section differences_section(Pairs pairs);

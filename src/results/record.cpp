@@ -21,6 +21,10 @@ void list_fields(auto&& io, MaybeConst<StepRecord> auto& step) {
   io("learning_rate", step.learning_rate);
 }
 
+void list_fields(auto&& io, MaybeConst<Confusion> auto& confusion) { list_by_name(io, confusion); }
+
+void list_fields(auto&& io, MaybeConst<Mistake> auto& mistake) { list_by_name(io, mistake); }
+
 void list_fields(auto&& io, MaybeConst<EvaluationRecord> auto& evaluation) { list_by_name(io, evaluation); }
 
 void list_fields(auto&& io, MaybeConst<OpRecord> auto& op) { list_by_name(io, op); }
@@ -69,6 +73,8 @@ void list_fields(auto&& io, MaybeConst<RunRecord> auto& record) {
     io.derived("steps", Json::array());  // write_record() streams the steps into this list.
   }
   io("evaluations", record.evaluations);
+  io("class_names", record.class_names);
+  io("mistakes", record.mistakes);
   io("seconds_to_accuracy", record.seconds_to_accuracy);
   io.group("memory", [&](auto&& memory) {
     memory("planned_bytes", record.planned_bytes);
@@ -133,6 +139,11 @@ std::string setting_text(const Setting& setting) {
       [](const std::vector<std::string>& list) { return fmt::to_string(fmt::join(list, ",")); },
       [](const auto& value) { return fmt::to_string(value); }};
   return std::visit(text_of, setting);
+}
+
+std::string class_title(const std::vector<std::string>& class_names, int64_t label) {
+  const bool has_name = label >= 0 && label < std::ssize(class_names) && !class_names[label].empty();
+  return has_name ? class_names[label] : std::to_string(label);
 }
 
 void write_record(const std::filesystem::path& path, const RunRecord& record) {

@@ -39,11 +39,30 @@ struct StepRecord {
   }
 };
 
+// So many examples of the class `label` were taken for the class `predicted`.
+struct Confusion {
+  int64_t label = 0;
+  int64_t predicted = 0;
+  int64_t examples = 0;
+};
+
+struct Mistake {
+  std::string path;
+  int64_t label = 0;
+  int64_t predicted = 0;
+  double probability = 0;  // Of the predicted class.
+  std::string thumbnail;   // A JPEG in Base64.
+};
+
 struct EvaluationRecord {
   int64_t step = 0;  // The step that the weights are from.
   double top_1 = 0;
   double top_5 = 0;
   int64_t examples = 0;
+  // These are empty for synthetic data. The first two have a number for each class.
+  std::vector<int64_t> class_examples;
+  std::vector<int64_t> class_correct;
+  std::vector<Confusion> confusions;  // The most frequent ones, and those first.
 };
 
 // Describes one kernel launch in the step whose launches were timed separately.
@@ -96,6 +115,8 @@ struct RunRecord {
   bool non_finite_loss = false;
   std::vector<StepRecord> steps;  // The timed steps, or the sample of them that a StepHistory kept.
   std::vector<EvaluationRecord> evaluations;
+  std::vector<std::string> class_names;  // It is set only if the run evaluates.
+  std::vector<Mistake> mistakes;         // The most confident ones of the last evaluation.
   std::optional<double> seconds_to_accuracy;
   int64_t planned_bytes = 0;
   int64_t peak_bytes = 0;
@@ -109,6 +130,9 @@ struct RunRecord {
   std::vector<BucketRecord> buckets;
   std::optional<SoakRecord> soak;  // If it is set, the file holds only a sample of the steps.
 };
+
+// Returns a class's name, or its number if it has none.
+std::string class_title(const std::vector<std::string>& class_names, int64_t label);
 
 // Writes the steps one by one, so that it needs little memory.
 void write_record(const std::filesystem::path& path, const RunRecord& record);

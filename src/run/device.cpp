@@ -30,7 +30,7 @@ ThreadOptions share_out_cores(const Config& config, const ReplicaPlacement& plac
   constexpr int kPlenty = 16;
   if (config.step.exchanges && cores >= kPlenty) --cores;
   ThreadOptions threads = config.threads;
-  if (threads.compute == 0) threads.compute = std::max(cores - (config.data ? threads.decoding : 0), 1);
+  if (threads.compute == 0) threads.compute = std::max(cores - (config.reads_pictures() ? threads.decoding : 0), 1);
   // A GPU's step needs one thread, so the other cores decode pictures.
   if (threads.decoding == 0)
     threads.decoding = config.platform->is_host ? std::max(cores - threads.compute, 0) : std::max(cores - 1, 1);

@@ -6,6 +6,8 @@
 
 #include "base/progress.h"
 #include "formats/safetensors.h"
+#include "run/class_tally.h"
+#include "run/prediction_writer.h"
 
 namespace cnnbench {
 namespace {
@@ -13,14 +15,13 @@ namespace {
 // What --logits_file holds: a row for each example that was scored, in the order of the data.
 class Logits {
  public:
-  void add(Team& team, const Store& store, std::span<const int32_t> labels) {
-    const std::vector<float> batch = store.read_floats(in_phase(Phase::kInference, kLogits));
+  void add(Team& team, std::span<const float> batch, std::span<const int32_t> labels) {
     classes_ = batch.size() / labels.size();
     std::string kept_labels, kept_values;
     for (size_t n = 0; n < labels.size(); ++n) {
       if (labels[n] == kNoLabel) continue;
       kept_labels += bytes_of(labels.subspan(n, 1));
-      kept_values += bytes_of(std::span(batch).subspan(n * classes_, classes_));
+      kept_values += bytes_of(batch.subspan(n * classes_, classes_));
     }
     for (const std::string& bytes : team.gather(kept_labels)) labels_ += team.is_first() ? bytes : "";
     for (const std::string& bytes : team.gather(kept_values)) values_ += team.is_first() ? bytes : "";
@@ -54,6 +55,7 @@ int64_t evaluation_batches(const Config& config, const Source* source) {
 Evaluator::Evaluator(const Config& config, const Device& device, const Source* source, Team& team, Trainer& trainer,
                      Monitor& monitor)
     : config_(&config),
+      source_(source),
       team_(&team),
       trainer_(&trainer),
       monitor_(&monitor),
@@ -75,6 +77,11 @@ bool Evaluator::is_due(int64_t timed, int64_t epoch_size) const {
   return std::ranges::any_of(options.points, [&](double point) { return before < point && point <= after; });
 }
 
+void Evaluator::Result::add_to(RunRecord& run) const {
+  run.evaluations.push_back(record);
+  run.mistakes = mistakes;
+}
+
 Evaluator::Result Evaluator::evaluate(int64_t step) {
   Result result{.record = {.step = step}};
   EvaluationRecord& record = result.record;
@@ -84,7 +91,13 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
   if (config_->mode == Mode::kTrain && config_->update.is_shared) share_statistics(*team_, *trainer_);
   if (config_->mode == Mode::kTrain && !config_->update.is_shared) borrowed.emplace(*team_, *trainer_);
   const bool keeps_logits = team_->gather_values<int>(!config_->evaluation.logits_file.empty())[0] != 0;
+  // Only a record shows these counts, so a run without one does not spend time on them.
+  std::optional<ClassTally> tally;
+  const std::vector<int> has_record = team_->gather_values<int>(!config_->result_file.empty());
+  if (source_ != nullptr && std::ranges::count(has_record, 1) > 0) tally.emplace(config_->network.classes);
   Logits logits;
+  std::optional<PredictionWriter> predictions;
+  if (!config_->evaluation.predictions_file.empty()) predictions.emplace(*config_, *source_, *team_);
   Progress progress("Evaluating", batches_);
   const Stopwatch whole;
   Stopwatch since_line;
@@ -97,7 +110,12 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
     record.top_1 += std::round(scores.accuracy.top_1 * scores.examples);
     record.top_5 += std::round(scores.accuracy.top_5 * scores.examples);
     record.examples += scores.examples;
-    if (keeps_logits) logits.add(*team_, trainer_->store(), joint.batch.labels);
+    std::vector<float> outputs;
+    if (keeps_logits || predictions || tally)
+      outputs = trainer_->store().read_floats(in_phase(Phase::kInference, kLogits));
+    if (keeps_logits) logits.add(*team_, outputs, joint.batch.labels);
+    if (predictions) predictions->add(joint.batch, outputs);
+    if (tally) tally->add(joint.batch, outputs);
     if (number % config_->display_every == 0) {
       const int64_t images = config_->display_every * config_->inference_batch() * team_->size();
       log_line(fmt::format("{}\t{:.1f} examples/sec", number, images / std::exchange(since_line, {}).seconds()));
@@ -108,12 +126,18 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
 
   result.images_per_sec = record.examples / whole.seconds();
   if (borrowed) borrowed->give_back();
+  if (tally) {
+    tally->merge(*team_);
+    tally->fill(record);
+    if (team_->is_first()) result.mistakes = tally->mistakes(*source_, config_->preprocessing.appearance);
+  }
   record.top_1 /= record.examples;
   record.top_5 /= record.examples;
   log_line(fmt::format("Accuracy @ 1 = {:.4f} Accuracy @ 5 = {:.4f} [{} examples]", record.top_1, record.top_5,
                        record.examples));
   monitor_->after_evaluation(record, result.images_per_sec);
   if (keeps_logits && team_->is_first()) logits.save(config_->evaluation.logits_file);
+  if (predictions) predictions->finish();
   return result;
 }
 

@@ -14,9 +14,12 @@ class Evaluator {
  public:
   struct Result {
     EvaluationRecord record;
+    std::vector<Mistake> mistakes;  // Only the first replica gets them.
     double images_per_sec;
     double first_batch_seconds;
     StepRecord total;  // The times of all batches. Its `step` is their number.
+
+    void add_to(RunRecord& run) const;
   };
 
   // `source` is null for synthetic data.
@@ -32,6 +35,7 @@ class Evaluator {
 
  private:
   const Config* config_;
+  const Source* source_;
   Team* team_;
   Trainer* trainer_;
   Monitor* monitor_;

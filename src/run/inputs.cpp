@@ -29,9 +29,9 @@ LoaderOptions loader_options(const Config& config, const Device& device, int64_t
 std::unique_ptr<Input> open_input(const Config& config, const Source* source, const LoaderOptions& options,
                                   Random random) {
   if (source != nullptr) return std::make_unique<Loader>(*source, options, random);
-  return make_synthetic_input(
-      {options.batch, config.network.image_size, config.network.classes, options.first_position, options.share},
-      random);
+  return make_synthetic_input({options.batch, config.network.image_size, config.network.classes, options.first_position,
+                               options.share, options.batches_in_pass > 0 ? 1 : config.step.parts},
+                              random);
 }
 
 }  // namespace cnnbench

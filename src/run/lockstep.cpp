@@ -88,13 +88,13 @@ void share_scalar(Team& team, Store& store, const char* name) {
 void stop_if_any_is_interrupted(Team& team) { agree_to_go_on(team, pending_signal(), ""); }
 
 JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input, absl::FunctionRef<StepResult()> run,
-                        bool heeds_signals) {
+                        bool heeds_signals, int64_t part) {
   JointStep step{};
   const Stopwatch stopwatch;
   std::string error;
   try {
     step.batch = input.next();
-    trainer.feed(phase, step.batch);
+    trainer.feed(phase, step.batch, part);
     step.times.storage_wait_seconds = step.batch.storage_wait_seconds;
   } catch (const std::exception&) {
     error = describe_current_exception();
@@ -109,6 +109,24 @@ JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input,
   step.result = combined(team.gather_values(own));
   step.times.seconds = stopwatch.seconds();
   if (team.size() > 1) step.times.communication_seconds = step.times.seconds - busy;
+  return step;
+}
+
+JointStep step_in_parts(Team& team, Trainer& trainer, Input& input, int64_t parts,
+                        absl::FunctionRef<StepResult(int64_t part)> run, bool heeds_signals) {
+  JointStep step{};
+  StepRecord times{};
+  std::vector<StepResult> results(parts);
+  for (int64_t part = 0; part < parts; ++part) {
+    step = step_together(
+        team, trainer, Phase::kTraining, input, [&] { return run(part); }, heeds_signals && part == 0, part);
+    times.add_times(step.times);
+    results[part] = step.result;
+  }
+  const double l2_loss = step.result.l2_loss;  // The update computes it.
+  step.result = combined(results);
+  step.result.l2_loss = l2_loss;
+  step.times = times;
   return step;
 }
 

@@ -20,7 +20,10 @@ struct JointStep {
 // Feeds the next batch and calls `run`. If any replica's input fails, none runs, and the first throws its UserError.
 // With `heeds_signals`, a signal stops them in the same way.
 JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input, absl::FunctionRef<StepResult()> run,
-                        bool heeds_signals = true);
+                        bool heeds_signals = true, int64_t part = 0);
+// Does that for each part of a training step, and joins the results. A signal stops the replicas only before the first.
+JointStep step_in_parts(Team& team, Trainer& trainer, Input& input, int64_t parts,
+                        absl::FunctionRef<StepResult(int64_t part)> run, bool heeds_signals);
 
 // These copy the first replica's values to the others.
 void share_statistics(Team& team, Trainer& trainer);

@@ -16,13 +16,15 @@ namespace cnnbench {
 Loop::Step Loop::take_step() {
   const bool trains = config.mode == Mode::kTrain;
   const double rate = trains ? schedule.rate_at(position.step) : 0;
-  const auto compute = [&] {
-    return trains ? trainer.train(rate, position.examples + replica.all.rank() * config.network.batch)
-                  : trainer.infer();
+  const auto train_part = [&](int64_t part) {
+    const int64_t batches_before = part * config.job.replicas() + replica.all.rank();
+    return trainer.train_part(rate, position.examples + batches_before * config.network.batch, part);
   };
-  const bool is_profiled = trainer.profiles_next_step();
+  const bool is_profiled = trainer.profiles_next_step(), heeds_signals = asynchrony == nullptr;
   const JointStep joint =
-      step_together(replica.in_step, trainer, config.main_phase(), input, compute, asynchrony == nullptr);
+      trains ? step_in_parts(replica.in_step, trainer, input, config.step.parts, train_part, heeds_signals)
+             : step_together(
+                   replica.in_step, trainer, Phase::kInference, input, [&] { return trainer.infer(); }, heeds_signals);
   StepRecord step = joint.times;
   const Executor& executor = trainer.executor(config.main_phase());
   step.communication_seconds +=
@@ -105,7 +107,7 @@ bool Loop::is_evaluation_due(int64_t step) const {
 
 bool Loop::evaluate(std::string_view announcement) {
   log_line(fmt::format("{} at global_step {}", announcement, position.step));
-  record.evaluations.push_back(evaluator->evaluate(position.step).record);
+  evaluator->evaluate(position.step).add_to(record);
   const std::optional<double>& goal = config.evaluation.stop_at_top_1;
   if (!goal || record.evaluations.back().top_1 < *goal) return false;
   record.seconds_to_accuracy = since_start.seconds();
@@ -126,7 +128,7 @@ bool Loop::watch(Soak& soak, const StepRecord& step) {
     bool check;
     bool end;
   };
-  soak.count(config.network.batch, step.seconds);
+  soak.count(config.replica_batch(), step.seconds);
   const Due due = replica.all.gather_values(Due{soak.is_check_due(), soak.seconds() >= config.duration})[0];
   if (due.check && !due.end) soak.check();
   return due.end;
@@ -150,7 +152,7 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   log_line(step_titles(config.loss_name(), config.print_accuracy));
   // As in the original, a step line counts one process's images, unless a controller shows it.
   Throughput throughput(
-      config.logs_global_rate ? config.global_batch() : config.network.batch * config.job.replicas_in_process,
+      config.logs_global_rate ? config.global_batch() : config.replica_batch() * config.job.replicas_in_process,
       config.newest_step_weight);
   std::optional<Soak> soak;
   if (config.duration) soak.emplace(trainer, config.main_phase(), device.open_sensors()).check();

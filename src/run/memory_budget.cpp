@@ -16,7 +16,7 @@ Plan plan_for_batch(Config config, const Device& device, int64_t batch) {
   Plan plan = make_plan(config.plan_options(), *device.backend, {});
   const bool is_host = device.platform->is_host;
   for (const auto& [phase, phase_batch] : plan.options.batches) {
-    if (config.data) {
+    if (config.reads_pictures()) {
       plan.input_bytes += Loader::planned_bytes(loader_options(config, device, phase_batch));
     } else if (is_host) {
       plan.input_bytes += plan.store.at(in_phase(phase, kImages)).type.bytes();
@@ -67,6 +67,19 @@ class MemoryModel {
   int64_t fixed_;
 };
 
+// Offers the fewest parts that fit, and that make the same batch.
+std::string advice_on_parts(Config config, const Device& device, int64_t largest) {
+  constexpr int64_t kMostParts = 4096;
+  const int64_t whole = config.replica_batch();
+  for (int64_t& parts = config.step.parts; config.mode == Mode::kTrain && ++parts <= kMostParts;) {
+    if (whole % parts != 0 || whole / parts > largest) continue;
+    if (plan_for_batch(config, device, whole / parts).total_bytes() > device.available_bytes) continue;
+    return fmt::format(" To keep {} images a step, give --batch_size={} --gradient_accumulation_steps={}.", whole,
+                       whole / parts, parts);
+  }
+  return "";
+}
+
 }  // namespace
 
 Plan plan_within_memory(const Config& config, const Device& device) {
@@ -95,8 +108,9 @@ Plan plan_within_memory(const Config& config, const Device& device) {
   const int64_t largest = memory.largest_batch_within(available, batch);
   throw OutOfMemory(fmt::format("{} at batch size {} needs {}, but only {} is available", config.model->name, batch,
                                 format_bytes(needed.value_or(memory.estimate(batch))), format_bytes(available)),
-                    largest > 0 ? fmt::format("The largest that fits is --{}batch_size={}.",
-                                              config.mode == Mode::kEvaluate ? "eval_" : "", largest)
+                    largest > 0 ? fmt::format("The largest that fits is --{}batch_size={}.{}",
+                                              config.mode == Mode::kEvaluate && !config.classifies ? "eval_" : "",
+                                              largest, advice_on_parts(config, device, largest))
                                 : "No batch size fits.");
 }
 

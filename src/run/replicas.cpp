@@ -19,6 +19,7 @@ SharedSettings resolved_settings(const Config& config, const Schedule& schedule)
       {"the hash of the class names", fmt::format("{:x}", stable_hash(fmt::to_string(config.class_names)))},
       {"the learning rate", rate.initial ? fmt::to_string(*rate.initial) : "the model's"},
       {"the rate's warm-up in epochs", fmt::to_string(rate.warmup_epochs)},
+      {"the suffix of --out", config.evaluation.predictions_file.extension()},
       {"the preprocessing", config.preprocessor_name},
       {"the mean and deviation",
        fmt::format("{} and {}", preprocessing.normalization.mean, preprocessing.normalization.deviation)},

@@ -82,8 +82,10 @@ class Run {
 
 Run::Run(const Config& config, const Replica& replica, Sources& sources)
     : config_(config), replica_(replica), sources_(sources) {
+  const EvaluationOptions& evaluation = config_.evaluation;
   for (const std::filesystem::path& file :
-       {result_file_, team_.is_first() ? config_.evaluation.logits_file : "", is_quiet() ? "" : config_.trace_file}) {
+       {result_file_, team_.is_first() ? evaluation.logits_file : "",
+        team_.is_first() ? evaluation.predictions_file : "", is_quiet() ? "" : config_.trace_file}) {
     if (!file.empty() && !config_.dry_run) AtomicFile::require_writable(file);
   }
   open_data();
@@ -146,6 +148,7 @@ void Run::start_record() {
   record_.command = repeating_command(config_);
   for (const auto& [name, value] : tuning_variables()) record_.environment[name] = value;
   record_.global_batch = config_.global_batch();
+  if (config_.evaluates()) record_.class_names = config_.class_names;
   record_.planned_bytes = plan_.total_bytes() * (backend_->is_host() ? config_.job.replicas_in_process : 1);
   for (const auto& [name, fact] : backend_->facts()) record_.system[name] = fact;
   record_.set_threads(device_.threads.compute);
@@ -173,6 +176,7 @@ void Run::start() {
 
   log_header(header);
   log_data(config_, sources_.training.get(), sources_.validation.get());
+  log_parts(config_);
   log_precision_and_kernels(config_, *backend_);
   if (config_.duration) log_field("Duration", format_duration(*config_.duration));
   log_placement(record_.ranks);
@@ -278,7 +282,7 @@ void Run::evaluate(Trainer& trainer, Monitor& monitor) {
       const double started = since_start_.seconds();
       const Evaluator::Result result = evaluator.evaluate(position->step);
       if (record_.evaluations.empty()) record_.first_step_seconds = started + result.first_batch_seconds;
-      record_.evaluations.push_back(result.record);
+      result.add_to(record_);
       record_.images_per_sec = result.images_per_sec;
       record_.skipped_examples = count_skipped(team_, evaluator.input());
       finish(trainer, result.total);
@@ -309,8 +313,10 @@ Ceilings Run::measure_ceilings(Trainer& trainer) try {
 }
 
 void Run::judge(const Trainer& trainer, const StepRecord& total, const Ceilings& ceilings) {
+  StepRecord batches = total;
+  batches.step *= config_.step.parts;
   record_.efficiency =
-      judge_efficiency(trainer.program(config_.main_phase()), trainer.launch_seconds(), total, ceilings);
+      judge_efficiency(trainer.program(config_.main_phase()), trainer.launch_seconds(), batches, ceilings);
   record_.efficiency.advice = advise(config_, record_, total, backend_->has_arithmetic_for(DType::kBF16));
 }
 
@@ -322,6 +328,9 @@ void Run::finish(Trainer& trainer, const StepRecord& total) {
     const Program& program = trainer.program(config_.main_phase());
     record_.ops = op_records(program, trainer.launch_seconds());
     if (config_.mode == Mode::kTrain) record_.buckets = bucket_records(program, plan_.store, trainer.launch_seconds());
+    for (BucketRecord& bucket : record_.buckets) {
+      if (config_.step.parts > 1) bucket.ready_at = 1;  // Only the sum of all parts is sent.
+    }
     judge(trainer, total, {});
     const Ceilings ceilings = measure_ceilings(trainer);
     judge(trainer, total, ceilings);

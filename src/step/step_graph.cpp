@@ -97,6 +97,25 @@ void lay_out_arenas(Step& step) {
   }
 }
 
+// Each part of a step runs the first stage, and only the last part runs the others. See Trainer::train_part.
+void accumulate_gradients(Step& step) {
+  if (step.options.parts == 1) return;
+  Graph& graph = step.graph;
+  StoreMap& store = step.store;
+  const TensorType type = store.at(kGradients).type;
+  const Value sum = graph.apply("gradients", Add{}, {graph.load(kGradientSum, type), graph.load(kGradients, type)});
+  graph.store(sum, kGradientSum);
+  graph.begin_stage(Stage::kExchange);
+  graph.store(graph.apply("gradients", Cast{DType::kF32}, {sum}), kGradients);
+
+  for (const Parameter& parameter : step.network.parameters) {
+    if (parameter.role == Parameter::Role::kStatistic)
+      store.add(of_part(parameter.name, 0), graph.type(parameter.value));
+  }
+  for (int64_t part = 0; part < step.options.parts && step.options.repeats_images; ++part)
+    store.add(of_part(kImages, part), graph.type(step.network.images));
+}
+
 void exchange_gradients(Step& step) {
   step.graph.begin_stage(Stage::kExchange);
   step.update_scale = scale_times(step.graph, kGradientDivisor, step.options.gradient_divisor);
@@ -135,9 +154,16 @@ void make_chosen_rewrites(Step& step) { step.rewrites = apply_rewrites(step.grap
 // that the backward pass makes. Rewrites come before the exchange, as some make more ops read a replica's own
 // gradients.
 using Passes = std::vector<void (*)(Step&)>;
-const Passes kTrainingPasses{
-    add_loss,       fuse_ops,           add_backward_pass, fuse_ops, share_norm_statistics, make_chosen_rewrites,
-    lay_out_arenas, exchange_gradients, add_update};
+const Passes kTrainingPasses{add_loss,
+                             fuse_ops,
+                             add_backward_pass,
+                             fuse_ops,
+                             share_norm_statistics,
+                             make_chosen_rewrites,
+                             lay_out_arenas,
+                             accumulate_gradients,
+                             exchange_gradients,
+                             add_update};
 const Passes kInferencePasses{add_loss, fuse_ops, fold_norms};
 
 }  // namespace

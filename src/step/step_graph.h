@@ -14,6 +14,10 @@ struct StepOptions {
   float loss_scale = 1;                   // The initial loss scale.
   std::optional<int64_t> scale_interval;  // If set, the scale adapts, and a step that overflows makes no update.
 
+  // A step adds up the gradients of so many batches. They act as more replicas do, but one after the other.
+  int64_t parts = 1;
+  bool repeats_images = false;  // If true, each part is fed its images only once.
+
   bool exchanges = false;   // The gradients are added up over replicas.
   bool is_compact = false;  // If true, the gradients are sent in fp16.
   // These turn that sum into a mean. The first applies before the backward pass, and the second in the update.

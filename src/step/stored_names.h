@@ -25,6 +25,10 @@ inline constexpr const char* kGradients = "gradients";
 inline constexpr const char* kSlots = "slots";
 inline constexpr const char* kCompactGradients = "compact_gradients";  // It exists if gradients travel in fp16.
 
+// These exist if a step has several parts.
+inline constexpr const char* kGradientSum = "gradient_sum";
+inline std::string of_part(const std::string& name, int64_t part) { return name + "/part_" + std::to_string(part); }
+
 inline std::string gradient_name(const std::string& parameter) { return parameter + "/gradient"; }
 inline std::string slot_name(const std::string& parameter, std::string_view slot) {
   return parameter + "/" + std::string(slot);

@@ -11,6 +11,7 @@ namespace cnnbench {
 Trainer::Trainer(Backend& backend, const Plan& plan)
     : backend_(&backend),
       parameters_(plan.parameters),
+      parts_(plan.options.step.parts),
       store_(backend, plan.store),
       workspace_bytes_(plan.workspace_bytes()),
       workspace_(backend.allocate(workspace_bytes_)) {
@@ -53,13 +54,15 @@ std::span<float> Trainer::images_on_host(Phase phase) const {
   return {reinterpret_cast<float*>(store_.data() + offset), type.bytes() / sizeof(float)};
 }
 
-void Trainer::feed(Phase phase, const Batch& batch) {
+void Trainer::feed(Phase phase, const Batch& batch, int64_t part) {
   const std::string images = in_phase(phase, kImages);
   if (batch.staged != nullptr) {
     store_.write(images, *batch.staged);
   } else if (batch.images.data() != images_on_host(phase).data()) {
     store_.write(images, batch.images);
   }
+  if (const std::string kept = of_part(images, part); parts_ > 1 && store_.map().contains(kept))
+    batch.images.empty() ? store_.copy(images, kept) : store_.copy(kept, images);
   store_.write(in_phase(phase, kLabels), batch.labels);
 }
 
@@ -87,6 +90,21 @@ StepResult Trainer::train(double learning_rate, int64_t position, std::optional<
   store_.set(kPosition, position);
   StepResult result = run(Phase::kTraining, only);
   result.l2_loss = store_.get<float>(kL2Loss);
+  return result;
+}
+
+// The moving statistics follow only the first part, as those of several replicas follow only the first replica.
+StepResult Trainer::train_part(double learning_rate, int64_t position, int64_t part) {
+  if (parts_ == 1) return train(learning_rate, position);
+  const bool is_first = part == 0, is_last = part == parts_ - 1;
+  if (const std::vector<float> zeros(kAlignment / sizeof(float)); is_first)
+    store_.fill(kGradientSum, std::as_bytes(std::span(zeros)));
+  const StepResult result = train(learning_rate, position, is_last ? std::nullopt : std::optional(Stage::kGradients));
+  for (const Parameter& parameter : parameters_) {
+    if (parameter.role != Parameter::Role::kStatistic) continue;
+    if (is_first) store_.copy(of_part(parameter.name, 0), parameter.name);
+    if (is_last) store_.copy(parameter.name, of_part(parameter.name, 0));
+  }
   return result;
 }
 

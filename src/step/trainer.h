@@ -34,9 +34,11 @@ class Trainer {
   // Where the host can write a phase's pictures, so that feeding them copies nothing. Empty on a GPU.
   std::span<float> images_on_host(Phase phase) const;
   // Both work on the batch that was last fed to their phase. `position` is its place in the stream.
-  void feed(Phase phase, const Batch& batch);
+  void feed(Phase phase, const Batch& batch, int64_t part = 0);
   // Running each stage in turn gives the same bits as a whole step.
   StepResult train(double learning_rate, int64_t position, std::optional<Stage> only = {});
+  // Runs one part of a step that adds up several batches. The last part makes the update.
+  StepResult train_part(double learning_rate, int64_t position, int64_t part);
   StepResult infer() { return run(Phase::kInference); }
   // Call after changing parameters through the store.
   void parameters_changed() { prepared_.reset(); }
@@ -64,6 +66,7 @@ class Trainer {
 
   Backend* backend_;
   std::vector<Parameter> parameters_;
+  int64_t parts_;
   Store store_;
   int64_t workspace_bytes_;
   Buffer workspace_;

@@ -9,6 +9,7 @@
 #include "base/parallel.h"
 #include "base/progress.h"
 #include "data/preprocess.h"
+#include "data/thumbnail.h"
 
 namespace cnnbench {
 namespace {
@@ -105,11 +106,7 @@ class Verifier {
 
   // It shows the picture as a run sees it.
   std::string thumbnail_of(const SeenPicture& picture) const {
-    constexpr int64_t kSide = 96;
-    Example example;
-    std::vector<uint8_t> whole, small;
-    sources_.at(picture.split)->read(picture.index, example);
-    return encode_jpeg(shrink(decode_example(example, whole_picture, whole, options_.appearance), kSide, small), 75);
+    return make_thumbnail(*sources_.at(picture.split), picture.index, options_.appearance);
   }
 
   // They are spread evenly over each class.

@@ -54,8 +54,13 @@ def pages(tmp_path_factory):
     shutil.copytree(DATA.parents[1] / "folders/bad_images", folder / "pictures")
     shutil.copytree(folder / "pictures/val/n90000001", folder / "pictures/train" / ODD_NAME)
     cnnbench("data", "verify", "pictures", "--out=data.html")
+    for number in range(30):
+        shutil.copytree(folder / f"pictures/train/n9000000{1 + number % 4}", folder / f"many/{ODD_NAME} {number}")
+    learning = ["--data_dir=many", "--validation_split=0.3", "--eval_during_training_every_n_steps=2"]
+    cnnbench(*small[:-1], *learning, "--result_file=learning.json")
+    cnnbench("report", "learning.json", "--out=accuracy.html")
     return {"suite": folder / "sweep/report.html"} | {
-        name: folder / f"{name}.html" for name in ("comparison", "acceptance", "data")
+        name: folder / f"{name}.html" for name in ("comparison", "acceptance", "data", "accuracy")
     }
 
 
@@ -77,7 +82,7 @@ def texts(browser, selector):
 
 
 @pytest.mark.parametrize("width", [1300, 1040, 780, 360])
-@pytest.mark.parametrize("page", ["suite", "comparison", "acceptance", "data"])
+@pytest.mark.parametrize("page", ["suite", "comparison", "acceptance", "data", "accuracy"])
 def test_every_chart_is_whole(browser, pages, page, width):
     # In a frame, as no window is as narrow as a phone.
     outer = pages[page].with_name(f"{width}.html")
@@ -112,6 +117,17 @@ def test_the_page_about_data_shows_its_pictures(browser, pages):
     assert ODD_NAME in texts(browser, ".gallery span")
     widths = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
     assert len(widths) > 20
+    assert min(widths) > 0
+
+
+def test_a_run_that_evaluates_leads_with_its_accuracy(browser, pages):
+    browser.get(pages["accuracy"].as_uri())
+    first = ["Loss and accuracy", "Accuracy by class", "Confusions", "The most confident mistakes", "Verdict"]
+    assert texts(browser, "h2")[:5] == first
+    assert len(texts(browser, ".heat tr")) == 1 + 12
+    assert all(ODD_NAME in name for name in texts(browser, ".heat tr + tr th"))
+    widths = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
+    assert len(widths) == 16
     assert min(widths) > 0
 
 

@@ -99,6 +99,40 @@ TEST_F(Modes, AllAgreeAfterFiveStepsWithBatchNorm) {
   }
 }
 
+TEST_F(Modes, AccumulatedBatchesTakeTheStepOfAsManyReplicas) {
+  const std::string flags = resnet(4) + "--init_learning_rate=0.001 --gradient_accumulation_steps=";
+  const auto replicas = train({"parameter_server", 4}, 3, flags + "1"), parts = train(kAlone, 3, flags + "4");
+  EXPECT_THAT(last.out, HasSubstr("Batch size:  16 global"));
+  EXPECT_LT(largest_difference(replicas, parts), 1e-5);
+  EXPECT_LT(largest_difference(replicas, train({.mode = "horovod", .ranks = 2}, 3, flags + "2")), 1e-5);
+  const char* statistic = "conv1/moving_variance";
+  EXPECT_THAT(SafetensorsFile(parts).read_floats(statistic),
+              testing::Pointwise(testing::FloatNear(1e-5), SafetensorsFile(replicas).read_floats(statistic)));
+  train(kAlone, 1, flags + "4", "resumed");
+  EXPECT_EQ(read_file(train(kAlone, 3, flags + "4", "resumed")), read_file(parts));
+}
+
+TEST_F(Modes, AccumulationMatchesReplicasInEverySetting) {
+  std::vector<std::string> settings{
+      "--kernels=reference --model=alexnet --image_size=67 --gradient_reduction=sum",
+      "--kernels=tuned --use_fp16 --fp16_enable_auto_loss_scale --nocompact_gradient_transfer"};
+  setenv("EMULATED_GPUS", "2", 1);
+  setenv("EMULATED_GPU_BYTES", "700000000", 1);
+  if (!kEmulator.empty())
+    settings.push_back(
+        fmt::format("--device=gpu --kernels=library --precision=fp32 --nvidia_libraries='{}'", kEmulator));
+  for (const std::string& setting : settings) {
+    const std::string flags =
+        "--model=lenet --image_size=12 --batch_size=2 --num_warmup_batches=0 --optimizer=adam "
+        "--adam_epsilon=10 --init_learning_rate=0.01 " +
+        setting;
+    const auto replicas = train({"replicated", 2}, 2, flags);
+    EXPECT_LT(largest_difference(replicas, train({"replicated"}, 2, flags + " --gradient_accumulation_steps=2")), 1e-5)
+        << setting;
+    EXPECT_GT(largest_difference(replicas, train({"replicated"}, 2, flags)), 1e-4) << setting;
+  }
+}
+
 TEST_F(Modes, RecentModelsSplitAndResumeWithAdamWAndDropPath) {
   for (const char* model : {"convnext_tiny", "vit_tiny_patch16_224"}) {
     const auto flags = [&](int batch) {

@@ -64,6 +64,15 @@ class Pretrained : public testing::Test {
   const std::string from_file = from_folder + "/model.safetensors --model=resnet18_torch";
 };
 
+TEST_F(Pretrained, ClassifyNamesImageNetsClasses) {
+  save(false);
+  for (const std::string& source : {from_hub, from_file}) {
+    const Outcome outcome = run_program(
+        fmt::format("classify {} --top_classes=2 {}", fixture("images/baseline_444.JPEG").string(), source));
+    EXPECT_THAT(outcome.out, testing::EndsWith("444.JPEG: English springer 0.3%, tench 0.1%\n")) << outcome.err;
+  }
+}
+
 TEST_F(Pretrained, TheConfigGivesTheFlagsThatWereNotGiven) {
   for (const std::string& source : {from_hub, from_folder}) {
     const Config config = configured(source);

@@ -4,9 +4,22 @@ import os
 import re
 import sys
 
-NO_RUN = {"compare", "report", "predict", "data", "export", "info", "completion", "allreduce", "--help", "--version"}
+NO_RUN = {
+    "classify",
+    "compare",
+    "report",
+    "predict",
+    "data",
+    "export",
+    "info",
+    "completion",
+    "allreduce",
+    "--help",
+    "--version",
+}
 SHORTER = {
     r"(--num_gpus=)\d+": r"\g<1>2",
+    r"(--gradient_accumulation_steps=)\d+": r"\g<1>2",
     r"^16$": "2",
     r"^a:8,b:8$": "localhost:2",
     r"(--duration=)\w+": r"\g<1>1s",

@@ -22,20 +22,6 @@ bool has_extension(std::string_view file, std::initializer_list<std::string_view
   return dot != std::string_view::npos && std::ranges::count(extensions, absl::AsciiStrToLower(file.substr(dot))) > 0;
 }
 
-void add_files(const fs::path& folder, std::set<fs::path>& visited, Listing& listing) {
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-    if (is_picture(entry)) {
-      listing.pictures.push_back(entry.path());
-    } else if (is_hidden(entry.path())) {
-      continue;
-    } else if (entry.is_directory()) {
-      if (visited.insert(fs::canonical(entry.path())).second) add_files(entry.path(), visited, listing);
-    } else if (entry.path().has_extension() && !is_note(entry.path())) {
-      listing.others.push_back(entry.path());
-    }
-  }
-}
-
 }  // namespace
 
 bool is_hidden(const fs::path& path) {
@@ -72,9 +58,26 @@ std::vector<std::string> folders_in(const fs::path& folder) {
   return names;
 }
 
+void for_each_file(const fs::path& folder, std::set<fs::path>& visited, FileVisitor visit) {
+  if (!visited.insert(fs::canonical(folder)).second) return;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    if (is_picture(entry)) {
+      visit(entry.path(), true);
+    } else if (is_hidden(entry.path())) {
+      continue;
+    } else if (entry.is_directory()) {
+      for_each_file(entry.path(), visited, visit);
+    } else if (entry.path().has_extension() && !is_note(entry.path())) {
+      visit(entry.path(), false);
+    }
+  }
+}
+
 Listing list_files(const fs::path& folder, std::set<fs::path> visited) {
   Listing listing;
-  if (visited.insert(fs::canonical(folder)).second) add_files(folder, visited, listing);
+  for_each_file(folder, visited, [&](const fs::path& file, bool is_a_picture) {
+    (is_a_picture ? listing.pictures : listing.others).push_back(file);
+  });
   return listing;
 }
 
@@ -93,11 +96,10 @@ bool has_loose_pictures(const fs::path& folder) {
   return std::ranges::any_of(fs::directory_iterator(folder), is_picture);
 }
 
-void PictureFiles::read(int64_t index, Example& example) const {
-  example.label = pictures_[index].second;
+void read_picture_file(const std::string& path, Example& example) {
   example.fault.clear();
   try {
-    const InputFile file(pictures_[index].first);
+    const InputFile file(path);
     const int64_t size = file.size();
     if (size > kMaxReadBytes) throw UserError("it is larger than the limit of {}.", format_bytes(kMaxReadBytes));
     example.picture.resize(size);
@@ -108,6 +110,11 @@ void PictureFiles::read(int64_t index, Example& example) const {
     if (refusal != nullptr && std::ranges::count(kShortages, refusal->number) > 0) throw;
     example.fault = absl::StripSuffix(error.what(), ".");
   }
+}
+
+void PictureFiles::read(int64_t index, Example& example) const {
+  example.label = pictures_[index].second;
+  read_picture_file(pictures_[index].first, example);
 }
 
 void PictureFiles::prefetch(int64_t index) const try {

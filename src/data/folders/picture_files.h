@@ -6,6 +6,8 @@
 #include <optional>
 #include <set>
 
+#include <absl/functional/function_ref.h>
+
 #include "data/source.h"
 
 namespace cnnbench {
@@ -28,11 +30,17 @@ struct Listing {
 // Lists the files at any depth, in no particular order. Links are followed, except into `visited`.
 Listing list_files(const std::filesystem::path& folder, std::set<std::filesystem::path> visited = {});
 
+// Finds the same files, and keeps none.
+using FileVisitor = absl::FunctionRef<void(const std::filesystem::path& file, bool is_picture)>;
+void for_each_file(const std::filesystem::path& folder, std::set<std::filesystem::path>& visited, FileVisitor visit);
+
 // Returns a picture at any depth. It gives up after some thousands of other files.
 std::optional<std::filesystem::path> find_a_picture(const std::filesystem::path& folder);
 bool has_loose_pictures(const std::filesystem::path& folder);
 
-// If a file cannot be read, only its example is faulty.
+// If the file cannot be read, only its example is faulty.
+void read_picture_file(const std::string& path, Example& example);
+
 class PictureFiles : public Source {
  public:
   void add(std::string path, int32_t label) { pictures_.emplace_back(std::move(path), label); }

@@ -92,7 +92,21 @@ struct Gallery {
   std::vector<Row> rows;
 };
 
-using Block = std::variant<Paragraph, Table, BarChart, PieCharts, Plot, Gallery>;
+// A square of shaded cells. Its columns stand for the same things as its rows, and bear their numbers.
+struct HeatMap {
+  struct Cell {
+    double share = 0;  // From 0 to 1.
+    std::string hint;
+  };
+  struct Row {
+    std::string name;
+    std::vector<Cell> cells;
+  };
+
+  std::vector<Row> rows;
+};
+
+using Block = std::variant<Paragraph, Table, BarChart, PieCharts, Plot, Gallery, HeatMap>;
 
 // A table or a plot that follows a chart is shown beside it.
 struct Section {

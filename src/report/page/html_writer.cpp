@@ -1,3 +1,5 @@
+#include <cmath>
+
 #include <absl/strings/escaping.h>
 #include <absl/strings/strip.h>
 #include <fmt/format.h>
@@ -53,6 +55,23 @@ std::string html_of(const Gallery& gallery) {
     html += "</figure>";
   }
   return html + "</div>";
+}
+
+std::string html_of(const HeatMap& map) {
+  std::string html = R"(<table class="heat"><tr><td></td>)";
+  for (size_t column = 1; column <= map.rows.size(); ++column) html += fmt::format("<th>{}</th>", column);
+  for (size_t row = 0; row < map.rows.size(); ++row) {
+    html += fmt::format("</tr>\n<tr><th>{}. {}</th>", row + 1, escape_html(map.rows[row].name));
+    for (size_t column = 0; const auto& [share, hint] : map.rows[row].cells) {
+      // The root keeps rare confusions visible.
+      html += fmt::format(R"(<td class="{}" style="--shade:{:.0f}%" title="{}">{}</td>)",
+                          column++ == row ? "same" : "other", 60 * std::sqrt(share), escape_html(hint),
+                          share == 0      ? ""
+                          : share < 0.005 ? "&lt;1"
+                                          : fmt::format("{:.0f}", 100 * share));
+    }
+  }
+  return html + "</tr></table>";
 }
 
 using cnnbench::html_of;

@@ -7,16 +7,11 @@
 #include <fmt/ranges.h>
 
 #include "base/lists.h"
+#include "base/text.h"
 #include "report/page/document.h"
 
 namespace cnnbench {
 namespace {
-
-// Puts the text on one line, and removes terminal control characters.
-std::string printable(std::string text) {
-  std::ranges::replace_if(text, absl::ascii_iscntrl, ' ');
-  return text;
-}
 
 std::string markdown_text(const std::string& text) {
   return absl::StrReplaceAll(
@@ -58,13 +53,6 @@ std::string markdown_table(const Table& table) {
   std::string text = line(shown_titles(table)) + line(vector_of(table.titles, rule_of));
   for (const auto& row : table.rows) text += line(row);
   return text;
-}
-
-std::string csv_cell(std::string text, bool is_number) {
-  const std::string_view start = absl::StripLeadingAsciiWhitespace(text);
-  if (!is_number && start.find_first_of("=+-@") == 0) text.insert(0, "'");
-  if (text.find_first_of("\",;\t\r\n") == std::string::npos) return text;
-  return '"' + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + '"';
 }
 
 }  // namespace

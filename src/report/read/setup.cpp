@@ -11,9 +11,14 @@ namespace cnnbench {
 std::vector<double> Setup::rates() const { return vector_of(runs, &RunRecord::images_per_sec); }
 
 int64_t Setup::devices() const {
-  const auto batch = config.find("batch_size");
-  const int64_t* each = batch == config.end() ? nullptr : std::get_if<int64_t>(&batch->second);
-  return each != nullptr && *each > 0 && !runs.empty() ? std::max<int64_t>(runs[0].global_batch / *each, 1) : 1;
+  const auto number = [&](std::string_view name, int64_t usual) {
+    const auto found = config.find(name);
+    const int64_t* value = found == config.end() ? nullptr : std::get_if<int64_t>(&found->second);
+    return value != nullptr && *value > 0 ? *value : usual;
+  };
+  if (runs.empty()) return 1;
+  const int64_t batches = runs[0].global_batch / number("batch_size", INT64_MAX);
+  return std::max<int64_t>(batches / number("gradient_accumulation_steps", 1), 1);
 }
 
 std::optional<std::string> Setup::trait(const std::string& key) const {

@@ -12,9 +12,9 @@ Outcome on_cpu_engine(const std::string& flags) { return Process(flags, "CNNBENC
 TEST(Xpu, TwoRanksTrainAndEvaluateAsTheCpuDoes) {
   const TemporaryFolder cpu, xpu;
   const std::string flags = fmt::format(
-      "launch -np 2 --model=alexnet --data_name=cifar10 --data_dir={} --image_size=8 --batch_size=4 "
+      "launch -np 2 --model=alexnet --data_name=cifar10 --data_dir={} --image_size=8 --batch_size=2 "
       "--optimizer=momentum --init_learning_rate=0.01 --num_warmup_batches=0 --num_batches=3 "
-      "--eval_during_training_every_n_steps=2 ",
+      "--eval_during_training_every_n_steps=2 --gradient_accumulation_steps=2 ",
       fixture("folders/clean").string());
   const Outcome expected =
       Process(flags + "--device=cpu --kernels=reference --train_dir=" + cpu.path().string()).finish();
