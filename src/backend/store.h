@@ -56,7 +56,7 @@ class Store {
     backend_->download(values.data(), locate(name, first, values.size_bytes()), values.size_bytes());
   }
 
-  // Both tensors must have the same size. The copy runs on the device.
+  // Both tensors must have the same size.
   void copy(const std::string& to, const std::string& from) {
     const int64_t bytes = map_.at(from).type.bytes();
     backend_->copy(locate(to, 0, bytes), locate(from, 0, bytes), bytes);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
+#include "cli/paths.h"
 #include "data/folders/unlabelled_pictures.h"
 #include "run/classify.h"
 
@@ -37,6 +38,7 @@ void classify_command(Arguments arguments) {
         "usage: cnnbench classify PATH... with either --train_dir=FOLDER or --init_weights=WEIGHTS. Each path is a "
         "picture or a folder.");
   }
+  require_inputs_kept(flags, {}, paths);
   const UnlabelledPictures pictures(paths);
 
   // Tuning takes about as long as it saves on this many pictures.

@@ -34,7 +34,7 @@ fs::path real_path(const fs::path& path) {
 bool is_earlier_output(const fs::path& file) {
   static const RE2 kMark(
       R"("schema": 1,\n "config"|"traceEvents"|"cnnbench":|"labels":|<!DOCTYPE html>|\x12\x08cnnbench|)"
-      R"(^path,label,class,probability,|^\{"path":)",
+      R"(^path,(label,)?class,probability,|^\{"path":)",
       RE2::Latin1);
   const std::string start = InputFile(file).read_start(64);
   return start.empty() || RE2::PartialMatch(start, kMark);
@@ -48,7 +48,8 @@ bool is_part_of(const fs::path& file, const fs::path& folder) {
 
 }  // namespace
 
-void require_inputs_kept(const Flags& flags, std::vector<fs::path> other_inputs) {
+void require_inputs_kept(const Flags& flags, std::vector<fs::path> other_inputs,
+                         std::span<const std::string> data_folders) {
   const auto inputs = given_paths(flags, {Path::kInput, Path::kNeededInput});
   for (const auto& [flag, input] : inputs)  // A checkpoint may be named without its extension.
     other_inputs.insert(other_inputs.end(), {input, input.native() + ".safetensors"});
@@ -67,6 +68,9 @@ void require_inputs_kept(const Flags& flags, std::vector<fs::path> other_inputs)
     if (!fs::is_regular_file(output, absent)) continue;
     for (const fs::path& input : other_inputs) {
       if (fs::equivalent(input, output, absent)) throw refusal("an input of this command");
+    }
+    for (const std::string& folder : data_folders) {
+      if (is_part_of(output, folder)) throw refusal("a file of " + folder);
     }
     for (const auto& [reader, folder] : inputs) {
       if (is_part_of(output, folder)) throw refusal(fmt::format("a file of --{}", reader));

@@ -31,7 +31,9 @@ int64_t classify(const Config& config, const Source& pictures) {
     if (!checkpoint) throw UserError("Checkpoint not found in {}.", train_dir.string());
     checkpoint->require_same_task(config, std::nullopt);
   }
+  set_quiet(true);  // The tuner's line would stand among the predictions.
   choose_kernels(config.kernels, device, team, checkpoint.get(), plan);
+  set_quiet(false);
   Trainer trainer(*device.backend, plan);
   trainer.initialize(Random(config.seed) / "weights", config.step);
   load_weights(trainer);
@@ -41,11 +43,12 @@ int64_t classify(const Config& config, const Source& pictures) {
   options.destination = trainer.images_on_host(Phase::kInference);
   Loader loader(pictures, options, Random(config.seed) / "evaluation");
   Progress progress("Classifying", options.batches_in_pass);
-  for (int64_t done = 1; done <= options.batches_in_pass && !has_output_failed(); ++done) {
+  for (int64_t done = 1; done <= options.batches_in_pass; ++done) {
     const Batch batch = loader.next();
     trainer.feed(Phase::kInference, batch);
     trainer.infer();
     writer.add(batch, trainer.store().read_floats(in_phase(Phase::kInference, kLogits)));
+    if (has_output_failed()) return 0;
     progress.show(done);
   }
   writer.finish();

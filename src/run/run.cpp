@@ -313,10 +313,15 @@ Ceilings Run::measure_ceilings(Trainer& trainer) try {
 }
 
 void Run::judge(const Trainer& trainer, const StepRecord& total, const Ceilings& ceilings) {
+  // The launches were timed for one part of a step, so each part gets its share of the update.
+  const Program& program = trainer.program(config_.main_phase());
+  std::vector<double> seconds = trainer.launch_seconds();
+  for (size_t i = 0; i < seconds.size(); ++i) {
+    if (program.launches[i].stage != Stage::kGradients) seconds[i] /= config_.step.parts;
+  }
   StepRecord batches = total;
   batches.step *= config_.step.parts;
-  record_.efficiency =
-      judge_efficiency(trainer.program(config_.main_phase()), trainer.launch_seconds(), batches, ceilings);
+  record_.efficiency = judge_efficiency(program, seconds, batches, ceilings);
   record_.efficiency.advice = advise(config_, record_, total, backend_->has_arithmetic_for(DType::kBF16));
 }
 

@@ -112,6 +112,15 @@ TEST_F(Classify, ABadPictureGetsARowAndNamesStayText) {
                   odd + "/empty.jpg,,,,,,,,,it is empty"));
 }
 
+TEST_F(Classify, ItReplacesItsOwnListButNoTableOfTheUsers) {
+  const std::vector<std::string> first = lines_from(classify, "pictures/list.csv");
+  EXPECT_EQ(lines_from(classify, "pictures/list.csv"), first);
+  write_file(pictures / "train.csv", "id,label\n");
+  EXPECT_THROW(lines_from(classify, "pictures/train.csv"), std::runtime_error);
+  EXPECT_THAT(last.err, HasSubstr("would replace a file of"));
+  EXPECT_EQ(read_file(pictures / "train.csv"), "id,label\n");
+}
+
 TEST_F(Classify, WhatCannotWorkIsRefused) {
   std::filesystem::create_directory(folder / "none");
   const std::pair<std::string, std::string> kRefusals[] = {

@@ -112,6 +112,13 @@ TEST_F(Modes, AccumulatedBatchesTakeTheStepOfAsManyReplicas) {
   EXPECT_EQ(read_file(train(kAlone, 3, flags + "4", "resumed")), read_file(parts));
 }
 
+TEST_F(Modes, TheLogAndTheRecordAgreeOnTheParts) {
+  record_of_split(kAlone, lenet(3) + "--num_batches=2 --gradient_accumulation_steps=4");
+  write_file(folder / "run.log", last.out);
+  const Outcome outcome = run_program(fmt::format("compare {0}/run.log {0}/run.json", folder.path().string()));
+  EXPECT_THAT(outcome.out, AllOf(HasSubstr("A: lenet, batch 3 "), HasSubstr("B: lenet, batch 3 ")));
+}
+
 TEST_F(Modes, AccumulationMatchesReplicasInEverySetting) {
   std::vector<std::string> settings{
       "--kernels=reference --model=alexnet --image_size=67 --gradient_reduction=sum",

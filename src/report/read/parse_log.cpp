@@ -96,7 +96,8 @@ class LogParser {
     static const RE2 kTotal(R"(^total images/sec: (\d+(?:\.\d+)?))");
     static const RE2 kEvaluation(R"(^evaluation at global_step (\d+))");
     static const RE2 kAccuracy(R"(^Accuracy @ 1 = (\S+) Accuracy @ 5 = (\S+) \[(\d+) examples\])");
-    int64_t number = 0;
+    static const RE2 kParts(R"(^Parts: +each step adds up (\d+) batches of (\d+))");
+    int64_t number = 0, batch = 0;
     double rate = 0, loss = 0;
     EvaluationRecord evaluation{.step = evaluated_step_};
     if (RE2::PartialMatch(text, kBatch, &number)) {
@@ -104,7 +105,10 @@ class LogParser {
       return;
     }
     is_past_header_ = true;
-    if (RE2::PartialMatch(text, kStep, &number, &rate, &loss)) {
+    if (RE2::PartialMatch(text, kParts, &number, &batch)) {
+      run_.config["gradient_accumulation_steps"] = number;
+      run_.config["batch_size"] = batch;
+    } else if (RE2::PartialMatch(text, kStep, &number, &rate, &loss)) {
       if (!run_.steps.empty() && number <= run_.steps.back().step) return;
       run_.steps.push_back({.step = number, .loss = loss});
       run_.non_finite_loss |= !std::isfinite(loss);

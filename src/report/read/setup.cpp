@@ -39,9 +39,9 @@ std::optional<std::string> Setup::trait(const std::string& key) const {
 }
 
 bool is_incidental(std::string_view flag) {
-  constexpr std::string_view kFlags[] = {"result_file", "trace_file",        "train_dir",         "eval_dir",
-                                         "logits_file", "benchmark_log_dir", "benchmark_test_id", "display_every",
-                                         "profile",     "tf_random_seed"};
+  constexpr std::string_view kFlags[] = {
+      "result_file",       "trace_file",    "train_dir", "eval_dir",       "logits_file", "benchmark_log_dir",
+      "benchmark_test_id", "display_every", "profile",   "tf_random_seed", "out",         "top_classes"};
   return std::ranges::count(kFlags, flag) > 0;
 }
 
