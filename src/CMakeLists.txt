@@ -74,9 +74,10 @@ add_layer(job
 
 add_proto(example data/shards/example.proto)
 add_layer(data
-  SOURCES archives.cpp blend.cpp cached_source.cpp cifar.cpp colour.cpp convert.cpp crop.cpp data_set.cpp detection.cpp
-          flowers.cpp imagenet.cpp loader.cpp manifest.cpp names.cpp order.cpp pickle.cpp preprocess.cpp read_ahead.cpp
-          request.cpp resize.cpp synthetic.cpp thumbnail.cpp unfinished_set.cpp
+  SOURCES blend.cpp cached_source.cpp cifar.cpp colour.cpp convert.cpp crop.cpp data_set.cpp detection.cpp flowers.cpp
+          loader.cpp manifest.cpp order.cpp pickle.cpp preprocess.cpp read_ahead.cpp resize.cpp synthetic.cpp
+          thumbnail.cpp unfinished_set.cpp
+          base/archives.cpp base/description.cpp base/imagenet.cpp base/names.cpp base/request.cpp
           folders/advice.cpp folders/class_folders.cpp folders/csv.cpp folders/doubts.cpp folders/label_table.cpp
           folders/layout.cpp folders/picture_files.cpp folders/picture_index.cpp folders/table_columns.cpp
           folders/unlabelled_pictures.cpp
@@ -86,15 +87,15 @@ add_layer(data
           pictures/bitmaps.cpp pictures/gif.cpp pictures/jpeg.cpp pictures/orientation.cpp pictures/picture.cpp
           pictures/png.cpp pictures/tiff.cpp pictures/trait_counts.cpp pictures/webp.cpp
   USES cnnbench_device cnnbench_formats
-  PRIVATELY_USES absl::flat_hash_map example_proto GIF::GIF hwy::hwy JPEG::JPEG LibArchive::LibArchive PNG::PNG re2::re2
+  PRIVATELY_USES absl::hash example_proto GIF::GIF hwy::hwy JPEG::JPEG LibArchive::LibArchive PNG::PNG re2::re2
                  Snappy::snappy TIFF::TIFF ZLIB::ZLIB ${plain_libraries} ${CMAKE_DL_LIBS})
-embed_text(data imagenet_classes.tsv)
+embed_text(data base/imagenet_classes.tsv)
 set_source_files_properties(data/blend.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ${highway_targets})
 
 if(Parquet_FOUND)
   add_library(cnnbench_parquet MODULE data/parquet/located_pages.cpp data/parquet/module.cpp data/shards/extent.cpp)
   target_include_directories(cnnbench_parquet PRIVATE ${PROJECT_BINARY_DIR}/include/data)
-  target_link_libraries(cnnbench_parquet PRIVATE absl::flat_hash_map cnnbench_base Parquet::parquet_shared Snappy::snappy)
+  target_link_libraries(cnnbench_parquet PRIVATE absl::hash cnnbench_base Parquet::parquet_shared Snappy::snappy)
   set_target_properties(cnnbench_parquet PROPERTIES
     LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} EXCLUDE_FROM_ALL ON)
 endif()

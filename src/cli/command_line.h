@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/request.h"
+#include "data/base/request.h"
 
 namespace cnnbench {
 

@@ -9,8 +9,8 @@
 #include "cli/configure_parts.h"
 #include "cli/pretrained_classes.h"
 #include "cli/pretrained_flags.h"
+#include "data/base/imagenet.h"
 #include "data/flowers.h"
-#include "data/imagenet.h"
 
 namespace cnnbench {
 namespace {
@@ -64,7 +64,7 @@ void configure_classes(const Flags& flags, Config& config) {
     label_flags.given.erase("label_offset");
   data.labels = configure_labels(label_flags, data, usual);
   config.network.classes = data.labels.classes;
-  if (config.mode == Mode::kTrain) data.require_two_classes();
+  if (config.mode == Mode::kTrain) require_two_classes(data);
   if (data.format == DataFormat::kRecords && data.class_names.empty() && config.model->is_torchvision &&
       !flags.given.contains("label_offset")) {
     print_notice(

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "checkpoint/init_weights.h"
-#include "data/imagenet.h"
+#include "data/base/imagenet.h"
 
 namespace cnnbench {
 namespace {

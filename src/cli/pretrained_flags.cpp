@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "checkpoint/train_dir.h"
 #include "cli/configure_parts.h"
-#include "data/imagenet.h"
+#include "data/base/imagenet.h"
 #include "hub/hub_model.h"
 #include "hub/timm_config.h"
 

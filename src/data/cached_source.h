@@ -4,7 +4,7 @@
 
 #include <memory>
 
-#include "data/source.h"
+#include "data/base/source.h"
 
 namespace cnnbench {
 

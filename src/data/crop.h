@@ -5,8 +5,8 @@
 #include <span>
 
 #include "base/random.h"
+#include "data/base/source.h"
 #include "data/pictures/picture.h"
-#include "data/source.h"
 
 namespace cnnbench {
 

@@ -10,6 +10,7 @@
 #include "data/folders/class_folders.h"
 #include "data/shards/parquet.h"
 #include "data/shards/record_source.h"
+#include "data/shards/shard_names.h"
 #include "data/shards/webdataset.h"
 
 namespace cnnbench {
@@ -50,36 +51,13 @@ std::unique_ptr<Source> open_in_its_format(const DataSet& data, Split split) {
 
 }  // namespace
 
-Labels DataSet::own_labels(std::optional<int64_t> offset) const {
-  const int64_t added = offset.value_or(-first_label);
-  return {std::max<int64_t>(first_label + std::ssize(class_names) + added, 1), added};
-}
-
-void DataSet::require_two_classes() const {
-  if (!has_own_classes() || labels.classes > 1) return;
-  const bool is_by_folder = format == DataFormat::kPictureFiles && !training_table;
-  std::string advice = is_by_folder && layout.training ? advice_on_tables(layout, Split::kTraining, request) : "";
+void require_two_classes(const DataSet& data) {
+  if (!data.has_own_classes() || data.labels.classes > 1) return;
+  const bool is_by_folder = data.format == DataFormat::kPictureFiles && !data.training_table;
+  std::string advice =
+      is_by_folder && data.layout.training ? advice_on_tables(data.layout, Split::kTraining, data.request) : "";
   if (is_by_folder && advice.empty()) advice = " --data_dir must be the folder that holds a folder for each class.";
-  refuse(fmt::format("{} has only the class '{}'.{}", folder.string(), class_names[0], advice));
-}
-
-void DataSet::remark(std::string text) const {
-  if (std::ranges::count(*remarks, text) == 0) remarks->push_back(std::move(text));
-}
-
-void DataSet::warn(std::string text) const {
-  problems != nullptr ? problems->push_back({false, std::move(text)}) : print_notice(text);
-}
-
-void DataSet::refuse(std::string text) const {
-  if (problems == nullptr) throw UserError("{}", text);
-  problems->push_back({true, std::move(text)});
-}
-
-std::string_view name_of(DataFormat format) {
-  constexpr std::array kNames{"TFRecords",      "WebDataset",      "Parquet",    "class folders",
-                              "CIFAR-10 files", "CIFAR-100 files", "Flowers-102"};
-  return kNames[static_cast<size_t>(format)];
+  data.refuse(fmt::format("{} has only the class '{}'.{}", data.folder.string(), data.class_names[0], advice));
 }
 
 bool has_split(const DataSet& data, Split split) {

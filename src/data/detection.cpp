@@ -7,9 +7,11 @@
 #include "data/data_set.h"
 #include "data/flowers.h"
 #include "data/folders/class_folders.h"
+#include "data/folders/layout.h"
 #include "data/folders/picture_files.h"
 #include "data/manifest.h"
 #include "data/shards/parquet.h"
+#include "data/shards/shard_names.h"
 #include "data/shards/webdataset.h"
 
 namespace cnnbench {

@@ -1,5 +1,6 @@
 #include "data/flowers.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstring>

@@ -5,9 +5,9 @@
 #include <optional>
 #include <span>
 
+#include "data/base/source.h"
 #include "data/colour.h"
 #include "data/resize.h"
-#include "data/source.h"
 
 namespace cnnbench {
 

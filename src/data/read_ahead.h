@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "data/source.h"
+#include "data/base/source.h"
 
 namespace cnnbench {
 

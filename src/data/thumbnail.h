@@ -2,8 +2,8 @@
 
 // Makes the small pictures that pages show.
 
+#include "data/base/source.h"
 #include "data/pictures/picture.h"
-#include "data/source.h"
 
 namespace cnnbench {
 

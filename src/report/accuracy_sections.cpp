@@ -86,14 +86,15 @@ Paragraph accuracy_headline(const RunRecord& run) {
 }
 
 Section class_accuracy_section(const RunRecord& run) {
-  constexpr size_t kMostBars = 20;
+  constexpr int64_t kWeakest = 15, kStrongest = 5;
   const EvaluationRecord& last = run.evaluations.back();
   std::vector<int64_t> labels = classes_with_examples(last);
   std::ranges::stable_sort(labels, {}, [&](int64_t label) { return accuracy_of(last, label); });
-  BarChart chart{.title = labels.size() > kMostBars
-                              ? fmt::format("The {} weakest of {} classes", kMostBars, labels.size())
-                              : "The share of each class that is right, weakest first"};
-  if (labels.size() > kMostBars) labels.erase(labels.begin() + kMostBars, labels.end());
+  BarChart chart{.title = "The share of each class that is right, weakest first"};
+  if (std::ssize(labels) > kWeakest + kStrongest) {
+    chart.title = fmt::format("The {} weakest and {} strongest of {} classes", kWeakest, kStrongest, labels.size());
+    labels.erase(labels.begin() + kWeakest, labels.end() - kStrongest);
+  }
   for (const int64_t label : labels) {
     const double percent = 100 * accuracy_of(last, label);
     chart.groups.push_back({fmt::format("{} ({} of {})", class_title(run.class_names, label), last.class_correct[label],

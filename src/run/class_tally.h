@@ -5,9 +5,9 @@
 #include <map>
 
 #include "comm/team.h"
+#include "data/base/source.h"
 #include "data/input.h"
 #include "data/pictures/picture.h"
-#include "data/source.h"
 #include "results/record.h"
 
 namespace cnnbench {

@@ -46,7 +46,7 @@ class Verifier {
     for (const Split split : {Split::kTraining, Split::kValidation}) {
       try {
         if (!has_split(data_, split)) continue;
-        if (split == Split::kTraining) data_.require_two_classes();
+        if (split == Split::kTraining) require_two_classes(data_);
         sources_[split] = open_source(data_, split);
         examine_all(split);
       } catch (const UserError&) {

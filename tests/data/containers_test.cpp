@@ -4,7 +4,7 @@
 
 #include "base/file.h"
 #include "base/random.h"
-#include "data/imagenet.h"
+#include "data/base/imagenet.h"
 #include "data/shards/class_metadata.h"
 #include "data/shards/extent.h"
 #include "support/data.h"

@@ -4,7 +4,7 @@
 
 #include <absl/strings/ascii.h>
 
-#include "data/archives.h"
+#include "data/base/archives.h"
 #include "data/folders/label_table.h"
 #include "data/folders/picture_files.h"
 #include "data/folders/table_columns.h"

@@ -8,9 +8,10 @@
 #include "base/parallel.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "data/class_lookup.h"
+#include "data/base/class_lookup.h"
 #include "data/folders/advice.h"
 #include "data/folders/doubts.h"
+#include "data/folders/label_table.h"
 #include "data/folders/picture_files.h"
 #include "data/folders/table_columns.h"
 

@@ -2,7 +2,7 @@
 
 // Reads a data set whose pictures are separate files. Their classes come from their folders or from a table.
 
-#include "data/data_set.h"
+#include "data/base/description.h"
 
 namespace cnnbench {
 

@@ -2,16 +2,17 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 #include <absl/strings/ascii.h>
 #include <fmt/ranges.h>
 
 #include "base/text.h"
-#include "data/archives.h"
+#include "data/base/archives.h"
+#include "data/base/names.h"
 #include "data/folders/advice.h"
 #include "data/folders/picture_files.h"
 #include "data/folders/picture_index.h"
-#include "data/names.h"
 
 namespace cnnbench {
 namespace {

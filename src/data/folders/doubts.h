@@ -4,7 +4,8 @@
 
 #include <span>
 
-#include "data/data_set.h"
+#include "data/base/description.h"
+#include "data/folders/layout.h"
 
 namespace cnnbench {
 

@@ -9,23 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "data/names.h"
+#include "data/base/layouts.h"
 
 namespace cnnbench {
-
-struct LabelledPicture {
-  std::string path;
-  std::string class_name;
-  int64_t line = 0;
-  const SplitWord* split = nullptr;  // Null unless the table has a column for it.
-};
-
-struct MatchedLabels {
-  std::vector<LabelledPicture> pictures;  // Sorted by file name.
-  std::vector<std::string> unlisted;      // The pictures that have no line.
-  int64_t spare_lines = 0;                // The number of lines that name a missing picture.
-  std::string column;                     // Where the classes were found. Empty if the file names no pictures.
-};
 
 // The file has one of two forms:
 //   - A table with a column of pictures and a column of classes. table_columns.h tells which is which.

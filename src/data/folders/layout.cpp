@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "data/base/names.h"
 #include "data/folders/picture_files.h"
-#include "data/names.h"
 
 namespace cnnbench {
 namespace {
@@ -129,12 +129,6 @@ std::optional<FolderLayout> find_splits_within_classes(const fs::path& folder) {
 }
 
 }  // namespace
-
-const fs::path& FolderLayout::path_of(Split split) const {
-  const std::optional<SplitFolder>& folder = of(split);
-  if (!folder) throw std::logic_error("the layout lacks this split");
-  return folder->path;
-}
 
 fs::path innermost_folder(fs::path folder) {
   constexpr int kMostSteps = 8;  // Links may form a circle.

@@ -7,29 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "data/request.h"
-#include "data/source.h"
+#include "data/base/layouts.h"
+#include "data/base/request.h"
 
 namespace cnnbench {
-
-struct SplitFolder {
-  std::filesystem::path path;
-  std::string within_class;  // If not empty, the split is the folder of this name in each class folder.
-  bool is_test = false;
-
-  bool operator==(const SplitFolder&) const = default;
-};
-
-// Without folders for splits, both are the data folder itself.
-struct FolderLayout {
-  std::optional<SplitFolder> training;
-  std::optional<SplitFolder> validation;
-
-  const std::optional<SplitFolder>& of(Split split) const { return split == Split::kTraining ? training : validation; }
-  // The split must exist.
-  const std::filesystem::path& path_of(Split split) const;
-  bool is_bare() const { return training && training == validation; }
-};
 
 // An archive often unpacks to a folder that holds only another folder. Returns the last of such a chain.
 std::filesystem::path innermost_folder(std::filesystem::path folder);

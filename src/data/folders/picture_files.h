@@ -8,7 +8,7 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "data/source.h"
+#include "data/base/source.h"
 
 namespace cnnbench {
 

@@ -4,8 +4,8 @@
 
 #include <absl/strings/strip.h>
 
+#include "data/base/names.h"
 #include "data/folders/picture_files.h"
-#include "data/names.h"
 
 namespace cnnbench {
 namespace {

@@ -6,9 +6,10 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/hash/hash.h>
 
 namespace cnnbench {
 
@@ -32,9 +33,10 @@ class PictureIndex {
 
  private:
   std::span<const std::string> paths_;
-  absl::flat_hash_map<std::string_view, std::vector<size_t>> by_name_;
+  std::unordered_map<std::string_view, std::vector<size_t>> by_name_;
   // Only for names that several pictures have.
-  absl::flat_hash_map<std::pair<std::string_view, std::string_view>, std::vector<size_t>> by_folder_and_name_;
+  using FolderAndName = std::pair<std::string_view, std::string_view>;
+  std::unordered_map<FolderAndName, std::vector<size_t>, absl::Hash<FolderAndName>> by_folder_and_name_;
 };
 
 }  // namespace cnnbench

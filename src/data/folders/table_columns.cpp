@@ -1,8 +1,9 @@
 #include "data/folders/table_columns.h"
 
 #include <algorithm>
+#include <unordered_set>
 
-#include <absl/container/flat_hash_set.h>
+#include <absl/hash/hash.h>
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
@@ -12,15 +13,15 @@
 
 #include "base/lists.h"
 #include "base/random.h"
+#include "data/base/names.h"
 #include "data/folders/picture_files.h"
-#include "data/names.h"
 
 namespace cnnbench {
 namespace {
 
 // What a column holds, if it is taken for the column of pictures.
 struct PictureColumn {
-  absl::flat_hash_set<size_t> pictures;
+  std::unordered_set<size_t> pictures;
   bool has_suffixes = false;
   int64_t first_line = 0;
 };
@@ -36,7 +37,7 @@ struct Content {
   bool has_only_bits = true;
   bool has_only_splits = true;
   bool has_a_split = false;
-  absl::flat_hash_set<uint64_t> values;
+  std::unordered_set<uint64_t> values;
   uint64_t hash = 0;  // Two columns with the same cells have the same hash.
 
   void add(std::string_view cell, const KnownClasses& classes) {

@@ -2,11 +2,13 @@
 
 // Works out which column of a table has the pictures, and which their classes.
 
+#include <filesystem>
 #include <map>
 #include <optional>
 #include <span>
 
 #include "base/error.h"
+#include "data/base/names.h"
 #include "data/folders/csv.h"
 #include "data/folders/picture_index.h"
 

@@ -5,7 +5,7 @@
 #include <deque>
 #include <span>
 
-#include "data/source.h"
+#include "data/base/source.h"
 
 namespace cnnbench {
 

@@ -3,7 +3,9 @@
 // Reads the pages of a Parquet column, and knows where each value lies in the file. libparquet decodes the values, but
 // does not tell their places.
 
-#include <absl/container/flat_hash_map.h>
+#include <unordered_map>
+
+#include <absl/hash/hash.h>
 #include <parquet/column_reader.h>
 #include <parquet/metadata.h>
 
@@ -42,7 +44,7 @@ class LocatedPages : public parquet::PageReader {
   int64_t offset_ = 0;
   std::optional<SnappyBlocks> blocks_;
   // libparquet copies a dictionary, so its values are found by their hashes.
-  absl::flat_hash_map<size_t, FileExtent> dictionary_;
+  std::unordered_map<size_t, FileExtent> dictionary_;
 };
 
 }  // namespace cnnbench

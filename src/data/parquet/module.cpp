@@ -5,7 +5,7 @@
 #include <parquet/file_reader.h>
 
 #include "data/parquet/located_pages.h"
-#include "data/parquet/parquet_file.h"
+#include "data/shards/parquet_file.h"
 
 namespace cnnbench {
 namespace {

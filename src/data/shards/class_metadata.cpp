@@ -8,7 +8,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
-#include "data/imagenet.h"
+#include "data/base/imagenet.h"
 
 namespace cnnbench {
 namespace {

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "data/request.h"
+#include "data/base/request.h"
 
 namespace cnnbench {
 

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "data/data_set.h"
+#include "data/base/description.h"
 #include "data/shards/shard.h"
 
 namespace cnnbench {

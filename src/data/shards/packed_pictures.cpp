@@ -5,7 +5,7 @@
 
 #include "base/random.h"
 #include "base/text.h"
-#include "data/class_lookup.h"
+#include "data/base/class_lookup.h"
 #include "data/shards/indexed_shards.h"
 
 namespace cnnbench {

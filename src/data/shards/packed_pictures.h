@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "data/data_set.h"
+#include "data/base/description.h"
 #include "data/shards/extent.h"
 #include "data/shards/shard.h"
 

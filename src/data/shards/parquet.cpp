@@ -6,11 +6,11 @@
 #include <absl/crc/crc32c.h>
 #include <dlfcn.h>
 
-#include "data/names.h"
-#include "data/parquet/parquet_file.h"
+#include "data/base/names.h"
 #include "data/shards/class_metadata.h"
 #include "data/shards/compression.h"
 #include "data/shards/fields.h"
+#include "data/shards/parquet_file.h"
 
 namespace cnnbench {
 namespace {

@@ -2,7 +2,7 @@
 
 // Reads Parquet files that have a column of pictures and a column of classes, as those on Hugging Face's hub do.
 
-#include "data/data_set.h"
+#include "data/base/description.h"
 #include "data/shards/packed_pictures.h"
 
 namespace cnnbench {

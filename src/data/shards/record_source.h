@@ -2,7 +2,7 @@
 
 // Reads the examples in a set of TFRecord shards.
 
-#include "data/data_set.h"
+#include "data/base/description.h"
 
 namespace cnnbench {
 

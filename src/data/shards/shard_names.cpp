@@ -12,8 +12,8 @@
 
 #include "base/error.h"
 #include "base/lists.h"
+#include "data/base/names.h"
 #include "data/folders/picture_files.h"
-#include "data/names.h"
 #include "data/shards/record_source.h"
 #include "data/shards/webdataset.h"
 

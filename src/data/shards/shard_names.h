@@ -6,24 +6,9 @@
 #include <optional>
 #include <vector>
 
-#include "data/source.h"
+#include "data/base/layouts.h"
 
 namespace cnnbench {
-
-enum class Container { kRecords, kWebDataset, kParquet };
-
-// Each list is sorted by name. If no shard names a split, all are for training, and `is_bare` is set.
-struct ShardFiles {
-  Container container = Container::kRecords;
-  std::vector<std::filesystem::path> training;
-  std::vector<std::filesystem::path> validation;
-  std::vector<std::filesystem::path> unused;
-  bool is_bare = false;
-
-  const std::vector<std::filesystem::path>& of(Split split) const {
-    return split == Split::kTraining || is_bare ? training : validation;
-  }
-};
 
 // A split's shards are in `folder` and have the split's name as a word in their own name, or they are in a folder named
 // after the split. If some are numbered, such as train-00007-of-01024, only those count.

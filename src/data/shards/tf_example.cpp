@@ -5,7 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "base/error.h"
-#include "data/names.h"
+#include "data/base/names.h"
 #include "example.pb.h"
 
 namespace cnnbench {

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
+#include "data/base/request.h"
+#include "data/base/source.h"
 #include "data/pictures/picture.h"
-#include "data/request.h"
-#include "data/source.h"
 
 namespace cnnbench {
 

@@ -7,9 +7,9 @@
 #include <absl/strings/numbers.h>
 
 #include "base/json.h"
-#include "data/archives.h"
+#include "data/base/archives.h"
+#include "data/base/names.h"
 #include "data/folders/picture_files.h"
-#include "data/names.h"
 #include "data/shards/class_metadata.h"
 #include "data/shards/compression.h"
 #include "data/shards/fields.h"

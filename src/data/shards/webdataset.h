@@ -3,7 +3,7 @@
 // Reads WebDataset's tar files. The files of one example follow each other, and their names differ only after the
 // first dot, as in 0007.jpg and 0007.cls.
 
-#include "data/data_set.h"
+#include "data/base/description.h"
 #include "data/shards/packed_pictures.h"
 
 namespace cnnbench {

@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "data/source.h"
+#include "data/base/source.h"
 
 namespace cnnbench {
 

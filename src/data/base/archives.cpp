@@ -1,4 +1,4 @@
-#include "data/archives.h"
+#include "data/base/archives.h"
 
 #include <algorithm>
 #include <array>

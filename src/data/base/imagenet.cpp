@@ -1,4 +1,4 @@
-#include "data/imagenet.h"
+#include "data/base/imagenet.h"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "data/names.h"
+#include "data/base/names.h"
 
 #include <algorithm>
 

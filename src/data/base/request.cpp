@@ -1,4 +1,4 @@
-#include "data/request.h"
+#include "data/base/request.h"
 
 #include "base/text.h"
 

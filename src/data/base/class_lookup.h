@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "data/data_set.h"
+#include "data/base/description.h"
 
 namespace cnnbench {
 
