@@ -115,8 +115,11 @@ TEST_F(Modes, AccumulatedBatchesTakeTheStepOfAsManyReplicas) {
 TEST_F(Modes, TheLogAndTheRecordAgreeOnTheParts) {
   record_of_split(kAlone, lenet(3) + "--num_batches=2 --gradient_accumulation_steps=4");
   write_file(folder / "run.log", last.out);
-  const Outcome outcome = run_program(fmt::format("compare {0}/run.log {0}/run.json", folder.path().string()));
-  EXPECT_THAT(outcome.out, AllOf(HasSubstr("A: lenet, batch 3 "), HasSubstr("B: lenet, batch 3 ")));
+  for (const char* file : {"run.log", "run.json"}) {
+    const std::string command = fmt::format("report {0}/{1} --out={0}/page.html", folder.path().string(), file);
+    ASSERT_EQ(run_program(command).status, 0);
+    EXPECT_THAT(read_file(folder / "page.html"), HasSubstr("lenet, batch 3")) << file;
+  }
 }
 
 TEST_F(Modes, AccumulationMatchesReplicasInEverySetting) {
