@@ -24,7 +24,7 @@ std::optional<LogLine> telling_line(std::string line) {
                          RE2::Latin1);
   static const RE2 kStart(
       R"(\b((?:TensorFlow|cnnbench):\s+\d|(?:Model|Dataset|Mode|Batch size|Num batches|Devices|Data format|Optimizer|)"
-      R"(Variables|Precision|Kernels):\s|[\d.]+ per device|(?:total|\d+)\s+images/sec:|Running warm up|)"
+      R"(Variables|Parts|Precision|Kernels):\s|[\d.]+ per device|(?:total|\d+)\s+images/sec:|Running warm up|)"
       R"(Done with training|evaluation at global_step|Accuracy @ 1))",
       RE2::Latin1);
   RE2::GlobalReplace(&line, kColour, "");
@@ -63,8 +63,9 @@ class LogParser {
                                                            {"Variables", "variable_update"},
                                                            {"Precision", "precision"},
                                                            {"Kernels", "kernels"}};
+    static const RE2 kParts(R"(adds up (\d+) batches of (\d+))");
     const std::string word = value.substr(0, value.find_first_of(" ,"));
-    int64_t number = 0;
+    int64_t number = 0, batch = 0;
     const bool is_number = absl::SimpleAtoi(word, &number);
     Settings& config = run_.config;
     if (is_version(label + ":")) {
@@ -80,6 +81,9 @@ class LogParser {
       config["eval"] = value == "evaluation" || value.ends_with(".EVAL");
     } else if (label == "Batch size" && is_number) {
       config["batch_size"] = run_.global_batch = number;
+    } else if (label == "Parts" && RE2::PartialMatch(value, kParts, &number, &batch)) {
+      config["gradient_accumulation_steps"] = number;
+      config["batch_size"] = batch;
     } else if (label == "Num batches" && is_number) {
       config["num_batches"] = number;
     } else if (label == "Devices") {
@@ -96,8 +100,7 @@ class LogParser {
     static const RE2 kTotal(R"(^total images/sec: (\d+(?:\.\d+)?))");
     static const RE2 kEvaluation(R"(^evaluation at global_step (\d+))");
     static const RE2 kAccuracy(R"(^Accuracy @ 1 = (\S+) Accuracy @ 5 = (\S+) \[(\d+) examples\])");
-    static const RE2 kParts(R"(^Parts: +each step adds up (\d+) batches of (\d+))");
-    int64_t number = 0, batch = 0;
+    int64_t number = 0;
     double rate = 0, loss = 0;
     EvaluationRecord evaluation{.step = evaluated_step_};
     if (RE2::PartialMatch(text, kBatch, &number)) {
@@ -105,10 +108,7 @@ class LogParser {
       return;
     }
     is_past_header_ = true;
-    if (RE2::PartialMatch(text, kParts, &number, &batch)) {
-      run_.config["gradient_accumulation_steps"] = number;
-      run_.config["batch_size"] = batch;
-    } else if (RE2::PartialMatch(text, kStep, &number, &rate, &loss)) {
+    if (RE2::PartialMatch(text, kStep, &number, &rate, &loss)) {
       if (!run_.steps.empty() && number <= run_.steps.back().step) return;
       run_.steps.push_back({.step = number, .loss = loss});
       run_.non_finite_loss |= !std::isfinite(loss);
