@@ -32,7 +32,8 @@ class Classify : public testing::Test {
   const std::filesystem::path pictures = folder / "pictures";
   const std::string model = "--train_dir=" + (folder / "run").string();
   const std::string classify = "classify " + pictures.string();
-  const std::string evaluate = "--eval --validation_split=0 --batch_size=5 --data_dir=" + pictures.string();
+  const std::string evaluate =
+      "--eval --kernels=library --validation_split=0 --batch_size=5 --data_dir=" + pictures.string();
   Outcome last;
 };
 

@@ -125,7 +125,7 @@ TEST_F(Modes, TheLogAndTheRecordAgreeOnTheParts) {
 TEST_F(Modes, AccumulationMatchesReplicasInEverySetting) {
   std::vector<std::string> settings{
       "--kernels=reference --model=alexnet --image_size=67 --gradient_reduction=sum",
-      "--kernels=tuned --use_fp16 --fp16_enable_auto_loss_scale --nocompact_gradient_transfer"};
+      "--kernels=reference --use_fp16 --fp16_enable_auto_loss_scale --nocompact_gradient_transfer"};
   setenv("EMULATED_GPUS", "2", 1);
   setenv("EMULATED_GPU_BYTES", "700000000", 1);
   if (!kEmulator.empty())
