@@ -76,7 +76,7 @@ add_proto(example data/shards/example.proto)
 add_layer(data
   SOURCES blend.cpp cached_source.cpp cifar.cpp colour.cpp convert.cpp crop.cpp data_set.cpp detection.cpp flowers.cpp
           loader.cpp manifest.cpp order.cpp pickle.cpp preprocess.cpp read_ahead.cpp resize.cpp synthetic.cpp
-          thumbnail.cpp unfinished_set.cpp
+          thumbnail.cpp trivial_augment.cpp unfinished_set.cpp
           base/archives.cpp base/description.cpp base/imagenet.cpp base/names.cpp base/request.cpp
           folders/advice.cpp folders/class_folders.cpp folders/csv.cpp folders/doubts.cpp folders/label_table.cpp
           folders/layout.cpp folders/picture_files.cpp folders/picture_index.cpp folders/table_columns.cpp
@@ -146,12 +146,12 @@ add_layer(accept
 
 add_layer(cli
   SOURCES accept_command.cpp allreduce_command.cpp arguments.cpp check_command.cpp checkpoint_flags.cpp
-          classify_command.cpp
-          command_line.cpp compare_command.cpp configure.cpp configure_data.cpp configure_evaluation.cpp configure_job.cpp
-          configure_training.cpp configure_update.cpp data_command.cpp devices.cpp export_command.cpp flag_table.cpp
-          flags.cpp help.cpp info_command.cpp launch_command.cpp models_command.cpp mpirun.cpp paths.cpp
-          predict_command.cpp presets.cpp pretrained_classes.cpp pretrained_flags.cpp quantities.cpp
-          report_command.cpp run_command.cpp suite_command.cpp suite_plan.cpp suite_sweeps.cpp
+          classify_command.cpp command_line.cpp compare_command.cpp configure.cpp configure_data.cpp
+          configure_evaluation.cpp configure_fine_tuning.cpp configure_job.cpp configure_training.cpp configure_update.cpp
+          data_command.cpp devices.cpp export_command.cpp finetune_command.cpp flag_table.cpp flags.cpp help.cpp
+          info_command.cpp launch_command.cpp models_command.cpp mpirun.cpp paths.cpp predict_command.cpp presets.cpp
+          pretrained_classes.cpp pretrained_flags.cpp quantities.cpp recipe.cpp report_command.cpp run_command.cpp
+          suite_command.cpp suite_plan.cpp suite_sweeps.cpp
   USES cnnbench_accept cnnbench_hub cnnbench_onnx cnnbench_verify
   PRIVATELY_USES absl::time re2::re2)
 target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")

@@ -53,7 +53,7 @@ add_tests(core_tests
           data/source_test.cpp results/results_test.cpp results/statistics_test.cpp report/inputs_test.cpp
           step/schedule_test.cpp step/step_test.cpp checkpoint/safetensors_test.cpp data/imagenet_test.cpp
           hub/hub_model_test.cpp hub/timm_config_test.cpp data/containers_test.cpp data/layout_test.cpp
-          verify/verify_test.cpp
+          data/trivial_augment_test.cpp verify/verify_test.cpp
   USES cnnbench_check cnnbench_checkpoint cnnbench_hub cnnbench_verify cluster_proto re2::re2 Snappy::snappy)
 add_dependencies(core_tests cnnbench_parquet)
 
@@ -71,7 +71,7 @@ if(NOT CNNBENCH_SANITIZE)
             cli/data_test.cpp cli/evaluation_test.cpp cli/faults_test.cpp cli/flags_test.cpp cli/gate_test.cpp
             cli/modes_test.cpp cli/refusal_test.cpp cli/released_test.cpp cli/run_test.cpp cli/stopping_test.cpp
             cli/suite_test.cpp cli/verdict_test.cpp fuzz/parsers.cpp fuzz/parsers_test.cpp models/model_test.cpp
-            cli/classify_test.cpp cli/pretrained_test.cpp models/training_test.cpp run/plan_test.cpp
+            cli/classify_test.cpp cli/fine_tuning_test.cpp cli/pretrained_test.cpp models/training_test.cpp run/plan_test.cpp
     USES cnnbench_cli cluster_proto re2::re2 Snappy::snappy)
   add_library(made_up_names MODULE support/made_up_names.cpp)
   target_link_libraries(made_up_names PRIVATE ${CMAKE_DL_LIBS})

@@ -24,7 +24,7 @@ class Examination {
   // With those choices, and else the default kernels.
   void start_soak(const std::string& choices, DeviceRecord& record);
   // One untimed step.
-  void work() { trainer_->train(0, 0); }
+  void work() { trainer_->train({0}, 0); }
   // Calls `save` about once a minute with the record up to date, as the device may not last.
   void soak(double seconds, DeviceRecord& record, absl::FunctionRef<void()> save);
 

@@ -2,6 +2,7 @@
 
 #include "check/evaluate.h"
 #include "graph/passes.h"
+#include "ops/rules.h"
 
 namespace cnnbench {
 namespace {
@@ -55,6 +56,9 @@ const Case kCases[] = {
        const Value y = b.relu(b.residual(b.norm({2, 5, 3, 40})));
        return b.apply(Add{}, {y, b.relu(b.bias(y))});
      }},
+    {"frozen_norm_relu", [](B& b) { return b.relu(b.frozen_norm(b.input("x", {2, 3, 5, 21}))); }},
+    {"frozen_norm_silu", [](B& b) { return b.relu(b.frozen_norm(b.input("x", {2, 3, 5, 21})), Activation::kSilu); }},
+    {"conv_frozen_norm_relu", [](B& b) { return b.relu(b.frozen_norm(b.conv({2, 5, 5, 8}, 19, 3, 1, kSame))); }},
     {"layer_norm", [](B& b) { return b.norm({2, 3, 5, 37}, LayerNorm{1e-3F}); }},
     {"layer_norm_many_rows", [](B& b) { return b.norm({3, 17, 13, 16}, LayerNorm{1e-3F}); }},
     {"layer_norm_one_row", [](B& b) { return b.norm({1, 1, 1, 771}, LayerNorm{1e-6F}); }},
@@ -96,6 +100,13 @@ Value CaseBuilder::norm(const Shape& shape, const Op& op) {
   return apply(op, {input("x", shape), weights("gamma", {shape[3]}), weights("beta", {shape[3]})});
 }
 
+Value CaseBuilder::frozen_norm(Value x) {
+  Values inputs{x};
+  for (const char* name : {"gamma", "beta", "mean", "variance"})
+    inputs.push_back(graph.load(name, {accumulator_for(dtype), {graph.type(x).channels()}}, true));
+  return apply(BatchNormInference{2}, inputs);
+}
+
 Value CaseBuilder::doubled(Value x, int times) {
   for (int i = 0; i < times; ++i) x = apply(Add{}, {x, x});
   return x;
@@ -108,16 +119,16 @@ Graph with_gradients(const Case& test, DType dtype, bool fused) {
   const Value y = test.build(builder);
   Graph& graph = builder.graph;
   graph.store(y, "y");
-  if (fused) fuse(graph);
   Values inputs = inputs_of(graph.nodes());
-  std::erase_if(inputs, [&](Value input) { return is_integer(graph.type(input)); });
+  std::erase_if(inputs, [&](Value input) { return is_integer(graph.type(input)) || graph.is_constant(input); });
+  if (fused) fold_batch_norms(graph), fuse(graph, inputs);
   const Values gradients = add_gradients(graph, y, graph.load("dy", graph.type(y)), inputs);
   for (size_t i = 0; i < inputs.size(); ++i) {
     // The gradient is copied, as two inputs may share one, and only a gradient in work space can be computed in place.
     const Value copy = graph.apply("copy", Cast{graph.type(gradients[i]).dtype}, {gradients[i]});
     graph.store(copy, "d" + graph.name(inputs[i]));
   }
-  if (fused) fuse(graph);
+  if (fused) fuse(graph, inputs);
   return graph;
 }
 

@@ -27,6 +27,7 @@ struct CaseBuilder {
   Value norm(const Shape& shape, const Op& op = BatchNorm{1e-3F});
   Value residual(Value x) { return apply(Add{}, {x, input("residual", graph.type(x).shape)}); }
   // For ops that are nearly linear for small values.
+  Value frozen_norm(Value x);
   Value doubled(Value x, int times);
   // Gives values of up to 4, which reach both bends of the hard activations.
   Value curved(Activation activation) { return relu(doubled(input("x", {2, 3, 5, 37}), 2), activation); }

@@ -84,7 +84,7 @@ KnownStep::KnownStep(Backend& backend, const Options& options) : trainer_(backen
 }
 
 StepValues KnownStep::train() {
-  const double loss = trainer_.train(0, 0).base_loss;
+  const double loss = trainer_.train({0}, 0).base_loss;
   const Store& store = trainer_.store();
   const auto gradient_norm = [&](const std::string& name) {
     double squares = 0;

@@ -45,7 +45,7 @@ double Soak::repeat(int times) {
   trainer_->store().copy_from(fixed_state_);
   trainer_->parameters_changed();
   const Stopwatch stopwatch;
-  for (int i = 0; i < times; ++i) phase_ == Phase::kTraining ? trainer_->train(0, 0) : trainer_->infer();
+  for (int i = 0; i < times; ++i) phase_ == Phase::kTraining ? trainer_->train({0}, 0) : trainer_->infer();
   const double busy = stopwatch.seconds();
 
   if (record_.checksum.empty()) {

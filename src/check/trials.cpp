@@ -132,7 +132,7 @@ void add_updates(TrialList& list) {
   using Rule = Optimizer::Rule;
   // This has more tensors than fit in one GPU launch, and some that span several blocks.
   std::vector<Segment> segments{{0, 5, true}, {64, 20001, true, true}, {20096, 4099, false, true}};
-  for (int64_t i = 0; i < 110; ++i) segments.push_back({24200 + 8 * i, 7, i % 2 == 0, i % 3 == 0});
+  for (int64_t i = 0; i < 110; ++i) segments.push_back({24200 + 8 * i, 7, i % 2 == 0, i % 3 == 0, i % 5 < 2});
   for (const Rule rule : {Rule::kSgd, Rule::kMomentum, Rule::kRmsProp, Rule::kAdam, Rule::kLars}) {
     const ApplyGradients update{{.rule = rule,
                                  .decay = 0.9F,
@@ -151,6 +151,8 @@ void add_updates(TrialList& list) {
     overflow.inputs["gradients"][20000] = INFINITY;
     list.trials.push_back(std::move(overflow));
   }
+  const TensorType arena{DType::kF32, {25101}};
+  list.add_op("moving_average", MovingAverage{}, {{"average", arena}, {"values", arena}, {"decay", {}}});
   list.add("moving_statistics", statistics_graph({.decay = 0.9, .samples = 4}, 300));
 }
 
@@ -194,6 +196,9 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
     Trial& loss = list.add(fmt::format("loss_of_{}", classes), loss_graph(dtype, 5, classes, classes == 3 ? 0 : 0.1F));
     loss.inputs["labels"] = {0, 2, -1, 1, classes - 1.0};
   }
+  list.add_op("loss_with_class_weights", SoftmaxLoss{0.1F},
+              {{"logits", {dtype, {5, 1, 1, 24}}}, {"labels", {DType::kI32, {5}}}, {"scale", {}}, {"weights", vector}})
+      .inputs["labels"] = {0, 2, -1, 23, 2};
   const size_t required = list.trials.size();
   if (options.fused)
     add_fused_convolutions(list, dtype), add_fused_excitations(list, dtype), add_deferred_gradients(list, dtype);
@@ -253,7 +258,8 @@ Graph update_graph(const ApplyGradients& update, int64_t size) {
   Values outputs =
       graph.add("optimizer", update,
                 {load("weights", {size}), gradients, load("slots", {std::ssize(update.optimizer.slots()), size}),
-                 load("rate", {}), load("updates", {}, DType::kI64), scale, finite});
+                 load("rate", {std::ranges::max(update.segments, {}, &Segment::rate).rate + 1}),
+                 load("updates", {}, DType::kI64), scale, finite});
   for (const Value value : graph.add("scale", UpdateLossScale{2}, {scale, load("good", {}, DType::kI64), finite}))
     outputs.push_back(value);
   const char* const names[] = {"weights", "slots", "updates", "l2", "scale", "good"};
@@ -282,7 +288,7 @@ Graph inference_graph(DType dtype, bool fused) {
     norm[0] = graph.apply("norm", Activate{Activation::kRelu}, {graph.apply("norm", BatchNormInference{2}, norm)});
   graph.store(norm[0], "y");
   if (fused) {
-    fuse(graph);
+    fuse(graph, {});
     fold_batch_norms(graph);
   }
   return graph;

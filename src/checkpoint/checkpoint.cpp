@@ -16,6 +16,7 @@ using Json = nlohmann::json;
 constexpr int kFormatVersion = 1;
 constexpr const char* kVersionKey = "cnnbench_format";
 constexpr const char* kChecksumKey = "checksum";
+constexpr const char* kBestKey = "best";
 constexpr const char* kFingerprintKey = "data_fingerprint";
 
 // A folder's name need not be UTF-8.
@@ -58,13 +59,7 @@ class Checksum {
   absl::crc32c_t crc_{0};
 };
 
-std::vector<std::string> parameter_names(const std::vector<Parameter>& parameters) {
-  std::vector<std::string> names;
-  for (const Parameter& parameter : parameters) {
-    if (parameter.role != Parameter::Role::kFixed) names.push_back(parameter.name);
-  }
-  return names;
-}
+std::string unaveraged_name(const std::string& parameter) { return parameter + "/unaveraged"; }
 
 std::vector<std::string> slot_names(const std::vector<Parameter>& parameters, const Optimizer& optimizer) {
   std::vector<std::string> names;
@@ -75,9 +70,17 @@ std::vector<std::string> slot_names(const std::vector<Parameter>& parameters, co
   return names;
 }
 
-std::vector<std::string> saved_names(const Config& config, const std::vector<Parameter>& parameters) {
-  std::vector<std::string> names = parameter_names(parameters);
-  std::ranges::move(slot_names(parameters, config.step.optimizer), std::back_inserter(names));
+// Maps each name in the file to the name in the store. An average takes its parameter's name, so that every reader of
+// the file uses it.
+std::map<std::string, std::string> saved_names(const Config& config, const std::vector<Parameter>& parameters) {
+  std::map<std::string, std::string> names;
+  for (const Parameter& parameter : parameters) {
+    const bool is_averaged = config.step.averages && parameter.changes();
+    if (is_averaged) names[unaveraged_name(parameter.name)] = parameter.name;
+    if (parameter.role != Parameter::Role::kFixed)
+      names[parameter.name] = is_averaged ? average_name(parameter.name) : parameter.name;
+  }
+  for (const std::string& slot : slot_names(parameters, config.step.optimizer)) names[slot] = slot;
   return names;
 }
 
@@ -98,6 +101,13 @@ Metadata metadata_of(const Config& config, const Store& store, Position position
                     {"updates", std::to_string(store.get<int64_t>(kUpdates))},
                     {"kernels", text_of({{"facts", kernels.facts}, {"choices", kernels.choices}})}};
   if (fingerprint) metadata[kFingerprintKey] = std::to_string(*fingerprint);
+  if (const auto& best = position.best) {
+    metadata[kBestKey] = text_of({{"step", best->step},
+                                  {"top_1", best->top_1},
+                                  {"loss", best->loss},
+                                  {"examples", best->examples},
+                                  {"is_kept", best->is_kept}});
+  }
   if (config.step.scale_interval) {
     metadata["loss_scale"] = text_of(store.get<float>(kLossScale));
     metadata["loss_scale_good_steps"] = std::to_string(store.get<int64_t>(kGoodSteps));
@@ -128,17 +138,18 @@ void save_checkpoint(const std::filesystem::path& path, const Config& config, co
                      const Provenance& provenance, bool require_finite) {
   const Store& store = trainer.store();
   std::map<std::string, TensorToWrite> tensors;
-  for (const std::string& name : saved_names(config, trainer.parameters())) {
-    tensors[name] = {store.map().at(name).type, [&store, name](ByteSink sink) {
-                       store.for_each_chunk(name, [&](std::span<const float> values) { sink(bytes_of(values)); });
-                     }};
+  const std::map<std::string, std::string> names = saved_names(config, trainer.parameters());
+  for (const auto& [saved_name, name] : names) {
+    tensors[saved_name] = {store.map().at(name).type, [&store, name](ByteSink sink) {
+                             store.for_each_chunk(name, [&](std::span<const float> values) { sink(bytes_of(values)); });
+                           }};
   }
 
   Metadata metadata = metadata_of(config, store, position, provenance);
   Checksum checksum(metadata);
   for (const auto& [name, tensor] : tensors) {
     checksum.start_tensor(name, tensor.type.shape);
-    store.for_each_chunk(name, [&](std::span<const float> values) {
+    store.for_each_chunk(names.at(name), [&](std::span<const float> values) {
       if (require_finite && !std::ranges::all_of(values, [](float value) { return std::isfinite(value); })) {
         throw Diverged(position.step, name);
       }
@@ -151,7 +162,7 @@ void save_checkpoint(const std::filesystem::path& path, const Config& config, co
 
 int64_t checkpoint_bytes(const Config& config, const Plan& plan) {
   int64_t bytes = 0;
-  for (const std::string& name : saved_names(config, plan.parameters)) bytes += plan.store.at(name).type.bytes();
+  for (const auto& [saved_name, name] : saved_names(config, plan.parameters)) bytes += plan.store.at(name).type.bytes();
   return bytes;
 }
 
@@ -173,6 +184,11 @@ Checkpoint::Checkpoint(const std::filesystem::path& path) : file_(path) {
   has_seen_real_data = value_at<bool>(file_, "run", "/real_data");
   if (file_.metadata().contains(kFingerprintKey)) data_fingerprint = value_at<uint64_t>(file_, kFingerprintKey);
   position = {value_at<int64_t>(file_, "step"), value_at<int64_t>(file_, "examples")};
+  if (file_.metadata().contains(kBestKey)) {
+    position.best = {value_at<int64_t>(file_, kBestKey, "/step"), value_at<double>(file_, kBestKey, "/top_1"),
+                     value_at<double>(file_, kBestKey, "/loss"), value_at<int64_t>(file_, kBestKey, "/examples"),
+                     value_at<bool>(file_, kBestKey, "/is_kept")};
+  }
   kernels = {value_at<Metadata>(file_, "kernels", "/facts"), value_at<KernelChoices>(file_, "kernels", "/choices")};
 }
 
@@ -234,34 +250,48 @@ void Checkpoint::require_same_task(const Config& config, std::optional<uint64_t>
   }
 }
 
-void Checkpoint::load_tensor(const std::string& name, Store& store) const {
-  const auto entry = file_.tensors().find(name);
+void Checkpoint::load_tensor(const std::string& name, Store& store) const { load_tensor(name, name, store); }
+
+void Checkpoint::load_tensor(const std::string& saved_name, const std::string& name, Store& store) const {
+  const auto entry = file_.tensors().find(saved_name);
   const TensorType& type = store.map().at(name).type;
   if (entry == file_.tensors().end() || entry->second.shape != type.shape) {
     throw UserError("{} has no {} of the shape {} that this run needs. It was trained with --image_size={}.",
-                    file_.path().string(), name, type.shape, image_size);
+                    file_.path().string(), saved_name, type.shape, image_size);
   }
   int64_t first = 0;
-  file_.read_bytes(name, [&](std::string_view piece) {
+  file_.read_bytes(saved_name, [&](std::string_view piece) {
     store.write(name, std::span(piece), first);
     first += piece.size() / sizeof(float);
   });
 }
 
 void Checkpoint::load_parameters(Trainer& trainer) const {
-  for (const std::string& name : parameter_names(trainer.parameters())) load_tensor(name, trainer.store());
+  for (const Parameter& parameter : trainer.parameters()) {
+    if (parameter.role != Parameter::Role::kFixed)
+      load_tensor(parameter.name, trainer.inferred_name(parameter), trainer.store());
+  }
   trainer.parameters_changed();
 }
 
 void Checkpoint::load_training_state(const Config& config, Trainer& trainer) const {
   Store& store = trainer.store();
+  const auto has = [&](const std::string& name) { return file_.tensors().contains(name); };
+  for (const Parameter& parameter : trainer.parameters()) {
+    if (const std::string& name = parameter.name; has(unaveraged_name(name))) {
+      load_tensor(unaveraged_name(name), name, store);
+    } else if (trainer.inferred_name(parameter) != name) {
+      load_tensor(name, store);
+    }
+  }
   const std::vector<std::string> slots = slot_names(trainer.parameters(), config.step.optimizer);
-  if (slots.empty() || file_.tensors().contains(slots[0])) {
+  if (std::ranges::all_of(slots, has)) {
     for (const std::string& name : slots) load_tensor(name, store);
     store.set(kUpdates, value_at<int64_t>(file_, "updates"));
   } else {
     print_notice(
-        fmt::format("{} was trained with another optimizer, so this one starts afresh.", file_.path().string()));
+        fmt::format("{} was trained with another optimizer or more frozen layers, so the optimizer starts afresh.",
+                    file_.path().string()));
   }
   if (config.step.scale_interval && file_.metadata().contains("loss_scale")) {
     store.set(kLossScale, value_at<float>(file_, "loss_scale"));

@@ -14,6 +14,9 @@ namespace cnnbench {
 struct Position {
   int64_t step = 0;
   int64_t examples = 0;
+  std::optional<BestEvaluation> best;
+
+  bool operator==(const Position&) const = default;
 };
 
 // The tuner's choices, and the device and libraries that they were made for.
@@ -60,8 +63,9 @@ class Checkpoint {
   bool has_same_classes(const Config& config) const;
 
   void load_tensor(const std::string& name, Store& store) const;
+  // Loads what inference reads. If the run averaged its parameters, the file has the averages under their names.
   void load_parameters(Trainer& trainer) const;
-  // The optimiser's state and the loss scale.
+  // Loads the parameters that training goes on from, the optimiser's state and the loss scale.
   void load_training_state(const Config& config, Trainer& trainer) const;
 
   const SafetensorsFile& file() const { return file_; }
@@ -79,6 +83,8 @@ class Checkpoint {
   TunedKernels kernels;
 
  private:
+  void load_tensor(const std::string& saved_name, const std::string& name, Store& store) const;
+
   SafetensorsFile file_;
 };
 

@@ -30,7 +30,7 @@ void report_other_head(const Config& config, int64_t classes) {
 
 std::vector<Parameter> to_load(std::vector<Parameter> parameters, bool with_head) {
   std::erase_if(parameters, [&](const Parameter& parameter) {
-    return parameter.role == Parameter::Role::kFixed || (!with_head && parameter.name.starts_with(kLastLayer));
+    return parameter.role == Parameter::Role::kFixed || (!with_head && parameter.is_in_last_layer());
   });
   return parameters;
 }
@@ -114,9 +114,8 @@ std::function<void(Trainer&)> open_torch(const Config& config, const std::shared
   }
   if (const auto name = weights.spare_tensor(body)) throw refusal("the model has no " + *name);
 
-  const bool head_fits = std::ranges::none_of(all, [&](const Parameter& parameter) {
-    return parameter.name.starts_with(kLastLayer) && weights.misfit(parameter);
-  });
+  const bool head_fits = std::ranges::none_of(
+      all, [&](const Parameter& parameter) { return parameter.is_in_last_layer() && weights.misfit(parameter); });
   const bool learns_other_names = config.mode == Mode::kTrain && !config.class_names.empty() &&
                                   !config.init_class_names.empty() && config.class_names != config.init_class_names;
   const bool keeps_head = head_fits && !learns_other_names;

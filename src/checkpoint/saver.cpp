@@ -6,13 +6,13 @@
 namespace cnnbench {
 
 Saver::Saver(const Config& config, const TrainDir& folder, const Trainer& trainer, Provenance provenance,
-             int64_t first_step, int64_t last_step)
+             Position first, int64_t last_step)
     : config_(&config),
       folder_(&folder),
       trainer_(&trainer),
       provenance_(std::move(provenance)),
-      saved_step_(first_step),
-      previous_step_(first_step),
+      saved_(first),
+      previous_step_(first.step),
       last_step_(last_step) {}
 
 void Saver::save_if_due(Position position) {
@@ -34,11 +34,11 @@ void Saver::save_if_due(Position position) {
 }
 
 void Saver::save(Position position) {
-  if (position.step == saved_step_) return;
+  if (position.step == saved_.step && position.best == saved_.best) return;
   save_checkpoint(folder_->path_for(position.step), *config_, *trainer_, position, provenance_,
                   config_->data.has_value());
-  saved_step_ = position.step;
-  folder_->tidy();
+  saved_ = position;
+  folder_->tidy(position.best && position.best->is_kept ? position.best->step : position.step);
 }
 
 }  // namespace cnnbench

@@ -9,12 +9,12 @@ namespace cnnbench {
 
 class Saver {
  public:
-  Saver(const Config& config, const TrainDir& folder, const Trainer& trainer, Provenance provenance, int64_t first_step,
+  Saver(const Config& config, const TrainDir& folder, const Trainer& trainer, Provenance provenance, Position first,
         int64_t last_step);
 
   // A failure here is only a notice: the run still holds its progress, and the disk may have room by the next save.
   void save_if_due(Position position);
-  // Does nothing if this step is saved already.
+  // Does nothing if this position is saved already.
   void save(Position position);
 
  private:
@@ -22,7 +22,7 @@ class Saver {
   const TrainDir* folder_;
   const Trainer* trainer_;
   Provenance provenance_;
-  int64_t saved_step_;
+  Position saved_;
   int64_t previous_step_;
   int64_t last_step_;
   Stopwatch since_attempt_;

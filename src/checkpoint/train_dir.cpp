@@ -26,6 +26,8 @@ std::optional<int64_t> step_in(const fs::path& path, std::string_view extension 
   return matches ? std::optional(step) : std::nullopt;
 }
 
+std::string file_name_for(int64_t step) { return fmt::format("{}{}{}", kPrefix, step, kExtension); }
+
 fs::path as_folder(const fs::path& place) {
   if (fs::is_regular_file(place) || (step_in(place, "") && !fs::exists(place))) {
     throw UserError(
@@ -71,6 +73,20 @@ std::unique_ptr<Checkpoint> newest_checkpoint(const fs::path& place) {
   return nullptr;
 }
 
+std::unique_ptr<Checkpoint> best_checkpoint(const fs::path& place) {
+  std::unique_ptr<Checkpoint> newest = newest_checkpoint(place);
+  const std::optional<BestEvaluation> best = newest && fs::is_directory(place) ? newest->position.best : std::nullopt;
+  if (!best || !best->is_kept || best->step == newest->position.step) return newest;
+  const fs::path file = place / file_name_for(best->step);
+  if (!fs::exists(file)) {
+    throw UserError("the best checkpoint, {}, is missing. To use the newest, give --train_dir={}.", file.string(),
+                    newest->file().path().string());
+  }
+  print_notice(fmt::format("using the best checkpoint, from step {}. The newest is from step {}.", best->step,
+                           newest->position.step));
+  return newest_checkpoint(file);
+}
+
 TrainDir::TrainDir(const SaveOptions& options)
     : folder_(as_folder(options.train_dir)), keep_(options.keep), lock_(folder_ / ".lock") {
   if (!lock_.try_lock())
@@ -92,14 +108,19 @@ void TrainDir::set_aside_after(const fs::path& whole) const {
   }
 }
 
-fs::path TrainDir::path_for(int64_t step) const { return folder_ / fmt::format("{}{}{}", kPrefix, step, kExtension); }
+fs::path TrainDir::path_for(int64_t step) const { return folder_ / file_name_for(step); }
 
-void TrainDir::tidy() const {
-  const std::vector<fs::path> files = list_checkpoints(folder_);
-  const size_t kept = keep_ > 0 ? std::min<size_t>(keep_, files.size()) : files.size();
-  for (const fs::path& file : files | std::views::drop(kept)) fs::remove(file);
+void TrainDir::tidy(int64_t best_step) const {
+  std::vector<fs::path> files;
+  for (const fs::path& file : list_checkpoints(folder_)) {
+    if (keep_ == 0 || std::ssize(files) < keep_ || step_in(file) == best_step) {
+      files.push_back(file);
+    } else {
+      fs::remove(file);
+    }
+  }
   std::string list = fmt::format("model_checkpoint_path: \"{}\"\n", files.at(0).stem().string());
-  for (const fs::path& file : files | std::views::take(kept) | std::views::reverse) {
+  for (const fs::path& file : files | std::views::reverse) {
     list += fmt::format("all_model_checkpoint_paths: \"{}\"\n", file.stem().string());
   }
   write_file(folder_ / "checkpoint", list);

@@ -19,6 +19,10 @@ std::vector<std::filesystem::path> list_checkpoints(const std::filesystem::path&
 // are no checkpoints, and throws a UserError if all are damaged.
 std::unique_ptr<Checkpoint> newest_checkpoint(const std::filesystem::path& place);
 
+// Returns the checkpoint to evaluate, export or classify with. That is the newest, unless training kept a better one in
+// the folder.
+std::unique_ptr<Checkpoint> best_checkpoint(const std::filesystem::path& place);
+
 // Locks a folder, so that only one run at a time writes checkpoints to it.
 class TrainDir {
  public:
@@ -31,9 +35,9 @@ class TrainDir {
   void set_aside_after(const std::filesystem::path& whole) const;
 
   std::filesystem::path path_for(int64_t step) const;
-  // Call this after a save. It deletes the oldest checkpoints beyond the number to keep, and lists the others in the
-  // `checkpoint` file.
-  void tidy() const;
+  // Call this after a save. It deletes the oldest checkpoints beyond the number to keep, except that of `best_step`. It
+  // lists the others in the `checkpoint` file.
+  void tidy(int64_t best_step) const;
 
  private:
   std::filesystem::path folder_;

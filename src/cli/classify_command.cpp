@@ -46,7 +46,7 @@ void classify_command(Arguments arguments) {
   if (pictures.size() < kWorthTuning) flags.set_unless_given("kernels", std::string("library"));
   flags.set_unless_given("batch_size", std::min(pictures.size(), kUsualBatch));
   const int64_t undecoded = classify(configure_classifier(flags), pictures);
-  if (flags.is_changed("out")) {
+  if (flags.is_changed("out") && !has_output_failed()) {
     log_line(fmt::format("Wrote {}: {}{}.", flags.text("out"), count_of(pictures.size(), "picture"),
                          undecoded > 0 ? fmt::format(", of which {} could not be decoded", undecoded) : ""));
   }

@@ -24,6 +24,7 @@ void predict_command(Arguments arguments);
 void allreduce_command(Arguments arguments);
 void data_command(Arguments arguments);
 void models_command(Arguments arguments);
+void finetune_command(Arguments arguments);
 void classify_command(Arguments arguments);
 void export_command(Arguments arguments);
 void info_command(Arguments arguments);

@@ -151,17 +151,19 @@ void configure_mode(Flags& flags, Config& config) {
   flags.resolved["gradient_accumulation_steps"] = config.step.parts;
 }
 
-Config fill_config(Flags flags, Config config) {
+Config fill_config(Flags flags, Config config, absl::FunctionRef<void(Flags&)> choose = [](Flags&) {}) {
   check_support(flags);
   configure_mode(flags, config);
   configure_init_weights(flags, config);
   take_flags_from_checkpoint(flags, config.classifies);
+  choose(flags);
   config.seed = flags.get<int64_t>("tf_random_seed");
   flags.resolved["num_gpus"] = int64_t{config.job.replicas_in_process};
   // Each may read what the ones before it set.
-  for (const auto step : {configure_data_and_model, configure_device, configure_precision, configure_optimizer,
-                          configure_rate, configure_length, configure_duration, configure_evaluation, configure_update,
-                          configure_saving, configure_monitor, configure_output}) {
+  for (const auto step :
+       {configure_data_and_model, configure_device, configure_precision, configure_optimizer, configure_rate,
+        configure_fine_tuning, configure_length, configure_duration, configure_evaluation, configure_update,
+        configure_saving, configure_monitor, configure_output}) {
     step(flags, config);
   }
   config.settings = flags.resolved;
@@ -180,6 +182,10 @@ void exclude_each_other(const Flags& flags, std::string_view first, std::string_
 Config configure(const Flags& flags) { return configure(flags, configure_job(flags)); }
 
 Config configure(Flags flags, JobOptions job) { return fill_config(std::move(flags), {.job = std::move(job)}); }
+
+Config configure(const Flags& flags, absl::FunctionRef<void(Flags&)> choose) {
+  return fill_config(flags, {.job = configure_job(flags)}, choose);
+}
 
 Config configure_classifier(Flags flags) {
   flags.set_unless_given("eval", true);

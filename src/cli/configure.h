@@ -14,6 +14,8 @@ namespace cnnbench {
 Config configure(const Flags& flags);
 // Does the same for a job that the flags do not describe.
 Config configure(Flags flags, JobOptions job);
+// Does the same, and lets `choose` set more flags once the model is known.
+Config configure(const Flags& flags, absl::FunctionRef<void(Flags&)> choose);
 // Does the same for `cnnbench classify`, which evaluates pictures that have no labels.
 Config configure_classifier(Flags flags);
 

@@ -125,6 +125,17 @@ void configure_torchvision(const Flags& flags, Config& config) {
   }
 }
 
+std::optional<AreaRange> crop_area(const Flags& flags) {
+  if (!flags.is_changed("crop_area")) return std::nullopt;
+  const std::vector<std::string> words = absl::StrSplit(flags.text("crop_area"), ',');
+  AreaRange range;
+  const bool are_numbers =
+      words.size() == 2 && absl::SimpleAtod(words[0], &range.least) && absl::SimpleAtod(words[1], &range.most);
+  if (are_numbers && 0 < range.least && range.least <= range.most && range.most <= 1) return range;
+  throw UserError("--crop_area={}: must be two numbers above 0 and up to 1, with the smaller first, as in 0.6,1.",
+                  flags.text("crop_area"));
+}
+
 void configure_preprocessing(Flags& flags, Config& config) {
   const bool by_model = config.model->is_torchvision && !flags.given.contains("input_preprocessor");
   const std::string name = by_model ? "torchvision" : flags.text("input_preprocessor");
@@ -134,6 +145,8 @@ void configure_preprocessing(Flags& flags, Config& config) {
   settings = {.image_size = config.network.image_size,
               .distortions = flags.get<bool>("distortions"),
               .chroma = flags.get<bool>("distort_color_in_yiq") ? Chroma::kYiq : Chroma::kHsv,
+              .crop_area = crop_area(flags),
+              .trivial_augment = flags.get<bool>("trivial_augment"),
               .appearance = configure_appearance(flags)};
   if (name == "torchvision") return configure_torchvision(flags, config);
   for (const char* flag : kTorchvisionFlags) {

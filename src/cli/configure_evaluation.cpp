@@ -41,9 +41,15 @@ void configure_during_training(const Flags& flags, EvaluationOptions& options) {
   if (const auto steps = flags.find<int64_t>(kEverySteps)) options.period = *steps;
   if (const auto epochs = flags.find<double>(kEveryEpochs); epochs > 0) options.period = epochs;
   options.stop_at_top_1 = flags.find<double>("stop_at_top_1_accuracy");
-  if (options.stop_at_top_1 && !options.during_training()) {
-    throw UserError("--stop_at_top_1_accuracy needs evaluations to look at, such as --{}=1.", kEveryEpochs);
+  options.keeps_best = flags.get<bool>("keep_best_checkpoint");
+  options.patience = flags.find_positive<int64_t>("early_stopping_patience");
+  options.judges_by_loss = flags.text("best_metric") == "loss";
+  for (const char* name : {"stop_at_top_1_accuracy", "keep_best_checkpoint", "early_stopping_patience"}) {
+    if (flags.is_changed(name) && !options.during_training())
+      throw UserError("--{} needs evaluations to look at, such as --{}=1.", name, kEveryEpochs);
   }
+  if (options.keeps_best && !flags.is_changed("train_dir"))
+    throw UserError("--keep_best_checkpoint needs a --train_dir.");
 }
 
 }  // namespace

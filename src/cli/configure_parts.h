@@ -18,6 +18,7 @@ void configure_data_and_model(Flags& flags, Config& config);
 void configure_precision(Flags& flags, Config& config);
 void configure_optimizer(Flags& flags, Config& config);
 void configure_rate(Flags& flags, Config& config);
+void configure_fine_tuning(Flags& flags, Config& config);
 void configure_evaluation(Flags& flags, Config& config);
 void configure_update(Flags& flags, Config& config);
 

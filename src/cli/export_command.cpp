@@ -13,7 +13,7 @@ void export_command(Arguments arguments) {
   const std::string train_dir = flags.text("train_dir");
   const std::string out = flags.text("out");
 
-  const std::unique_ptr<Checkpoint> checkpoint = newest_checkpoint(train_dir);
+  const std::unique_ptr<Checkpoint> checkpoint = best_checkpoint(train_dir);
   if (!checkpoint) throw UserError("Checkpoint not found in {}.", train_dir);
   if (std::filesystem::path(out).extension() == ".safetensors")
     throw UserError("--out={} would look like a checkpoint. End it in .onnx.", out);

@@ -93,6 +93,8 @@ const FlagGroup kGroups[] = {
     {"std", kJoined, kUnset, "Then they are divided by this. torchvision's is 0.229,0.224,0.225.", kTask},
     {"distortions", kBool, "false", "imagenet: jitter the colours; the random crop and mirroring are always on. cifar10: shift and mirror.", kJob},
     {"distort_color_in_yiq", kBool, "true", "Jitter hue and saturation in YIQ rather than HSV.", kJob},
+    {"crop_area", kJoined, kUnset, "The least and the most of a picture's area that a training crop has, as in 0.6,1. The crop is torchvision's, whose own range is 0.08,1.", kJob},
+    {"trivial_augment", kBool, "false", "TrivialAugment: after the crop, change each picture by one of 14 operations, such as a turn or more contrast.", kJob},
     {"ml_perf", kBool, "false", "Ignore bounding boxes, and subtract channel means rather than scale to -1..1.", kTask},
     {"datasets_use_caching", kBool, "false", "Keep the undecoded examples in memory after their first pass."},
     {"datasets_repeat_cached_sample", kBool, "false", "Train on the first example for ever, to take storage out of a measurement.", kJob},
@@ -111,6 +113,8 @@ const FlagGroup kGroups[] = {
     {"weight_decay", kFloat, "0.00004", "L2 term in the loss, over kernels and biases but not norms. adamw shrinks the kernels instead, by 0.01 unless this is given.", kJob},
     {"gradient_clip", kAmount, kUnset, "Clamp each element of the gradient to plus or minus this.", kJob},
     {"label_smoothing", kFraction, "0", "The share of the target that is spread over all classes.", kJob},
+    {"class_weights", kList, "", "Multiply each example's loss by the weight of its class. Give 'balanced' to make all classes count the same, or a number for each class, or some names as in cat:2,dog:0.5.", kJob},
+    {"moving_average_decay", kFraction, "0", "Keep a moving average of the weights with this decay, such as 0.999. Evaluation, 'classify' and 'export' then use the average.", kJob},
     {"drop_path", kFraction, "0", "Stochastic depth: the chance that an example skips the last residual branch. Earlier branches are skipped less often.", kJob},
   }},
   {"Learning rate", kWorks, {
@@ -123,12 +127,19 @@ const FlagGroup kGroups[] = {
     {"num_learning_rate_warmup_epochs", kAmount, "0", "Ramp up from 0 to a rate given by the flags above.", kJob},
     {"resnet_base_lr", kAmount, "0.128", "The peak of the ResNet schedule, for each 256 images.", kJob},
   }},
+  {"Fine-tuning", kWorks, {
+    {"freeze", kString, kUnset, "Do not train this layer or any before it. Give a name such as conv3 or layer2, or 'backbone' for all layers but the last.", kJob},
+    {"freeze_batch_norm", kBool, "false", "Batch norm keeps its statistics, scale and shift, and works as in evaluation.", kJob},
+    {"backbone_rate_factor", {Kind::kFloat, 0, 1e3}, "1", "All layers but the last get this times the learning rate.", kJob},
+    {"num_last_layer_epochs", kAmount, "0", "Only the last layer learns in the first so many epochs. A new last layer then starts from zero.", kJob},
+  }},
   {"Checkpoints", kWorks, {
     {"train_dir", kInput, kUnset, "Resume from this folder's newest checkpoint, and save to it. --eval and export also take one checkpoint's name."},
     {"init_weights", kNeededInput, kUnset, "Start from timm's weights at hf://OWNER/NAME[@REVISION], or in a folder; their config.json gives the model and the preprocessing. Or from a safetensors file: a checkpoint, or PyTorch's weights for --model."},
     {"save_model_secs", integer(0), "0", "Also save this often. With real data, 1800 unless this or the next flag is given."},
     {"save_model_steps", integer(0), kUnset, "Also save after every n-th timed step."},
-    {"max_ckpts_to_keep", integer(0), "5", "Older ones are deleted. 0 keeps all."},
+    {"max_ckpts_to_keep", integer(0), "5", "Older ones are deleted, except the best. 0 keeps all."},
+    {"keep_best_checkpoint", kBool, "false", "Save after each evaluation that is the best so far. --eval, 'classify' and 'export' then use that checkpoint, and not the newest.", kJob},
   }},
   {"Evaluation", kWorks, {
     {"eval", kBool, "false", "Score the newest checkpoint, or --init_weights, on each validation example once. The checkpoint supplies the model's settings.", kJob},
@@ -144,6 +155,8 @@ const FlagGroup kGroups[] = {
     {"eval_during_training_at_specified_steps", kList, "", "Evaluate after each of these timed steps, and at the end.", kJob},
     {"eval_during_training_at_specified_epochs", kList, "", "The same in epochs.", kJob},
     {"stop_at_top_1_accuracy", kFraction, kUnset, "Stop when an evaluation reaches this, and report the time that it took.", kJob},
+    {"early_stopping_patience", integer(0), "0", "Stop after so many evaluations in a row that are not the best so far. 0 never stops.", kJob},
+    {"best_metric", one_of("top_1|loss"), "top_1", "What makes an evaluation the best: the highest accuracy, or the lowest loss. The loss is steadier on few examples.", kJob},
   }},
   {"Output", kWorks, {
     {"profile", kBool, "false", "Print where the time of a step goes: by layer, with each kernel's rate and share of the ceiling."},

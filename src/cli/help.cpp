@@ -24,8 +24,8 @@ Examples:
       A short benchmark on synthetic data.
   cnnbench --model=resnet50_v1.5 --optimizer=momentum --data_dir=imagenet --result_file=run.json
       Train on TFRecords, and keep a record of the run.
-  cnnbench --init_weights=hf://timm/resnet18.a1_in1k --data_dir=pets --train_dir=run
-      Fine-tune weights from the hub on a folder of classes. The same command resumes.
+  cnnbench finetune --data_dir=pets --train_dir=run
+      Train a classifier on your own pictures, with a folder for each class.
   cnnbench --model=resnet152 --batch_size=64 --precision=bf16 --dry_run
       See what a run would need.
 
@@ -54,10 +54,13 @@ Commands:
   cnnbench info      This machine's devices, with their versions and measured ceilings.
   cnnbench check [--device=cpu|gpu|xpu] [--model=NAME] [--duration=2h]
                      Test every kernel and a step of every model on them. Status 3 on a fault.
+  cnnbench finetune --data_dir=FOLDER --train_dir=FOLDER [--init_weights=hf://timm/NAME] [FLAGS]
+                     Train pretrained weights on your classes. It chooses the flags that you leave
+                     out, and prints them. The same command resumes. Also after launch.
   cnnbench classify PATH... --train_dir=FOLDER [--out=FILE.csv]
                      Name the class of each picture in these files and folders. Or give --init_weights.
   cnnbench export --train_dir=FOLDER --out=FILE.onnx
-                     Write the newest checkpoint as an ONNX model.
+                     Write the trained model as an ONNX file.
   cnnbench flags     Print the reference of all flags, as Markdown.
   cnnbench completion
                      Print the script for bash or zsh: source <(cnnbench completion)

@@ -107,7 +107,8 @@ void launch_command(Arguments arguments) {
   const LaunchLine line = parse_launch_line(arguments);
 
   const bool accepts = !line.rest.empty() && line.rest[0] == "accept";
-  const bool has_command = accepts || (!line.rest.empty() && line.rest[0] == "allreduce");
+  const bool has_command =
+      accepts || (!line.rest.empty() && (line.rest[0] == "allreduce" || line.rest[0] == "finetune"));
   const Flags flags = parse_flags(std::span(line.rest).subspan(has_command ? 1 : 0));
   if (flags.is_changed("job_name")) throw UserError("launch starts ranks, which have no --job_name.");
   for (const char* binding : {"OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"}) unsetenv(binding);

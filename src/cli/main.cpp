@@ -21,14 +21,23 @@ struct Command {
 void completion_command(Arguments arguments);
 
 constexpr Command kCommands[] = {
-    {"launch", launch_command},         {"suite", suite_command},
-    {"compare", compare_command},       {"report", report_command},
-    {"accept", accept_command},         {"predict", predict_command},
-    {"allreduce", allreduce_command},   {"data", data_command},
-    {"models", models_command},         {"info", info_command},
-    {"check", check_command},           {"classify", classify_command},
-    {"export", export_command},         {"flags", [](Arguments) { print_out(flag_reference()); }},
-    {"completion", completion_command}, {"help", [](Arguments) { print_out(help_text(false)); }},
+    {"launch", launch_command},
+    {"suite", suite_command},
+    {"compare", compare_command},
+    {"report", report_command},
+    {"accept", accept_command},
+    {"predict", predict_command},
+    {"allreduce", allreduce_command},
+    {"data", data_command},
+    {"models", models_command},
+    {"info", info_command},
+    {"check", check_command},
+    {"classify", classify_command},
+    {"export", export_command},
+    {"flags", [](Arguments) { print_out(flag_reference()); }},
+    {"finetune", finetune_command},
+    {"completion", completion_command},
+    {"help", [](Arguments) { print_out(help_text(false)); }},
 };
 
 void completion_command(Arguments /*arguments*/) { print_out(completion_script(vector_of(kCommands, &Command::name))); }

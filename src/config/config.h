@@ -32,6 +32,9 @@ struct EvaluationOptions {
   std::vector<double> points;
   bool in_epochs = false;
   std::optional<double> stop_at_top_1;
+  bool keeps_best = false;
+  std::optional<int64_t> patience;  // Training stops after so many evaluations in a row that are not the best.
+  bool judges_by_loss = false;      // If false, the best has the highest top-1 accuracy, and the loss breaks ties.
 
   // This applies to Mode::kEvaluate.
   int64_t repeat_seconds = 0;
@@ -39,6 +42,7 @@ struct EvaluationOptions {
   std::filesystem::path predictions_file;
   int64_t top_classes = 1;
 
+  bool tracks_best() const { return keeps_best || patience; }
   bool during_training() const { return period || !points.empty(); }
 };
 
@@ -88,6 +92,7 @@ struct Config {
   std::optional<DataSet> data;           // If unset, the data is synthetic.
   bool classifies = false;               // If true, there is no data set, but real pictures with no labels.
   std::vector<std::string> class_names;  // One name for each output, if the data names its classes.
+  std::vector<float> class_weights;      // If the step weighs classes and this is empty, the weights balance the data.
   Preprocessing preprocessing;
   std::string preprocessor_name;
 

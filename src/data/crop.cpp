@@ -52,10 +52,10 @@ Rectangle distorted_crop(Size picture, std::span<const Box> boxes, Random& rando
   return {0, 0, picture.height, picture.width};
 }
 
-Rectangle torchvision_crop(Size picture, Random& random) {
+Rectangle torchvision_crop(Size picture, Random& random, AreaRange range) {
   constexpr double kWidest = 4.0 / 3;
   for (int attempt = 0; attempt < 10; ++attempt) {
-    const double area = random.uniform(0.08, 1) * picture.height * picture.width;
+    const double area = random.uniform(range.least, range.most) * picture.height * picture.width;
     const double ratio = std::pow(kWidest, random.uniform(-1, 1));
     const int64_t height = std::llrint(std::sqrt(area / ratio));
     const int64_t width = std::llrint(std::sqrt(area * ratio));

@@ -14,7 +14,13 @@ namespace cnnbench {
 // covering at least a tenth of one of `boxes`. If `boxes` is empty, the whole picture counts as the box.
 Rectangle distorted_crop(Size picture, std::span<const Box> boxes, Random& random);
 
-// torchvision's RandomResizedCrop: 8% to 100% of the picture, 3/4 to 4/3 times as wide as high.
-Rectangle torchvision_crop(Size picture, Random& random);
+// The shares of a picture's area that a crop may have.
+struct AreaRange {
+  double least = 0.08;
+  double most = 1;
+};
+
+// torchvision's RandomResizedCrop, which is 3/4 to 4/3 times as wide as high.
+Rectangle torchvision_crop(Size picture, Random& random, AreaRange range = {});
 
 }  // namespace cnnbench

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "data/crop.h"
+#include "data/trivial_augment.h"
 
 namespace cnnbench {
 namespace {
@@ -72,11 +72,13 @@ void Preprocessor::take_square(const Example& example, int64_t position, Random*
 
 void Preprocessor::take_random_crop(const Example& example, int64_t position, Random& random,
                                     const Normalization& normalization, std::span<float> image) {
-  if (settings_.pipeline == Pipeline::kFlowers) return take_square(example, position, &random, normalization, image);
+  const bool is_torchvision = settings_.pipeline == Pipeline::kTorchvision || settings_.crop_area;
+  if (settings_.pipeline == Pipeline::kFlowers && !is_torchvision)
+    return take_square(example, position, &random, normalization, image);
   const std::span<const Box> boxes = settings_.use_boxes ? std::span(example.boxes) : std::span<const Box>();
   const Pixels crop = decode(example, [&](Size size) {
-    return settings_.pipeline == Pipeline::kTorchvision ? torchvision_crop(size, random)
-                                                        : distorted_crop(size, boxes, random);
+    return is_torchvision ? torchvision_crop(size, random, settings_.crop_area.value_or(AreaRange()))
+                          : distorted_crop(size, boxes, random);
   });
   const int64_t side = settings_.image_size;
   resizer_.resize(crop, random.below(2) == 1, method_at(position), {side, side}, {0, 0, side, side}, image,
@@ -89,11 +91,11 @@ void Preprocessor::shift_and_mirror(Random& random, std::span<float> image) {
   const int64_t down = random.below(9) - 4;
   const int64_t right = random.below(9) - 4;
   const bool mirror = random.below(2) == 1;
-  unshifted_.assign(image.begin(), image.end());
+  unchanged_.assign(image.begin(), image.end());
   std::ranges::fill(image, 0.0F);
   for (int64_t y = std::max<int64_t>(-down, 0); y < std::min(side, side - down); ++y) {
     for (int64_t x = std::max<int64_t>(-right, 0); x < std::min(side, side - right); ++x) {
-      std::copy_n(&unshifted_[3 * ((y + down) * side + x + right)], 3,
+      std::copy_n(&unchanged_[3 * ((y + down) * side + x + right)], 3,
                   &image[3 * (y * side + (mirror ? side - 1 - x : x))]);
     }
   }
@@ -101,15 +103,17 @@ void Preprocessor::shift_and_mirror(Random& random, std::span<float> image) {
 
 void Preprocessor::for_training(const Example& example, int64_t position, Random random, std::span<float> image) {
   // Distortions work on pixel values. Without them, the resize normalises as it writes.
-  const Normalization& in_resize = settings_.distortions ? kUnchanged : settings_.normalization;
-  if (settings_.pipeline == Pipeline::kCifar) {
+  const bool is_distorted = settings_.distortions || settings_.trivial_augment;
+  const Normalization& in_resize = is_distorted ? kUnchanged : settings_.normalization;
+  if (settings_.pipeline == Pipeline::kCifar && !settings_.crop_area) {
     take_square(example, position, nullptr, in_resize, image);
     if (settings_.distortions) shift_and_mirror(random, image);
   } else {
     take_random_crop(example, position, random, in_resize, image);
     if (settings_.distortions) jitter_colours(image, Jitter::draw(random, position % 2 == 1), settings_.chroma);
   }
-  if (settings_.distortions) normalize(image, settings_.normalization);
+  if (settings_.trivial_augment) augment(image, settings_.image_size, Augmentation::draw(random), unchanged_);
+  if (is_distorted) normalize(image, settings_.normalization);
 }
 
 void Preprocessor::for_evaluation(const Example& example, int64_t position, std::span<float> image) {

@@ -7,6 +7,7 @@
 
 #include "data/base/source.h"
 #include "data/colour.h"
+#include "data/crop.h"
 #include "data/resize.h"
 
 namespace cnnbench {
@@ -29,6 +30,9 @@ struct Preprocessing {
   // These two adjust the resize before the centre crop, as timm's crop_pct and crop_mode do.
   std::optional<double> crop_fraction;  // The crop's share of the resized side. If unset, it is 224/256.
   bool squashes = false;                // Both sides get the same length, whatever the picture's shape.
+
+  std::optional<AreaRange> crop_area;  // If set, training takes torchvision's random crop in every pipeline.
+  bool trivial_augment = false;
 
   Appearance appearance;
 
@@ -65,7 +69,7 @@ class Preprocessor {
   Preprocessing settings_;
   std::vector<uint8_t> decoded_;
   Traits traits_;
-  std::vector<float> unshifted_;
+  std::vector<float> unchanged_;  // A copy of the picture, for the changes that cannot work in place.
   Resizer resizer_;
 };
 

@@ -54,14 +54,19 @@ Values inputs_of(const std::vector<Node>& nodes) {
   return inputs;
 }
 
+std::set<Value> dependents_of(const Graph& graph, const Values& sources) {
+  std::set<Value> found(sources.begin(), sources.end());
+  for (const Node& node : graph.nodes()) {
+    if (std::ranges::any_of(node.inputs, [&](Value input) { return found.contains(input); }))
+      found.insert(node.outputs[0]);
+  }
+  return found;
+}
+
 Values add_gradients(Graph& graph, Value output, Value output_gradient, const Values& sources) {
   std::map<Value, Value> gradient_of{{output, output_gradient}};
   const std::vector<Node> forward = graph.nodes();
-  std::set<Value> varying(sources.begin(), sources.end());
-  for (const Node& node : forward) {
-    if (std::ranges::any_of(node.inputs, [&](Value input) { return varying.contains(input); }))
-      varying.insert(node.outputs[0]);
-  }
+  const std::set<Value> varying = dependents_of(graph, sources);
   for (const Node& node : forward | std::views::reverse) {
     const auto dy = gradient_of.find(node.outputs[0]);
     if (dy == gradient_of.end() || !varying.contains(dy->first)) continue;

@@ -5,6 +5,8 @@
 // A value with a name lives in the Store under that name, and so outlasts a step. A node updates a stored tensor when
 // an output has the same name as an input. Values without a name live in planned work space.
 
+#include <set>
+
 #include "ops/op.h"
 
 namespace cnnbench {
@@ -14,6 +16,8 @@ class Graph final : public GraphBuilder {
   // A constant does not change between Executor::prepare and the runs after it.
   Value load(std::string name, TensorType type, bool constant = false);
   void store(Value value, std::string name);
+  // Makes a loaded value read another stored tensor of its type.
+  void redirect(Value value, std::string name) { tensors_[value.id].name = std::move(name); }
 
   Values add(const std::string& layer, Op op, Values inputs) override;
   // The nodes that are added from now on belong to this stage.
@@ -43,6 +47,9 @@ class Graph final : public GraphBuilder {
 
 // The values that these nodes read but do not write, in the order of their first use.
 Values inputs_of(const std::vector<Node>& nodes);
+
+// Returns the sources, and the first output of each node that depends on them. These values get gradients.
+std::set<Value> dependents_of(const Graph& graph, const Values& sources);
 
 // Appends the backward pass: given the gradient of `output`, returns the gradient of each of `sources`. It stops at the
 // nodes that depend on no source, so frozen layers cost nothing. A node's rule gives the gradients of all its inputs,

@@ -17,7 +17,8 @@ Activation* slot_for(Activation activation, Op& op, bool needs_gradients) {
   if (auto* convolution = std::get_if<Convolution>(&op); convolution && (clamps || !needs_gradients))
     return &convolution->activation;
   if (auto* norm = std::get_if<BatchNorm>(&op); norm && (clamps || !norm->residual)) return &norm->activation;
-  if (auto* norm = std::get_if<BatchNormInference>(&op); norm && (clamps || !norm->residual)) return &norm->activation;
+  if (auto* norm = std::get_if<BatchNormInference>(&op); norm && (clamps || !(norm->residual || needs_gradients)))
+    return &norm->activation;
   if (auto* add = std::get_if<Add>(&op); add && clamps) return &add->activation;
   return nullptr;
 }
@@ -85,7 +86,8 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
 
 }  // namespace
 
-void fuse(Graph& graph, bool needs_gradients) {
+void fuse(Graph& graph, const Values& sources) {
+  const std::set<Value> varying = dependents_of(graph, sources);
   const std::vector<int> readers = count_readers(graph);
   std::vector<Node> done;
   // A merged node runs where its consumer did, so nothing before that may need the producer's other outputs.
@@ -100,7 +102,8 @@ void fuse(Graph& graph, bool needs_gradients) {
       if (readers[between.id] != 1 || graph.is_stored(between)) continue;
       const auto producer = std::ranges::find(done, between, [](const Node& n) { return n.outputs[0]; });
       if (producer == done.end()) continue;
-      if (std::optional<Node> merged = merge(*producer, node, link, needs_gradients); merged && can_move(producer)) {
+      std::optional<Node> merged = merge(*producer, node, link, varying.contains(between));
+      if (merged && can_move(producer)) {
         done.erase(producer);
         node = std::move(*merged);
         return true;

@@ -9,14 +9,15 @@ namespace cnnbench {
 // Merges chains of ops that can share their passes over memory. Run it before add_gradients: a fused op's gradient
 // rule then gives the fused backward pass, and the tensors between the ops never exist in either direction. Run it
 // again afterwards for the sums that add_gradients makes. Stored values and the ends of chains keep their ids.
-// In a graph that will get no gradients, convolutions take in any activation.
-void fuse(Graph& graph, bool needs_gradients = true);
+// `sources` are the values that will get gradients. An op that depends on none of them takes in any activation.
+void fuse(Graph& graph, const Values& sources);
 
 // A batch norm of a concatenation takes its statistics from those of the parts. In a DenseNet, each channel is then
 // summed once, and not again by every later layer. Run it after add_gradients.
 void share_statistics(Graph& graph);
 
-// Turns each convolution that feeds only a BatchNormInference into one with other weights. Run it after fuse.
+// Turns each convolution that feeds only a BatchNormInference into one with other weights. In a graph that will get
+// gradients, run it before fuse, so that it folds in no bias that is trained.
 void fold_batch_norms(Graph& graph);
 
 // Drops the nodes that no stored value depends on.

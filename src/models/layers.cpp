@@ -37,10 +37,13 @@ Scope Scope::operator/(std::string_view name) const {
   return inner;
 }
 
-Value Scope::parameter(std::string_view name, const Shape& shape, Role role, Parameter::Start start) const {
+Value Scope::parameter(std::string_view name, const Shape& shape, Role role, Parameter::Start start,
+                       bool is_frozen) const {
+  std::vector<Parameter>& parameters = draft_->network.parameters;
   const std::string full_name = (*this / name).path();
-  const Value value = graph().load(full_name, {DType::kF32, shape}, is_inference(*this));
-  draft_->network.parameters.push_back({full_name, shape, role, start, value});
+  is_frozen = is_frozen || std::ssize(parameters) < draft_->options.frozen_parameters;
+  const Value value = graph().load(full_name, {DType::kF32, shape}, is_frozen || is_inference(*this));
+  parameters.push_back({full_name, shape, role, start, value, is_frozen});
   return value;
 }
 
@@ -52,13 +55,15 @@ Value conv(const Scope& layer, Value x, const ConvOptions& options) {
 }
 
 Value batch_norm(const Scope& layer, Value x, const NormOptions& options) {
-  const Shape shape{layer.channels(x)};
-  const Value gamma = layer.parameter("gamma", shape, options.scale ? Role::kNormScale : Role::kFixed, {.mean = 1});
-  const Value beta = layer.parameter("beta", shape, Role::kNormScale, {});
-  const Value moving_mean = layer.parameter("moving_mean", shape, Role::kStatistic, {});
-  const Value moving_variance = layer.parameter("moving_variance", shape, Role::kStatistic, {.mean = 1});
+  const auto parameter = [&](std::string_view name, Role role, float start) {
+    return layer.parameter(name, {layer.channels(x)}, role, {start}, layer.draft().options.freezes_norms);
+  };
+  const Value gamma = parameter("gamma", options.scale ? Role::kNormScale : Role::kFixed, 1);
+  const Value beta = parameter("beta", Role::kNormScale, 0);
+  const Value moving_mean = parameter("moving_mean", Role::kStatistic, 0);
+  const Value moving_variance = parameter("moving_variance", Role::kStatistic, 1);
 
-  if (is_inference(layer))
+  if (layer.graph().is_constant(moving_mean))
     return layer.apply(BatchNormInference{options.epsilon}, {x, gamma, beta, moving_mean, moving_variance});
 
   const Values outputs = layer.graph().add(layer.path(), BatchNorm{options.epsilon}, {x, gamma, beta});

@@ -36,7 +36,8 @@ class Scope {
   int64_t channels(Value x) const { return graph().type(x).channels(); }
 
   Value apply(Op op, Values inputs) const { return graph().apply(path_, std::move(op), std::move(inputs)); }
-  Value parameter(std::string_view name, const Shape& shape, Parameter::Role role, Parameter::Start start) const;
+  Value parameter(std::string_view name, const Shape& shape, Parameter::Role role, Parameter::Start start,
+                  bool is_frozen = false) const;
 
  private:
   Draft* draft_;

@@ -107,7 +107,8 @@ Network build_network(const Model& model, const NetworkOptions& options) {
   } else if (options.dtype != DType::kF32) {
     images = (net / "input").apply(Cast{options.dtype}, {images});
   }
-  draft.network.logits = dense_bias(net / kLastLayer, model.features(net, images), options.classes, {});
+  const StartOptions start = options.zeroes_last_layer ? StartOptions{.deviation = 0} : StartOptions();
+  draft.network.logits = dense_bias(net / kLastLayer, model.features(net, images), options.classes, start);
   set_drop_path_chances(model, options, graph);
 
   for (const Node& update : draft.statistics_updates) {

@@ -11,6 +11,8 @@
 
 namespace cnnbench {
 
+inline constexpr const char* kLastLayer = "logits";
+
 struct Parameter {
   enum class Role {
     kWeight,     // Trained, under weight decay: kernels and biases.
@@ -29,8 +31,12 @@ struct Parameter {
   Role role;
   Start start;
   Value value;
+  bool is_frozen = false;  // This run loads and saves it, but does not change it.
 
-  bool is_trained() const { return role == Role::kWeight || role == Role::kNormScale; }
+  bool changes() const { return role != Role::kFixed && !is_frozen; }
+  bool is_trained() const { return changes() && role != Role::kStatistic; }
+  bool is_moving_statistic() const { return changes() && role == Role::kStatistic; }
+  bool is_in_last_layer() const { return name.starts_with(kLastLayer); }
 };
 
 // Inference uses batch norm's moving statistics and no dropout, and its parameters are constants.
@@ -45,6 +51,10 @@ struct NetworkOptions {
   std::optional<Random> dropout;          // If empty, dropout is disabled.
   std::optional<ScalePixels> from_bytes;  // If set, the images arrive as bytes rather than as normalised fp32.
   float drop_path = 0;  // The chance that an example skips the last residual branch. It is 0 for the first branch.
+
+  int64_t frozen_parameters = 0;  // So many are frozen, counted from the input.
+  bool freezes_norms = false;     // A frozen batch norm uses its moving statistics in training too.
+  bool zeroes_last_layer = false;
 };
 
 // A model's forward pass, from kImages (N, H, W, 3) to logits (N, 1, 1, classes).
@@ -57,7 +67,6 @@ struct Network {
 
 inline constexpr const char* kImages = "images";
 inline constexpr const char* kPosition = "position";  // The batch's position in the data stream. See Dropout.
-inline constexpr const char* kLastLayer = "logits";
 
 // Returns the stored name of an input or a result. The phases share their parameters, but their batch sizes may differ.
 inline std::string in_phase(Phase phase, const char* name) {

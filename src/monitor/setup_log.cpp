@@ -27,6 +27,16 @@ void log_parts(const Config& config) {
             fmt::format("each step adds up {} batches of {} on each device", config.step.parts, config.network.batch));
 }
 
+void log_frozen(const Plan& plan) {
+  int64_t frozen = 0, trained = 0;
+  for (const Parameter& parameter : plan.parameters) {
+    const int64_t size = TensorType{.shape = parameter.shape}.elements();
+    if (parameter.is_trained()) trained += size;
+    if (parameter.is_frozen && parameter.role != Parameter::Role::kStatistic) frozen += size;
+  }
+  if (frozen > 0) log_field("Frozen", fmt::format("{} parameters, and {} are trained", frozen, trained));
+}
+
 void log_precision_and_kernels(const Config& config, const Backend& backend) {
   std::map<std::string, std::string> facts = backend.facts();
   const Platform& platform = *config.platform;

@@ -70,9 +70,21 @@ Types BatchNormInference::infer(const InputTypes& in) const {
   return {in[kX]};
 }
 
+Gradients BatchNormInference::gradients(GraphBuilder& graph, const Node& node, Value dy) const {
+  require(is_clamp(activation) && !residual, "has no gradient with a residual or this activation");
+  if (activation != Activation::kNone) dy = graph.apply(node.layer, ActivateGrad{activation}, {dy, node[kY]});
+  const Value zeros = graph.apply(node.layer, Unary{Unary::Function::kLinear, 0, 0}, {node[kBeta]});
+  return {graph.apply(node.layer, BatchNormInference{epsilon}, {dy, node[kGamma], zeros, zeros, node[kVariance]})};
+}
+
 Types FoldBatchNorm::infer(const InputTypes& in) const {
   require_per_channel(in, {kGamma, kBeta, kMean, kVariance, in.has(kBias) ? kBias : kBeta}, in[kFilter].channels());
   return {in[kFilter], in[kGamma]};
+}
+
+// The new filter is the old one times a factor, and so is its gradient.
+Gradients FoldBatchNorm::gradients(GraphBuilder& graph, const Node& node, Value dy) const {
+  return {graph.apply(node.layer, *this, {dy, node[kGamma], node[kBeta], node[kMean], node[kVariance]})};
 }
 
 Exprs FoldBatchNorm::decompose(const Inputs<Expr>& in) const {

@@ -66,7 +66,7 @@ struct UpdateMovingStatistics {
   Exprs decompose(const Inputs<Expr>& in) const;
 };
 
-// A BatchNorm with given statistics.
+// A BatchNorm with given statistics. Only x has a gradient, and only if the activation is a clamp.
 struct BatchNormInference {
   static constexpr In kX{0}, kGamma{1}, kBeta{2}, kMean{3}, kVariance{4}, kResidual{5};
   static constexpr Out kY{0};
@@ -77,10 +77,12 @@ struct BatchNormInference {
 
   std::string_view label() const { return "FusedBatchNormV3"; }
   Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
   Overwrites overwrites() const { return {{kX, kY}}; }
 };
 
-// Gives the weights of one convolution that does the work of a convolution and a BatchNormInference.
+// Gives the weights of one convolution that does the work of a convolution and a BatchNormInference. Only the filter
+// has a gradient.
 struct FoldBatchNorm {
   static constexpr In kFilter{0}, kGamma{1}, kBeta{2}, kMean{3}, kVariance{4}, kBias{5};
   static constexpr Out kNewFilter{0}, kNewBias{1};
@@ -89,6 +91,7 @@ struct FoldBatchNorm {
 
   std::string_view label() const { return "FoldBatchNorm"; }
   Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
   Exprs decompose(const Inputs<Expr>& in) const;
 };
 

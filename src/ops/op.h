@@ -40,7 +40,7 @@ using Op =
                  SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale, ScalePixels, FusedConvolution,
                  FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary, Binary, Reduce, Select, LayerNorm,
                  LayerNormGrad, Moments, ScaleChannels, ScaleGrad, FusedSqueeze, FusedExcite, FusedGateGrad,
-                 FusedExciteGrad, Attention, AttentionGrad, BatchedProduct, GradientOnLoad>;
+                 FusedExciteGrad, Attention, AttentionGrad, BatchedProduct, GradientOnLoad, MovingAverage>;
 
 // The name of the op's struct and the value of every field. Two ops are the same exactly if these are equal.
 std::string identity_of(const Op& op);

@@ -49,6 +49,7 @@ Types ApplyGradients::infer(const InputTypes& in) const {
   require(in[kSlots].shape == Shape{std::ssize(optimizer.slots()), weights.elements()}, "needs a row for each slot");
   require(in[kUpdates].dtype == DType::kI64, "counts updates in 64 bits");
   require(in[kLossScale].elements() == 1, "needs one loss scale");
+  for (const Segment& segment : segments) require(segment.rate < in[kRate].elements(), "needs each segment's rate");
   require(segments.empty() || segments.back().offset + segments.back().size <= weights.elements(),
           "needs segments within the weights");
   return {weights, in[kSlots], in[kUpdates], {weights.dtype, {}}};
@@ -57,7 +58,7 @@ Types ApplyGradients::infer(const InputTypes& in) const {
 Exprs ApplyGradients::decompose(const Inputs<Expr>& in) const {
   const Optimizer& o = optimizer;
   const int64_t size = in[kWeights].size(), slots = in[kSlots].rows();
-  const Expr rate = o.rule == Optimizer::Rule::kAdam ? in[kRate] * bias_correction(o, in[kUpdates]) : in[kRate];
+  const Expr rates = o.rule == Optimizer::Rule::kAdam ? in[kRate] * bias_correction(o, in[kUpdates]) : in[kRate];
   // Returns a range of the weights and of each slot, padded to three with the weights.
   const auto old_state = [&](int64_t first, int64_t count) {
     Exprs state(3, in[kWeights].apply(View{first, {1, count}}));
@@ -70,15 +71,17 @@ Exprs ApplyGradients::decompose(const Inputs<Expr>& in) const {
     for (int i = 0; i <= slots && state[0].size() > 0; ++i) parts[i].push_back(state[i]);
     done += state[0].size();
   };
-  Expr squares = 0 * rate;
+  Expr squares = 0 * in[kLossScale];
   for (const Segment& segment : segments) {
     append(old_state(done, segment.offset - done));
     Exprs state = old_state(segment.offset, segment.size);
-    const Expr w = state[0];
+    const View own{segment.rate, {1, 1}};
+    const Expr w = state[0], rate = rates.apply(own);
     Expr g = in[kGradients].apply(View{segment.offset, {1, segment.size}}) / in[kLossScale];
     const Expr own_rate = o.rule == Optimizer::Rule::kLars && segment.is_kernel ? rate * trust(o, w, g) : rate;
     if (segment.decayed) squares = squares + sum_all(w * w), g = g + o.weight_decay * w;
-    const Expr kept = segment.is_kernel && o.decoupled_decay != 0 ? w - w * (o.decoupled_decay * in[kRate]) : w;
+    const Expr kept =
+        segment.is_kernel && o.decoupled_decay != 0 ? w - w * (o.decoupled_decay * in[kRate].apply(own)) : w;
     state[0] = kept - o.step(own_rate, std::isfinite(o.clip) ? clip(g, -o.clip, o.clip) : g, state[1], state[2]);
     append(state);
   }
@@ -90,6 +93,15 @@ Exprs ApplyGradients::decompose(const Inputs<Expr>& in) const {
   return {if_finite(concat(parts[0]), kWeights),
           slots == 0 ? in[kSlots] : if_finite(concat(parts[1]).apply(View{0, {slots, size}}), kSlots),
           if_finite(in[kUpdates] + 1, kUpdates), o.weight_decay / 2 * squares};
+}
+
+Types MovingAverage::infer(const InputTypes& in) const {
+  require(in[kDecay] == TensorType{DType::kF32, {}}, "needs one fp32 number as its decay");
+  return {common_type({in[kAverage], in[kValues]})};
+}
+
+Exprs MovingAverage::decompose(const Inputs<Expr>& in) const {
+  return {in[kValues] + (in[kAverage] - in[kValues]) * in[kDecay]};
 }
 
 Types AllFinite::infer(const InputTypes& in) const {

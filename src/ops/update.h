@@ -76,6 +76,7 @@ struct Segment {
   int64_t size;
   bool decayed;
   bool is_kernel = false;  // It has more than one axis. Only LARS and AdamW read this.
+  int32_t rate = 0;        // Which element of kRate is its learning rate.
 };
 
 // Adds x up over the replicas of a job. It works in place, so y must be stored where x is.
@@ -99,6 +100,16 @@ struct ApplyGradients {
   std::vector<Segment> segments;  // They are in order of offset. What lies between them is left alone.
 
   std::string_view label() const;
+  Types infer(const InputTypes& in) const;
+  Exprs decompose(const Inputs<Expr>& in) const;
+};
+
+// The new average is decay * average + (1 - decay) * values.
+struct MovingAverage {
+  static constexpr In kAverage{0}, kValues{1}, kDecay{2};
+  static constexpr Out kNewAverage{0};
+
+  std::string_view label() const { return "ExponentialMovingAverage"; }
   Types infer(const InputTypes& in) const;
   Exprs decompose(const Inputs<Expr>& in) const;
 };

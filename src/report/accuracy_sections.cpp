@@ -11,14 +11,6 @@
 namespace cnnbench {
 namespace {
 
-// Wilson's 95% interval, which also holds for few examples and for shares near 0 or 1.
-Range interval_of_share(double share, double examples) {
-  constexpr double kZ = 1.96;
-  const double weight = kZ * kZ / examples, middle = (share + weight / 2) / (1 + weight);
-  const double half = std::sqrt(weight * (share * (1 - share) + weight / 4)) / (1 + weight);
-  return {middle - half, middle + half};
-}
-
 double accuracy_of(const EvaluationRecord& evaluation, int64_t label) {
   return 1.0 * evaluation.class_correct[label] / evaluation.class_examples[label];
 }
@@ -46,7 +38,7 @@ std::vector<int64_t> classes_for_matrix(const EvaluationRecord& evaluation) {
 }
 
 HeatMap confusion_matrix(const RunRecord& run, std::span<const int64_t> labels) {
-  const EvaluationRecord& evaluation = run.evaluations.back();
+  const EvaluationRecord& evaluation = run.main_evaluation();
   std::map<std::pair<int64_t, int64_t>, int64_t> counts;
   for (const auto& [label, predicted, examples] : evaluation.confusions) counts[{label, predicted}] = examples;
   HeatMap matrix;
@@ -67,38 +59,39 @@ HeatMap confusion_matrix(const RunRecord& run, std::span<const int64_t> labels) 
 
 bool has_class_counts(const RunRecord& run) {
   if (run.evaluations.empty()) return false;
-  const EvaluationRecord& last = run.evaluations.back();
-  const int64_t classes = std::ssize(last.class_examples);
+  const EvaluationRecord& evaluation = run.main_evaluation();
+  const int64_t classes = std::ssize(evaluation.class_examples);
   const auto has_classes = [&](const Confusion& confusion) {
     return std::min(confusion.label, confusion.predicted) >= 0 &&
            std::max(confusion.label, confusion.predicted) < classes;
   };
-  return classes > 0 && classes == std::ssize(last.class_correct) && last.examples > 0 &&
-         std::ranges::all_of(last.confusions, has_classes);
+  return classes > 0 && classes == std::ssize(evaluation.class_correct) && evaluation.examples > 0 &&
+         std::ranges::all_of(evaluation.confusions, has_classes);
 }
 
 Paragraph accuracy_headline(const RunRecord& run) {
-  const EvaluationRecord& last = run.evaluations.back();
-  const auto [low, high] = interval_of_share(last.top_1, last.examples);
-  return {fmt::format("Top-1 accuracy is {:.1f}% on {}. Its 95% interval is {:.1f}% to {:.1f}%.", 100 * last.top_1,
-                      count_of(last.examples, "picture"), 100 * std::abs(low), 100 * high),
-          Paragraph::kHeadline};
+  const EvaluationRecord& evaluation = run.main_evaluation();
+  const auto [low, high] = interval_of_share(evaluation.top_1, evaluation.examples);
+  return {
+      fmt::format("Top-1 accuracy is {:.1f}% on {}. Its 95% interval is {:.1f}% to {:.1f}%.", 100 * evaluation.top_1,
+                  count_of(evaluation.examples, "picture"), 100 * std::abs(low), 100 * high),
+      Paragraph::kHeadline};
 }
 
 Section class_accuracy_section(const RunRecord& run) {
   constexpr int64_t kWeakest = 15, kStrongest = 5;
-  const EvaluationRecord& last = run.evaluations.back();
-  std::vector<int64_t> labels = classes_with_examples(last);
-  std::ranges::stable_sort(labels, {}, [&](int64_t label) { return accuracy_of(last, label); });
+  const EvaluationRecord& evaluation = run.main_evaluation();
+  std::vector<int64_t> labels = classes_with_examples(evaluation);
+  std::ranges::stable_sort(labels, {}, [&](int64_t label) { return accuracy_of(evaluation, label); });
   BarChart chart{.title = "The share of each class that is right, weakest first"};
   if (std::ssize(labels) > kWeakest + kStrongest) {
     chart.title = fmt::format("The {} weakest and {} strongest of {} classes", kWeakest, kStrongest, labels.size());
     labels.erase(labels.begin() + kWeakest, labels.end() - kStrongest);
   }
   for (const int64_t label : labels) {
-    const double percent = 100 * accuracy_of(last, label);
-    chart.groups.push_back({fmt::format("{} ({} of {})", class_title(run.class_names, label), last.class_correct[label],
-                                        last.class_examples[label]),
+    const double percent = 100 * accuracy_of(evaluation, label);
+    chart.groups.push_back({fmt::format("{} ({} of {})", class_title(run.class_names, label),
+                                        evaluation.class_correct[label], evaluation.class_examples[label]),
                             {{percent, fmt::format("{:.0f}%", percent)}}});
   }
   return {"Accuracy by class", {chart}};
@@ -106,20 +99,20 @@ Section class_accuracy_section(const RunRecord& run) {
 
 Section confusion_section(const RunRecord& run) {
   constexpr size_t kMostListed = 15;
-  const EvaluationRecord& last = run.evaluations.back();
-  if (last.confusions.empty()) return {};
-  const std::vector<int64_t> labels = classes_for_matrix(last);
+  const EvaluationRecord& evaluation = run.main_evaluation();
+  if (evaluation.confusions.empty()) return {};
+  const std::vector<int64_t> labels = classes_for_matrix(evaluation);
   std::string note =
       "Each row is a true class. Its cells give the percent of its pictures that were taken for each class.";
-  if (labels.size() < classes_with_examples(last).size())
+  if (labels.size() < classes_with_examples(evaluation).size())
     note += fmt::format(" These are the {} classes with the most frequent confusions. Rare confusions may be missing.",
                         labels.size());
 
   Table table{{"True class", "Taken for", ">Pictures"}};
   for (const auto& [label, predicted, examples] :
-       std::span(last.confusions).first(std::min(last.confusions.size(), kMostListed))) {
+       std::span(evaluation.confusions).first(std::min(evaluation.confusions.size(), kMostListed))) {
     table.rows.push_back({class_title(run.class_names, label), class_title(run.class_names, predicted),
-                          fmt::format("{} of {}", examples, last.class_examples[label])});
+                          fmt::format("{} of {}", examples, evaluation.class_examples[label])});
   }
   return {"Confusions",
           {Paragraph{note}, confusion_matrix(run, labels), Paragraph{"The most frequent", Paragraph::kHeading}, table}};

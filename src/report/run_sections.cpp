@@ -38,7 +38,7 @@ std::optional<std::string> precision_note(const Pair& pair) {
   if (first.evaluations.empty() || second.evaluations.empty())
     return text + " Accuracy was not measured on both sides, so the speed may come at its cost.";
   return text + fmt::format(" Top-1 accuracy changes by {:+.2f} points.",
-                            100 * (second.evaluations.back().top_1 - first.evaluations.back().top_1));
+                            100 * (second.main_evaluation().top_1 - first.main_evaluation().top_1));
 }
 
 }  // namespace
@@ -61,8 +61,8 @@ Section learning_section(Setups setups, Pairs pairs) {
       for (const StepRecord& step : run.steps) least = std::fmin(least, step.loss), most = std::fmax(most, step.loss);
     }
     if (run.evaluations.empty()) continue;
-    row[4] = fmt::format("{:.2f}%", 100 * run.evaluations.back().top_1);
-    row[5] = fmt::format("{:.2f}%", 100 * run.evaluations.back().top_5);
+    row[4] = fmt::format("{:.2f}%", 100 * run.main_evaluation().top_1);
+    row[5] = fmt::format("{:.2f}%", 100 * run.main_evaluation().top_5);
     if (accuracies.series.size() == kMostCurves) continue;
     Plot::Series& series = accuracies.series.emplace_back(Plot::Series{setup.name, Plot::Series::kMarkedLine});
     for (const EvaluationRecord& evaluation : run.evaluations)

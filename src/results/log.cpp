@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "results/statistics.h"
 #include "results/verdict.h"
 
 namespace cnnbench {
@@ -131,6 +132,16 @@ void log_summary(const RunRecord& record, const StepRecord& total) {
   for (const std::string& fault : record.faults) log_field("FAULT", fault);
   for (const std::string& warning : record.warnings) log_field("Warning", warning);
   log_verdict(record.efficiency);
+}
+
+void log_best(const RunRecord& record) {
+  if (!record.best) return;
+  const BestEvaluation& best = *record.best;
+  const auto [low, high] = interval_of_share(best.top_1, best.examples);
+  log_field("Best", fmt::format("{:.1f}% top-1 accuracy on {} examples (95% interval: {:.1f}% to {:.1f}%), at step {}",
+                                100 * best.top_1, best.examples, 100 * low, 100 * high, best.step));
+  log_field("", best.is_kept ? "These examples chose that checkpoint, so new ones may score a little lower."
+                             : "Its checkpoint was not kept. --keep_best_checkpoint does that.");
 }
 
 void log_total(double images_per_sec) {

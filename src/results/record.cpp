@@ -27,6 +27,8 @@ void list_fields(auto&& io, MaybeConst<Mistake> auto& mistake) { list_by_name(io
 
 void list_fields(auto&& io, MaybeConst<EvaluationRecord> auto& evaluation) { list_by_name(io, evaluation); }
 
+void list_fields(auto&& io, MaybeConst<BestEvaluation> auto& best) { list_by_name(io, best); }
+
 void list_fields(auto&& io, MaybeConst<OpRecord> auto& op) { list_by_name(io, op); }
 
 void list_fields(auto&& io, MaybeConst<BucketRecord> auto& bucket) { list_by_name(io, bucket); }
@@ -75,6 +77,7 @@ void list_fields(auto&& io, MaybeConst<RunRecord> auto& record) {
   io("evaluations", record.evaluations);
   io("class_names", record.class_names);
   io("mistakes", record.mistakes);
+  io("best", record.best);
   io("seconds_to_accuracy", record.seconds_to_accuracy);
   io.group("memory", [&](auto&& memory) {
     memory("planned_bytes", record.planned_bytes);
@@ -139,6 +142,11 @@ std::string setting_text(const Setting& setting) {
       [](const std::vector<std::string>& list) { return fmt::to_string(fmt::join(list, ",")); },
       [](const auto& value) { return fmt::to_string(value); }};
   return std::visit(text_of, setting);
+}
+
+const EvaluationRecord& RunRecord::main_evaluation() const {
+  const auto kept = std::ranges::find(evaluations, best && best->is_kept ? best->step : -1, &EvaluationRecord::step);
+  return kept == evaluations.end() ? evaluations.back() : *kept;
 }
 
 std::string class_title(const std::vector<std::string>& class_names, int64_t label) {

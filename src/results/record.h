@@ -59,10 +59,22 @@ struct EvaluationRecord {
   double top_1 = 0;
   double top_5 = 0;
   int64_t examples = 0;
+  std::optional<double> loss;  // The mean cross-entropy.
   // These are empty for synthetic data. The first two have a number for each class.
   std::vector<int64_t> class_examples;
   std::vector<int64_t> class_correct;
   std::vector<Confusion> confusions;  // The most frequent ones, and those first.
+};
+
+// The best evaluation of a training so far, which may be from before a resume.
+struct BestEvaluation {
+  int64_t step = 0;
+  double top_1 = 0;
+  double loss = 0;
+  int64_t examples = 0;
+  bool is_kept = false;  // If true, the checkpoint of that step is the result of the training.
+
+  bool operator==(const BestEvaluation&) const = default;
 };
 
 // Describes one kernel launch in the step whose launches were timed separately.
@@ -103,6 +115,9 @@ struct RunRecord {
   void set_threads(int64_t threads) { config["num_intra_threads"] = system["threads"] = threads; }
   void set_timed_steps(int64_t count) { config["num_batches"] = count; }
 
+  // Returns the evaluation of the weights that were kept, if this record has it, and else the last. There must be one.
+  const EvaluationRecord& main_evaluation() const;
+
   Settings config;
   Settings system;
   Settings environment;              // The variables that tune libraries.
@@ -116,7 +131,8 @@ struct RunRecord {
   std::vector<StepRecord> steps;  // The timed steps, or the sample of them that a StepHistory kept.
   std::vector<EvaluationRecord> evaluations;
   std::vector<std::string> class_names;  // It is set only if the run evaluates.
-  std::vector<Mistake> mistakes;         // The most confident ones of the last evaluation.
+  std::vector<Mistake> mistakes;         // The most confident ones of the main evaluation.
+  std::optional<BestEvaluation> best;
   std::optional<double> seconds_to_accuracy;
   int64_t planned_bytes = 0;
   int64_t peak_bytes = 0;

@@ -36,6 +36,13 @@ double student_quantile(double probability, int degrees) {
   return std::sqrt(degrees) * std::tan(slices * kWidth);
 }
 
+Range interval_of_share(double share, double examples) {
+  constexpr double kZ = 1.96;
+  const double weight = kZ * kZ / examples, middle = (share + weight / 2) / (1 + weight);
+  const double half = std::sqrt(weight * (share * (1 - share) + weight / 4)) / (1 + weight);
+  return {middle - half, middle + half};
+}
+
 std::optional<Range> interval_of_mean(std::span<const double> values) {
   if (values.size() < 2) return std::nullopt;
   const double reach = student_quantile(0.975, values.size() - 1) * deviation_of(values) / std::sqrt(values.size());

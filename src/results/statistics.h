@@ -33,6 +33,9 @@ struct Range {
 // Returns the 95% confidence interval, or nothing for one value.
 std::optional<Range> interval_of_mean(std::span<const double> values);
 
+// Wilson's 95% interval, which also holds for few examples and for shares near 0 or 1.
+Range interval_of_share(double share, double examples);
+
 struct SpeedUp {
   double ratio;                   // The ratio of the geometric means.
   std::optional<Range> interval;  // Empty unless each side has at least two runs.

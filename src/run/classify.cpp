@@ -27,7 +27,7 @@ int64_t classify(const Config& config, const Source& pictures) {
   if (const std::filesystem::path& train_dir = config.saving.train_dir; train_dir.empty()) {
     load_weights = open_init_weights(config, plan.parameters);
   } else {
-    checkpoint = newest_checkpoint(train_dir);
+    checkpoint = best_checkpoint(train_dir);
     if (!checkpoint) throw UserError("Checkpoint not found in {}.", train_dir.string());
     checkpoint->require_same_task(config, std::nullopt);
   }

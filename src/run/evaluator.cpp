@@ -79,7 +79,7 @@ bool Evaluator::is_due(int64_t timed, int64_t epoch_size) const {
 
 void Evaluator::Result::add_to(RunRecord& run) const {
   run.evaluations.push_back(record);
-  run.mistakes = mistakes;
+  if (run.main_evaluation().step == record.step) run.mistakes = mistakes;
 }
 
 Evaluator::Result Evaluator::evaluate(int64_t step) {
@@ -101,6 +101,7 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
   Progress progress("Evaluating", batches_);
   const Stopwatch whole;
   Stopwatch since_line;
+  double loss = 0;
   for (int64_t number = 1; number <= batches_; ++number) {
     const JointStep joint =
         step_together(*team_, *trainer_, Phase::kInference, *input_, [&] { return trainer_->infer(); });
@@ -110,6 +111,7 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
     record.top_1 += std::round(scores.accuracy.top_1 * scores.examples);
     record.top_5 += std::round(scores.accuracy.top_5 * scores.examples);
     record.examples += scores.examples;
+    loss += scores.base_loss * scores.examples;
     std::vector<float> outputs;
     if (keeps_logits || predictions || tally)
       outputs = trainer_->store().read_floats(in_phase(Phase::kInference, kLogits));
@@ -131,6 +133,7 @@ Evaluator::Result Evaluator::evaluate(int64_t step) {
     tally->fill(record);
     if (team_->is_first()) result.mistakes = tally->mistakes(*source_, config_->preprocessing.appearance);
   }
+  record.loss = static_cast<float>(loss / record.examples);  // Further digits would depend on the number of replicas.
   record.top_1 /= record.examples;
   record.top_5 /= record.examples;
   log_line(fmt::format("Accuracy @ 1 = {:.4f} Accuracy @ 5 = {:.4f} [{} examples]", record.top_1, record.top_5,

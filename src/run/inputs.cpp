@@ -1,11 +1,31 @@
 #include "run/inputs.h"
 
+#include "base/lists.h"
+#include "base/progress.h"
+
 namespace cnnbench {
+namespace {
+
+// Each class that has examples gets the same total weight, and the mean weight of an example is 1.
+std::vector<float> balancing_weights(const Source& source, int64_t classes) {
+  std::vector<int64_t> counts(classes);
+  Progress progress("Counting the classes", source.size());
+  for (int64_t index = 0; index < source.size(); ++index) {
+    ++counts[source.label(index)];
+    progress.show(index + 1);
+  }
+  const double even_count = 1.0 * source.size() / (classes - std::ranges::count(counts, 0));
+  return vector_of(counts, [&](int64_t count) -> float { return count > 0 ? even_count / count : 1; });
+}
+
+}  // namespace
 
 void Sources::open(const Config& config) {
   std::call_once(opened, [&] {
     if (config.data && config.mode != Mode::kEvaluate) training = open_source(*config.data, Split::kTraining);
     if (config.data && config.evaluates()) validation = open_source(*config.data, Split::kValidation);
+    const bool balances = config.step.weighs_classes && config.class_weights.empty();
+    class_weights = balances ? balancing_weights(*training, config.network.classes) : config.class_weights;
   });
 }
 

@@ -17,6 +17,7 @@ struct Sources {
 
   std::unique_ptr<Source> training;
   std::unique_ptr<Source> validation;
+  std::vector<float> class_weights;  // It is empty unless the step weighs classes.
   std::once_flag opened;
 };
 

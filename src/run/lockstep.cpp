@@ -72,7 +72,7 @@ void share_tensors(Team& team, Store& store, const std::vector<std::string>& nam
 void share_parameters_where(Team& team, Trainer& trainer, bool (*is_wanted)(const Parameter&)) {
   std::vector<std::string> names;
   for (const Parameter& parameter : trainer.parameters()) {
-    if (is_wanted(parameter)) names.push_back(parameter.name);
+    if (is_wanted(parameter)) names.push_back(trainer.inferred_name(parameter));
   }
   share_tensors(team, trainer.store(), names);
   trainer.parameters_changed();
@@ -131,7 +131,7 @@ JointStep step_in_parts(Team& team, Trainer& trainer, Input& input, int64_t part
 }
 
 void share_statistics(Team& team, Trainer& trainer) {
-  share_parameters_where(team, trainer, [](const Parameter& p) { return p.role == Parameter::Role::kStatistic; });
+  share_parameters_where(team, trainer, [](const Parameter& p) { return p.is_moving_statistic(); });
 }
 
 void share_parameters(Team& team, Trainer& trainer) {
@@ -140,8 +140,8 @@ void share_parameters(Team& team, Trainer& trainer) {
 
 BorrowedParameters::BorrowedParameters(Team& team, Trainer& trainer) : trainer_(&trainer) {
   for (const Parameter& parameter : trainer.parameters()) {
-    if (!team.is_first() && parameter.role != Parameter::Role::kFixed)
-      own_[parameter.name] = trainer.store().read_floats(parameter.name);
+    const std::string name = trainer.inferred_name(parameter);
+    if (!team.is_first() && parameter.changes()) own_[name] = trainer.store().read_floats(name);
   }
   share_parameters(team, trainer);
 }
@@ -153,7 +153,11 @@ void BorrowedParameters::give_back() {
 
 void share_training_state(Team& team, Trainer& trainer) {
   Store& store = trainer.store();
-  share_tensors(team, store, {kSlots});
+  std::vector<std::string> names{kSlots};
+  for (const Parameter& parameter : trainer.parameters()) {
+    if (trainer.inferred_name(parameter) != parameter.name) names.push_back(parameter.name);
+  }
+  share_tensors(team, store, names);
   share_scalar<int64_t>(team, store, kUpdates);
   share_scalar<float>(team, store, kLossScale);
   share_scalar<int64_t>(team, store, kGoodSteps);

@@ -25,7 +25,7 @@ JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input,
 JointStep step_in_parts(Team& team, Trainer& trainer, Input& input, int64_t parts,
                         absl::FunctionRef<StepResult(int64_t part)> run, bool heeds_signals);
 
-// These copy the first replica's values to the others.
+// These copy the first replica's values to the others. The first two copy what inference reads, and the third the rest.
 void share_statistics(Team& team, Trainer& trainer);
 void share_parameters(Team& team, Trainer& trainer);
 void share_training_state(Team& team, Trainer& trainer);

@@ -7,6 +7,7 @@
 
 #include "base/cores.h"
 #include "base/signals.h"
+#include "base/text.h"
 #include "monitor/efficiency.h"
 #include "monitor/step_trace.h"
 #include "results/verdict.h"
@@ -15,10 +16,10 @@ namespace cnnbench {
 
 Loop::Step Loop::take_step() {
   const bool trains = config.mode == Mode::kTrain;
-  const double rate = trains ? schedule.rate_at(position.step) : 0;
+  const Rates rates = trains ? schedule.rates_at(position.step) : Rates{0};
   const auto train_part = [&](int64_t part) {
     const int64_t batches_before = part * config.job.replicas() + replica.all.rank();
-    return trainer.train_part(rate, position.examples + batches_before * config.network.batch, part);
+    return trainer.train_part(rates, position.examples + batches_before * config.network.batch, part);
   };
   const bool is_profiled = trainer.profiles_next_step(), heeds_signals = asynchrony == nullptr;
   const JointStep joint =
@@ -29,7 +30,8 @@ Loop::Step Loop::take_step() {
   const Executor& executor = trainer.executor(config.main_phase());
   step.communication_seconds +=
       is_profiled ? transfer_seconds(executor.program(), trainer.launch_seconds()) : executor.exposed_seconds();
-  position = {position.step + 1, position.examples + config.global_batch()};
+  ++position.step;
+  position.examples += config.global_batch();
   if (asynchrony != nullptr) {
     const Stopwatch trading;
     asynchrony->trade(true);
@@ -41,7 +43,7 @@ Loop::Step Loop::take_step() {
 
   if (record.first_step_seconds == 0) record.first_step_seconds = since_start.seconds();
   step.step = position.step;
-  step.learning_rate = rate;
+  step.learning_rate = rates.last_layer;
   const double l2_loss = config.report_l2_loss ? joint.result.l2_loss / config.update.decay_factor : 0;
   step.loss = trains ? joint.result.base_loss + l2_loss : 0;
   check_loss(step.loss);
@@ -105,21 +107,53 @@ bool Loop::is_evaluation_due(int64_t step) const {
          evaluator->is_due(step - config.warmup_steps, schedule.epoch_size);
 }
 
-bool Loop::evaluate(std::string_view announcement) {
+void Loop::evaluate(std::string_view announcement) {
   log_line(fmt::format("{} at global_step {}", announcement, position.step));
-  evaluator->evaluate(position.step).add_to(record);
+  const Evaluator::Result result = evaluator->evaluate(position.step);
+  if (config.evaluation.tracks_best()) note_if_best(result.record);
+  result.add_to(record);
   const std::optional<double>& goal = config.evaluation.stop_at_top_1;
-  if (!goal || record.evaluations.back().top_1 < *goal) return false;
-  record.seconds_to_accuracy = since_start.seconds();
-  return true;
+  if (goal && result.record.top_1 >= *goal) record.seconds_to_accuracy = since_start.seconds();
 }
 
-// A run that reaches its target accuracy saves at that step. Repeating that evaluation shows whether any work is left.
+void Loop::note_if_best(const EvaluationRecord& evaluation) {
+  const EvaluationOptions& options = config.evaluation;
+  const auto score = [&](const BestEvaluation& e) { return std::pair(options.judges_by_loss ? 0 : e.top_1, -e.loss); };
+  const BestEvaluation now{evaluation.step, evaluation.top_1, evaluation.loss.value_or(NAN), evaluation.examples,
+                           options.keeps_best};
+  const bool is_best = std::isfinite(now.loss) && (!position.best || score(now) > score(*position.best));
+  if (is_best) position.best = now;
+  record.best = position.best;
+  log_field("Loss", fmt::format("{:.4f} in this evaluation{}", now.loss, is_best ? ", the best one so far" : ""));
+  if (is_best && options.keeps_best && saver != nullptr) saver->save(position);
+}
+
+std::optional<std::string> Loop::reason_to_stop() const {
+  const EvaluationOptions& options = config.evaluation;
+  if (record.seconds_to_accuracy)
+    return fmt::format("eval accuracy at least {} was reached", options.stop_at_top_1.value_or(0));
+  if (!options.patience || !position.best) return std::nullopt;
+  int64_t since_best = 0;
+  for (int64_t step = position.best->step + 1; step <= position.step; ++step) since_best += is_evaluation_due(step);
+  if (since_best < *options.patience) return std::nullopt;
+  return fmt::format("step {} is still the best after {}", position.best->step,
+                     count_of(since_best, "more evaluation"));
+}
+
+// A run that stops early saves at that step, and any run may be killed between a save and its evaluation. Repeating
+// that evaluation shows whether any work is left.
 bool Loop::has_stopped_here_before() {
-  if (!config.evaluation.stop_at_top_1 || !is_evaluation_due(position.step)) return false;
-  if (!evaluate("Running evaluation")) return false;
+  const EvaluationOptions& options = config.evaluation;
+  if (!(options.stop_at_top_1 || options.tracks_best()) || !is_evaluation_due(position.step)) return false;
+  evaluate("Running evaluation");
+  const std::optional<std::string> reason = reason_to_stop();
+  if (record.seconds_to_accuracy) {
+    print_notice("the checkpoint has the accuracy of --stop_at_top_1_accuracy, so there is nothing to train.");
+  } else if (reason) {
+    print_notice(fmt::format("{}, so there is nothing to train. To go on, raise --early_stopping_patience.", *reason));
+  }
   record.seconds_to_accuracy.reset();
-  return true;
+  return reason.has_value();
 }
 
 // The first replica's clock decides for all.
@@ -147,7 +181,7 @@ void Loop::end_soak(Soak& soak) {
   }
 }
 
-// Returns true if it stopped at the target accuracy.
+// Returns true if an evaluation ended it early.
 bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   log_line(step_titles(config.loss_name(), config.print_accuracy));
   // As in the original, a step line counts one process's images, unless a controller shows it.
@@ -160,9 +194,9 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   const CoreUsage usage_before = core_usage(cores);
   const Stopwatch stopwatch;
   double pauses = 0;
-  bool reached = false, is_late = false;
+  bool has_stopped = false, is_late = false;
   const int64_t worker_steps_before = asynchrony != nullptr ? asynchrony->worker_steps() : 0;
-  for (int64_t timed = 1; position.step < schedule.last_step && !reached && !is_late; ++timed) {
+  for (int64_t timed = 1; position.step < schedule.last_step && !has_stopped && !is_late; ++timed) {
     const auto [step, joint] = take_step();
     const Accuracy& accuracy = joint.result.accuracy;
     history.add(step);
@@ -178,10 +212,10 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
     if (soak) pauses += pause.seconds();
     if (!is_late && is_evaluation_due(position.step)) {
       const Stopwatch evaluating;
-      reached = evaluate("Running evaluation");
-      log_line(reached ? fmt::format("Stopping, as eval accuracy at least {} was reached",
-                                     config.evaluation.stop_at_top_1.value_or(0))
-                       : "Resuming training");
+      evaluate("Running evaluation");
+      const std::optional<std::string> reason = reason_to_stop();
+      has_stopped = reason.has_value();
+      log_line(reason ? "Stopping, as " + *reason : "Resuming training");
       pauses += evaluating.seconds();
     }
     const double time_used = soak ? soak->seconds() / config.duration.value_or(1) : 0;
@@ -198,15 +232,13 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   if (config.mode == Mode::kForwardOnly) record.latency = latency_of(record.steps);
   if (soak) end_soak(*soak);
   monitor.after_last_step(history.total().step, record.images_per_sec);
-  return reached;
+  return has_stopped;
 }
 
 void Loop::take_all_steps() {
-  if (has_stopped_here_before()) {
-    return print_notice("the checkpoint has the accuracy of --stop_at_top_1_accuracy, so there is nothing to train.");
-  }
+  if (has_stopped_here_before()) return;
   const int64_t steps = schedule.last_step - position.step;
-  bool reached = false;
+  bool has_stopped = false;
   if (steps > 0) {
     const int64_t warmup = count_warmup_steps();
     Progress progress(config.mode == Mode::kTrain ? "Training" : "Running", steps);
@@ -215,7 +247,7 @@ void Loop::take_all_steps() {
       log_line("Waiting for other replicas to finish warm up");
       catch_up();
     }
-    reached = take_timed_steps(warmup, progress);
+    has_stopped = take_timed_steps(warmup, progress);
     if (asynchrony != nullptr) catch_up();
   } else {
     print_notice(
@@ -227,7 +259,7 @@ void Loop::take_all_steps() {
   if (saver != nullptr) saver->save(position);
   if (evaluator == nullptr) return;
   log_line("Done with training");
-  if (!reached) evaluate("Running final evaluation");
+  if (!has_stopped) evaluate("Running final evaluation");
 }
 
 void Loop::run() {

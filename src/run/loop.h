@@ -44,8 +44,10 @@ struct Loop {
   void write_trace(const JointStep& step) const;
   void check_loss(double loss);
   bool is_evaluation_due(int64_t step) const;
-  // Returns true if the target accuracy is reached.
-  bool evaluate(std::string_view announcement);
+  void evaluate(std::string_view announcement);
+  void note_if_best(const EvaluationRecord& evaluation);
+  // Says why training ends after the evaluation of this step, if it does.
+  std::optional<std::string> reason_to_stop() const;
   bool has_stopped_here_before();
   // The workers of an asynchronous job wait for each other here.
   void catch_up();

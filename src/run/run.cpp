@@ -135,7 +135,8 @@ void Run::open_checkpoint() {
   if (config_.mode == Mode::kTrain && !config_.dry_run) train_dir_.emplace(saving);
   if (config_.mode == Mode::kTrain && sources_.training)
     provenance_.data_fingerprint = sources_.training->fingerprint();
-  checkpoint_ = newest_checkpoint(saving.train_dir);
+  const bool follows_training = config_.mode == Mode::kTrain || config_.evaluation.repeat_seconds > 0;
+  checkpoint_ = follows_training ? newest_checkpoint(saving.train_dir) : best_checkpoint(saving.train_dir);
   if (checkpoint_) checkpoint_->require_same_task(config_, provenance_.data_fingerprint);
   if (!train_dir_) return;
   if (checkpoint_) train_dir_->set_aside_after(checkpoint_->file().path());
@@ -177,6 +178,7 @@ void Run::start() {
   log_header(header);
   log_data(config_, sources_.training.get(), sources_.validation.get());
   log_parts(config_);
+  log_frozen(plan_);
   log_precision_and_kernels(config_, *backend_);
   if (config_.duration) log_field("Duration", format_duration(*config_.duration));
   log_placement(record_.ranks);
@@ -224,7 +226,11 @@ std::optional<Position> Run::load_weights(Trainer& trainer) {
 }
 
 void Run::train(Trainer& trainer, Monitor& monitor) {
-  const Position position = load_weights(trainer).value_or(Position());
+  Position position;
+  if (const std::optional<Position> loaded = load_weights(trainer)) position = *loaded;
+  if (!config_.evaluation.tracks_best() || (position.best && position.best->is_kept != config_.evaluation.keeps_best))
+    position.best.reset();
+  if (config_.step.weighs_classes) trainer.store().write(kClassWeights, std::span(sources_.class_weights));
   const Traffic traffic;
   {  // The loaders end here, as their reading ahead would disturb the measurement in finish().
     LoaderOptions options = loader_options(config_, device_, config_.network.batch, team_.rank());
@@ -236,7 +242,7 @@ void Run::train(Trainer& trainer, Monitor& monitor) {
       evaluator = std::make_unique<Evaluator>(config_, device_, sources_.validation.get(), team_, trainer, monitor);
     std::unique_ptr<Saver> saver;
     const int64_t first_step = position.step, last_step = schedule_.last_step;
-    if (train_dir_) saver = std::make_unique<Saver>(config_, *train_dir_, trainer, provenance_, first_step, last_step);
+    if (train_dir_) saver = std::make_unique<Saver>(config_, *train_dir_, trainer, provenance_, position, last_step);
     std::unique_ptr<Asynchrony> asynchrony;
     if (replica_.totals != nullptr && config_.mode == Mode::kTrain)
       asynchrony = std::make_unique<Asynchrony>(config_, *replica_.totals, trainer, first_step, last_step);
@@ -342,6 +348,7 @@ void Run::finish(Trainer& trainer, const StepRecord& total) {
     if (config_.profile) log_profile(program, trainer.launch_seconds(), ceilings);
   }
   log_summary(record_, total);
+  log_best(record_);
   if (!is_idle && !config_.evaluation.during_training()) log_total(record_.images_per_sec);
   // If there was nothing left to do, the record of the run that did the work is kept.
   if (!is_idle || !std::filesystem::exists(result_file_)) write_record();

@@ -59,6 +59,14 @@ double cifar_rate(const Schedule& schedule, int64_t step, std::initializer_list<
 
 }  // namespace
 
+// The average starts with a smaller decay, as in TensorFlow, so that it soon forgets the weights that it started from.
+Rates Schedule::rates_at(int64_t step) const {
+  const double rate = rate_at(step);
+  return {.last_layer = rate,
+          .backbone = step < steps_in(*this, options.last_layer_epochs) ? 0 : options.backbone_factor * rate,
+          .average_decay = std::min(options.average_decay, step / (step + 9.0))};
+}
+
 double Schedule::rate_at(int64_t step) const {
   if (options.initial || options.curve != RateOptions::Curve::kNone) {
     return rate_from_flags(*this, options.initial.value_or(highest_rate(*this)), step);

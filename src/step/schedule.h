@@ -30,6 +30,18 @@ struct RateOptions {
   double warmup_epochs = 0;
 
   double resnet_base = 0.128;  // The rate per 256 images of the global batch, in DefaultSchedule::kResNet.
+
+  // The backbone is all layers but the last. Its rate is 0 for the first epochs, and then this share of the rate.
+  double last_layer_epochs = 0;
+  double backbone_factor = 1;
+  double average_decay = 0;  // Of the parameters' moving average.
+};
+
+// What the schedule decides for one step.
+struct Rates {
+  double last_layer;
+  double backbone = last_layer;
+  double average_decay = 0;
 };
 
 struct Schedule {
@@ -41,6 +53,7 @@ struct Schedule {
 
   // `step` counts the updates made before this one.
   double rate_at(int64_t step) const;
+  Rates rates_at(int64_t step) const;
 };
 
 }  // namespace cnnbench

@@ -41,6 +41,13 @@ auto trained_parameters(const Network& network) {
   return network.parameters | std::views::reverse | std::views::filter(&Parameter::is_trained);
 }
 
+Values trained_values(const Step& step) {
+  Values values;
+  if (step.phase == Phase::kInference) return values;
+  for (const Parameter& parameter : trained_parameters(step.network)) values.push_back(parameter.value);
+  return values;
+}
+
 void add_loss(Step& step) {
   Graph& graph = step.graph;
   const Value logits = step.network.logits;
@@ -48,13 +55,15 @@ void add_loss(Step& step) {
   graph.store(logits, in_phase(step.phase, kLogits));
   Values inputs{logits, graph.load(in_phase(step.phase, kLabels), {DType::kI32, {graph.type(logits).rows()}})};
   if (trains) inputs.push_back(step.backward_scale = scale_times(graph, kBackwardShare, step.options.backward_share));
+  if (trains && step.options.weighs_classes)
+    inputs.push_back(graph.load(kClassWeights, {DType::kF32, {graph.type(logits).channels()}}));
   graph.add("loss", SoftmaxLoss{trains ? step.options.label_smoothing : 0}, inputs);
   graph.store(graph.nodes().back()[SoftmaxLoss::kScores], in_phase(step.phase, kScores));
   step.dlogits = graph.nodes().back()[SoftmaxLoss::kDlogits];
 }
 
 void fuse_ops(Step& step) {
-  if (step.backend.wants_fusion()) fuse(step.graph, step.phase == Phase::kTraining);
+  if (step.backend.wants_fusion()) fuse(step.graph, trained_values(step));
 }
 
 void share_norm_statistics(Step& step) {
@@ -66,8 +75,7 @@ void fold_norms(Step& step) {
 }
 
 void add_backward_pass(Step& step) {
-  Values sources;
-  for (const Parameter& parameter : trained_parameters(step.network)) sources.push_back(parameter.value);
+  const Values sources = trained_values(step);
   const Values gradients = add_gradients(step.graph, step.network.logits, step.dlogits, sources);
   for (size_t i = 0; i < sources.size(); ++i)
     step.graph.store(gradients[i], gradient_name(step.graph.name(sources[i])));
@@ -79,8 +87,8 @@ void lay_out_arenas(Step& step) {
   int64_t size = 0;
   for (const Parameter& parameter : trained_parameters(step.network)) {
     const TensorType type = step.graph.type(parameter.value);
-    step.segments.push_back(
-        {size, type.elements(), parameter.role == Parameter::Role::kWeight, parameter.shape.size() > 1});
+    step.segments.push_back({size, type.elements(), parameter.role == Parameter::Role::kWeight,
+                             parameter.shape.size() > 1, parameter.is_in_last_layer()});
     size += round_up(type.bytes(), kAlignment) / size_of(type.dtype);
   }
   StoreMap& store = step.store;
@@ -109,8 +117,7 @@ void accumulate_gradients(Step& step) {
   graph.store(graph.apply("gradients", Cast{DType::kF32}, {sum}), kGradients);
 
   for (const Parameter& parameter : step.network.parameters) {
-    if (parameter.role == Parameter::Role::kStatistic)
-      store.add(of_part(parameter.name, 0), graph.type(parameter.value));
+    if (parameter.is_moving_statistic()) store.add(of_part(parameter.name, 0), graph.type(parameter.value));
   }
   for (int64_t part = 0; part < step.options.parts && step.options.repeats_images; ++part)
     store.add(of_part(kImages, part), graph.type(step.network.images));
@@ -135,7 +142,7 @@ void add_update(Step& step) {
   Values inputs{arena(kWeights),
                 arena(kGradients),
                 arena(kSlots),
-                graph.load(kLearningRate, {DType::kF32, {}}),
+                graph.load(kLearningRates, {DType::kF32, {2}}),
                 graph.load(kUpdates, {DType::kI64, {}}),
                 step.update_scale};
   const std::optional<int64_t> interval = step.options.scale_interval;
@@ -148,6 +155,32 @@ void add_update(Step& step) {
   store_all(graph.add("loss_scale", UpdateLossScale{*interval}, state), {kLossScale, kGoodSteps});
 }
 
+void average_parameters(Step& step) {
+  if (!step.options.averages) return;
+  Graph& graph = step.graph;
+  const Value decay = graph.load(kAverageDecay, {DType::kF32, {}});
+  const auto average = [&](const std::string& name, const std::string& values, const TensorType& type) {
+    step.store.add(average_name(name), type);
+    const Values inputs{graph.load(average_name(name), type), graph.load(values, type), decay};
+    graph.store(graph.apply("average", MovingAverage{}, inputs), average_name(name));
+  };
+  average(kWeights, kWeights, step.store.at(kWeights).type);
+  for (auto segment = step.segments.begin(); const Parameter& parameter : trained_parameters(step.network))
+    step.store.add_view(average_name(parameter.name), parameter.shape, average_name(kWeights), segment++->offset);
+  for (const Parameter& parameter : step.network.parameters) {
+    if (!parameter.is_moving_statistic()) continue;
+    average(parameter.name, step.options.parts > 1 ? of_part(parameter.name, 0) : parameter.name,
+            graph.type(parameter.value));
+  }
+}
+
+void read_averages(Step& step) {
+  for (const Parameter& parameter : step.network.parameters) {
+    if (step.options.averages && parameter.changes())
+      step.graph.redirect(parameter.value, average_name(parameter.name));
+  }
+}
+
 void make_chosen_rewrites(Step& step) { step.rewrites = apply_rewrites(step.graph, step.backend, step.choices); }
 
 // Fusion comes before the backward pass, so that a fused op's own rule gives its gradient. It comes again for the sums
@@ -155,6 +188,7 @@ void make_chosen_rewrites(Step& step) { step.rewrites = apply_rewrites(step.grap
 // gradients.
 using Passes = std::vector<void (*)(Step&)>;
 const Passes kTrainingPasses{add_loss,
+                             fold_norms,
                              fuse_ops,
                              add_backward_pass,
                              fuse_ops,
@@ -163,8 +197,9 @@ const Passes kTrainingPasses{add_loss,
                              lay_out_arenas,
                              accumulate_gradients,
                              exchange_gradients,
-                             add_update};
-const Passes kInferencePasses{add_loss, fuse_ops, fold_norms};
+                             add_update,
+                             average_parameters};
+const Passes kInferencePasses{read_averages, add_loss, fuse_ops, fold_norms};
 
 }  // namespace
 

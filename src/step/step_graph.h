@@ -11,7 +11,9 @@ namespace cnnbench {
 struct StepOptions {
   Optimizer optimizer;
   float label_smoothing = 0;
-  float loss_scale = 1;                   // The initial loss scale.
+  bool weighs_classes = false;  // If true, the loss of training reads kClassWeights.
+  bool averages = false;        // If true, training keeps a moving average of the parameters, and inference uses that.
+  float loss_scale = 1;         // The initial loss scale.
   std::optional<int64_t> scale_interval;  // If set, the scale adapts, and a step that overflows makes no update.
 
   // A step adds up the gradients of so many batches. They act as more replicas do, but one after the other.

@@ -7,7 +7,8 @@
 namespace cnnbench {
 
 inline constexpr const char* kLabels = "labels";
-inline constexpr const char* kLearningRate = "learning_rate";
+inline constexpr const char* kLearningRates = "learning_rates";  // The backbone's, and then the last layer's.
+inline constexpr const char* kClassWeights = "class_weights";
 inline constexpr const char* kLogits = "logits";
 inline constexpr const char* kScores = "scores";  // See SoftmaxLoss.
 inline constexpr const char* kL2Loss = "l2_loss";
@@ -28,6 +29,10 @@ inline constexpr const char* kCompactGradients = "compact_gradients";  // It exi
 // These exist if a step has several parts.
 inline constexpr const char* kGradientSum = "gradient_sum";
 inline std::string of_part(const std::string& name, int64_t part) { return name + "/part_" + std::to_string(part); }
+
+// These exist if the weights are averaged. Each parameter that changes has an average, and so does kWeights.
+inline constexpr const char* kAverageDecay = "average_decay";
+inline std::string average_name(const std::string& name) { return name + "/average"; }
 
 inline std::string gradient_name(const std::string& parameter) { return parameter + "/gradient"; }
 inline std::string slot_name(const std::string& parameter, std::string_view slot) {

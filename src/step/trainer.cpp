@@ -85,8 +85,13 @@ StepResult Trainer::run(Phase phase, std::optional<Stage> only) {
           .examples = static_cast<int64_t>(scores[SoftmaxLoss::kExamples])};
 }
 
-StepResult Trainer::train(double learning_rate, int64_t position, std::optional<Stage> only) {
-  store_.set(kLearningRate, static_cast<float>(learning_rate));
+std::string Trainer::inferred_name(const Parameter& parameter) const {
+  return store_.map().contains(average_name(parameter.name)) ? average_name(parameter.name) : parameter.name;
+}
+
+StepResult Trainer::train(const Rates& rates, int64_t position, std::optional<Stage> only) {
+  store_.set(kLearningRates, std::array{static_cast<float>(rates.backbone), static_cast<float>(rates.last_layer)});
+  if (store_.map().contains(kAverageDecay)) store_.set(kAverageDecay, static_cast<float>(rates.average_decay));
   store_.set(kPosition, position);
   StepResult result = run(Phase::kTraining, only);
   result.l2_loss = store_.get<float>(kL2Loss);
@@ -94,14 +99,14 @@ StepResult Trainer::train(double learning_rate, int64_t position, std::optional<
 }
 
 // The moving statistics follow only the first part, as those of several replicas follow only the first replica.
-StepResult Trainer::train_part(double learning_rate, int64_t position, int64_t part) {
-  if (parts_ == 1) return train(learning_rate, position);
+StepResult Trainer::train_part(const Rates& rates, int64_t position, int64_t part) {
+  if (parts_ == 1) return train(rates, position);
   const bool is_first = part == 0, is_last = part == parts_ - 1;
   if (const std::vector<float> zeros(kAlignment / sizeof(float)); is_first)
     store_.fill(kGradientSum, std::as_bytes(std::span(zeros)));
-  const StepResult result = train(learning_rate, position, is_last ? std::nullopt : std::optional(Stage::kGradients));
+  const StepResult result = train(rates, position, is_last ? std::nullopt : std::optional(Stage::kGradients));
   for (const Parameter& parameter : parameters_) {
-    if (parameter.role != Parameter::Role::kStatistic) continue;
+    if (!parameter.is_moving_statistic()) continue;
     if (is_first) store_.copy(of_part(parameter.name, 0), parameter.name);
     if (is_last) store_.copy(parameter.name, of_part(parameter.name, 0));
   }

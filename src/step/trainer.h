@@ -10,6 +10,7 @@
 #include "data/input.h"
 #include "results/log.h"
 #include "step/plan.h"
+#include "step/schedule.h"
 
 namespace cnnbench {
 
@@ -36,12 +37,15 @@ class Trainer {
   // Both work on the batch that was last fed to their phase. `position` is its place in the stream.
   void feed(Phase phase, const Batch& batch, int64_t part = 0);
   // Running each stage in turn gives the same bits as a whole step.
-  StepResult train(double learning_rate, int64_t position, std::optional<Stage> only = {});
+  StepResult train(const Rates& rates, int64_t position, std::optional<Stage> only = {});
   // Runs one part of a step that adds up several batches. The last part makes the update.
-  StepResult train_part(double learning_rate, int64_t position, int64_t part);
+  StepResult train_part(const Rates& rates, int64_t position, int64_t part);
   StepResult infer() { return run(Phase::kInference); }
   // Call after changing parameters through the store.
   void parameters_changed() { prepared_.reset(); }
+
+  // The tensor that inference reads for a parameter: its moving average if it has one, and else itself.
+  std::string inferred_name(const Parameter& parameter) const;
 
   // Times each launch of the next step.
   void profile_next_step() { profile_next_ = true; }

@@ -36,6 +36,7 @@ class Checkpoints : public testing::Test {
     return shell(fmt::format("'{}' {} & run=$!; while kill -0 $run 2>/dev/null && ! {}; do :; done; {}; wait $run",
                              PROGRAM, arguments, condition, action));
   }
+  void expect_the_same_bits_after_kills(const std::string& more) const;
   std::string has_saved() const { return "[ -e '" + (folder / "run/checkpoint").string() + "' ]"; }
 
   TemporaryFolder folder;
@@ -56,13 +57,8 @@ TEST_F(Checkpoints, AreKeptAndListedAsInTheOriginal) {
   EXPECT_THAT(finished.err, HasSubstr("nothing to train"));
 }
 
-TEST_F(Checkpoints, ARunThatIsKilledAgainAndAgainEndsWithTheSameBits) {
-  const std::string more =
-      "--model=mobilenet --data_name=imagenet --image_size=32 --kernels=tuned --optimizer=adam "
-      "--init_learning_rate=1e-3 "
-      "--use_fp16 --fp16_enable_auto_loss_scale --fp16_loss_scale=65536 --fp16_inc_loss_scale_every_n=2 "
-      "--num_batches=29 --data_dir='" +
-      fixture("folders/bad_images").string() + "'";
+// The run has 30 steps.
+void Checkpoints::expect_the_same_bits_after_kills(const std::string& more) const {
   ASSERT_EQ(run_program(flags(more, "unbroken")).status, 0);
 
   const std::string is_saving = "ls '" + (folder / "run").string() + "'/.model*.tmp >/dev/null 2>&1";
@@ -86,6 +82,30 @@ TEST_F(Checkpoints, ARunThatIsKilledAgainAndAgainEndsWithTheSameBits) {
   EXPECT_THAT(last.err, testing::Not(HasSubstr("damaged")));
   EXPECT_TRUE(read_file(file(30)) == read_file(file(30, "unbroken")));
   EXPECT_THAT(listing(), testing::Not(testing::Contains(testing::EndsWith(".tmp"))));
+}
+
+TEST_F(Checkpoints, ARunThatIsKilledAgainAndAgainEndsWithTheSameBits) {
+  expect_the_same_bits_after_kills(
+      "--model=mobilenet --data_name=imagenet --image_size=32 --kernels=tuned --optimizer=adam "
+      "--init_learning_rate=1e-3 "
+      "--use_fp16 --fp16_enable_auto_loss_scale --fp16_loss_scale=65536 --fp16_inc_loss_scale_every_n=2 "
+      "--num_batches=29 --data_dir='" +
+      fixture("folders/bad_images").string() + "'");
+}
+
+TEST_F(Checkpoints, AKilledRunWithEveryFineTuningFlagEndsWithTheSameBits) {
+  for (const std::string norms : {"--freeze_batch_norm", "--nofreeze_batch_norm"}) {
+    for (const char* name : {"run", "unbroken"}) fs::remove_all(folder / name);
+    expect_the_same_bits_after_kills(
+        "--model=mobilenet --data_name=imagenet --image_size=32 --kernels=tuned --optimizer=adamw --num_batches=29 "
+        "--gradient_accumulation_steps=2 --freeze=conv1 --backbone_rate_factor=0.3 --num_last_layer_epochs=1 "
+        "--crop_area=0.5,0.9 --trivial_augment --moving_average_decay=0.9 --class_weights=balanced "
+        "--eval_during_training_every_n_steps=2 --keep_best_checkpoint --best_metric=loss "
+        "--early_stopping_patience=20 --max_ckpts_to_keep=1 " +
+        norms);
+    const int64_t best = best_checkpoint(folder / "unbroken")->position.step;
+    EXPECT_TRUE(read_file(best_checkpoint(folder / "run")->file().path()) == read_file(file(best, "unbroken")));
+  }
 }
 
 TEST_F(Checkpoints, ASignalSavesAndGivesItsStatus) {

@@ -112,6 +112,32 @@ TEST_F(Modes, AccumulatedBatchesTakeTheStepOfAsManyReplicas) {
   EXPECT_EQ(read_file(train(kAlone, 3, flags + "4", "resumed")), read_file(parts));
 }
 
+TEST_F(Modes, AllAgreeWithTheFineTuningFlags) {
+  const std::string more =
+      "--init_learning_rate=0.002 --freeze=conv1 --backbone_rate_factor=0.5 --num_last_layer_epochs=0.5 "
+      "--crop_area=0.5,1 --trivial_augment --moving_average_decay=0.9 --class_weights=1,2,3,0.5 "
+      "--eval_during_training_every_n_steps=1 --keep_best_checkpoint --early_stopping_patience=9 ";
+  const auto expect_same = [&](const std::filesystem::path& expected, const std::filesystem::path& actual) {
+    EXPECT_LT(largest_difference(expected, actual), 1e-5);
+    const SafetensorsFile first(expected), second(actual);
+    for (const auto& [name, tensor] : first.tensors()) {
+      if (!name.ends_with("moving_mean")) continue;
+      EXPECT_THAT(second.read_floats(name), testing::Pointwise(testing::FloatNear(1e-5), first.read_floats(name)));
+    }
+    const auto best = [](const SafetensorsFile& file) { return nlohmann::json::parse(file.metadata().at("best")); };
+    EXPECT_EQ(best(first)["step"], best(second)["step"]);
+    EXPECT_NEAR(best(first)["loss"], best(second)["loss"], 1e-5);
+  };
+  const auto replicas = train({"parameter_server", 2}, 3, resnet(4) + more);
+  expect_same(replicas, train(kAlone, 3, resnet(4) + more + "--gradient_accumulation_steps=2"));
+  train({.mode = "horovod", .ranks = 2}, 2, resnet(4) + more, "moving");
+  expect_same(replicas, train({"distributed_replicated", 1, 0, 2, 1}, 3, resnet(4) + more, "moving"));
+
+  // With frozen batch norm, not even the size of a replica's batch matters.
+  expect_same(train(kAlone, 3, resnet(8) + more + "--freeze_batch_norm"),
+              train({"collective_all_reduce", 2, 0, 2}, 3, resnet(2) + more + "--freeze_batch_norm"));
+}
+
 TEST_F(Modes, TheLogAndTheRecordAgreeOnTheParts) {
   record_of_split(kAlone, lenet(3) + "--num_batches=2 --gradient_accumulation_steps=4");
   write_file(folder / "run.log", last.out);

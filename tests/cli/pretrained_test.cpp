@@ -64,6 +64,19 @@ class Pretrained : public testing::Test {
   const std::string from_file = from_folder + "/model.safetensors --model=resnet18_torch";
 };
 
+TEST_F(Pretrained, FinetuneFitsTheImageSizeAndTheSplitToTheData) {
+  description["pretrained_cfg"]["input_size"] = {3, 224, 224};
+  save(false);
+  const auto recipe = [&](const char* data) {
+    const std::string log = run_program(fmt::format("finetune --dry_run {} --data_dir='{}' --train_dir='{}'", from_hub,
+                                                    fixture(data).string(), (folder / "run").string()))
+                                .out;
+    return log.substr(0, log.find('\n'));
+  };
+  EXPECT_THAT(recipe("folders/clean/train"), testing::StartsWith("Recipe:      --validation_split=0.15 --image_size="));
+  EXPECT_THAT(recipe("folders/clean"), testing::StartsWith("Recipe:      --image_size="));
+}
+
 TEST_F(Pretrained, ClassifyNamesImageNetsClasses) {
   save(false);
   for (const std::string& source : {from_hub, from_file}) {

@@ -85,10 +85,10 @@ class Fusion : public testing::Test {
 TEST_F(Fusion, AResidualBlockEndsInOneOpEachWay) {
   const Value y = relu(graph.apply("add", Add{}, {x, normalize(x)[0]}));
   const Value twice = graph.apply("twice", Add{}, {y, y});
-  fuse(graph);
+  fuse(graph, {x});
   graph.store(add_gradients(graph, twice, graph.load("dy", graph.type(y)), {x})[0], "dx");
   remove_dead_nodes(graph);
-  fuse(graph);
+  fuse(graph, {x});
   ASSERT_THAT(op_types(graph), ElementsAre("FusedBatchNormV3", "FusedBatchNormGradV3", "AddV2"));
   EXPECT_EQ(identity_of(graph.nodes()[1].op), identity_of(BatchNormGrad{1e-5F, Activation::kRelu, true, true}));
 }
@@ -102,7 +102,7 @@ TEST_F(Fusion, KeepsATensorThatSomethingElseNeeds) {
   relu(early[1]);  // Reads the mean before the place where the fused op would run.
   relu(early[0]);
   const std::vector<std::string> before = op_types(graph);
-  fuse(graph);
+  fuse(graph, {x});
   EXPECT_EQ(op_types(graph), before);
 }
 

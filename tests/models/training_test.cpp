@@ -19,9 +19,9 @@ TEST_P(Families, LearnAFewPictures) {
   std::vector<float> images(kBatch * kSide * kSide * 3);
   fill_truncated_normal(images, Random(2), 0, 1);
   trainer.feed(Phase::kTraining, {images, std::array{0, 1, 2, 3, 3, 2, 1, 0}});
-  const double first = trainer.train(0, 0).base_loss;
+  const double first = trainer.train({0}, 0).base_loss;
   double loss = first;
-  for (int step = 1; step <= 30 && loss > first / 4; ++step) loss = trainer.train(2e-5 * step, 0).base_loss;
+  for (int step = 1; step <= 30 && loss > first / 4; ++step) loss = trainer.train({2e-5 * step}, 0).base_loss;
   EXPECT_LE(loss, first / 4);
 }
 
@@ -58,7 +58,7 @@ TEST(AdamW, ShrinksOnlyKernelsAndAddsNothingToTheLoss) {
   trainer.initialize(Random(1), options.step);
   trainer.feed(Phase::kTraining, {std::vector<float>(2 * 8 * 8 * 3), std::array{-1, -1}});  // No label, so no gradient.
   const float before = trainer.store().read_floats("conv1/kernel")[0];
-  EXPECT_EQ(trainer.train(0.5, 0).l2_loss, 0);
+  EXPECT_EQ(trainer.train({0.5}, 0).l2_loss, 0);
   EXPECT_FLOAT_EQ(trainer.store().read_floats("conv1/kernel")[0], 0.75F * before);
   EXPECT_EQ(trainer.store().read_floats("conv1/gamma")[0], 1);
 }

@@ -51,6 +51,18 @@ TEST(Schedule, CurvesRunFromTheEndOfTheWarmUpToTheLastStep) {
   expect_rates(with({.curve = kCosine}), {{0, 0.128}});
 }
 
+TEST(Schedule, TheBackboneWaitsAndTheAverageWarmsUp) {
+  const Schedule schedule{{.initial = 2, .last_layer_epochs = 1.5, .backbone_factor = 0.25, .average_decay = 0.9},
+                          DefaultSchedule::kConstant,
+                          100,
+                          10};
+  EXPECT_THAT(schedule.rates_at(0), testing::FieldsAre(2, 0, 0));
+  EXPECT_THAT(schedule.rates_at(9), testing::FieldsAre(2, 0, 0.5));
+  EXPECT_EQ(schedule.rates_at(14).backbone, 0);
+  EXPECT_EQ(schedule.rates_at(15).backbone, 0.5);
+  EXPECT_THAT(schedule.rates_at(1000), testing::FieldsAre(2, 0.5, 0.9));
+}
+
 TEST(Schedule, APeriodIsAtLeastOneStep) {
   expect_rates({{.initial = 1, .epochs_per_decay = 1, .decay_factor = 0.5}, DefaultSchedule::kConstant, 3, 64},
                {{0, 1}, {2, 0.25}});

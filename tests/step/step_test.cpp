@@ -23,26 +23,11 @@ Value two_layers(const Scope& net, Value x) {
   return conv_bn_relu(net / "second", conv_bn_relu(net / "first", x, {8, 3}), {8, 3});
 }
 
-// Its first layer is frozen. It is folded with a batch norm, so it has a prologue with any kernels.
-Value frozen_then_trained(const Scope& net, Value x) {
-  const auto constant = [&](const char* name, const Shape& shape, Parameter::Start start) {
-    const Value value = net.graph().load(name, {DType::kF32, shape}, true);
-    net.draft().network.parameters.push_back({name, shape, Parameter::Role::kFixed, start, value});
-    return value;
-  };
-  const ConvolutionShape shape{{net.graph().type(x), 3, 1, Padding::kSame}, 3, 8};
-  const Value one = constant("one", {8}, {1}), zero = constant("zero", {8}, {});
-  const Value filter = constant("frozen", shape.filter_shape(), {0, 0.2F});
-  const Values folded = net.graph().add("frozen", FoldBatchNorm{0}, {filter, one, zero, zero, one});
-  x = (net / "frozen").apply(Convolution{shape, true}, {x, folded[0], folded[1]});
-  return conv_relu(net / "trained", (net / "frozen").apply(BatchNormInference{0}, {x, one, zero, zero, one}), {8, 3});
-}
-
 class Steps : public testing::Test {
  protected:
   std::unique_ptr<Trainer> start(const Model::Features& features, const StepOptions& step, bool rewrites = false) {
     model.features = features;
-    const PlanOptions options{&model, {2, 6, 4}, {{Phase::kTraining, 2}, {Phase::kInference, 2}}, step};
+    const PlanOptions options{&model, network, {{Phase::kTraining, 2}, {Phase::kInference, 2}}, step};
     KernelChoices choices;
     Graph graph = make_plan(options, *backend, {}).graphs.at(Phase::kTraining);
     rewrite(graph, [&](const Rewrite& change) {
@@ -60,6 +45,7 @@ class Steps : public testing::Test {
   static std::vector<float> weights_of(const Trainer& trainer) { return trainer.store().read_floats(kWeights); }
 
   Model model{};
+  NetworkOptions network{2, 6, 4};
   Doubler doubler;
   std::unique_ptr<Backend> backend = make_cpu_backend(KernelSet::kTuned);
 };
@@ -68,7 +54,7 @@ TEST_F(Steps, GiveTheSameBitsStageByStageAndWithAnExchange) {
   const Optimizer momentum{.rule = Optimizer::Rule::kMomentum, .weight_decay = 0.1F};
   const auto whole = start(two_layers, {momentum});
   const std::vector<float> before = weights_of(*whole);
-  whole->train(0.1, 0);
+  whole->train({0.1}, 0);
   ASSERT_NE(weights_of(*whole), before);
 
   backend->collective = &doubler;
@@ -76,13 +62,13 @@ TEST_F(Steps, GiveTheSameBitsStageByStageAndWithAnExchange) {
     doubler.queues = queues;
     const StepOptions options{.optimizer = momentum, .exchanges = true, .gradient_divisor = 2};
     const auto at_once = start(two_layers, options), staged = start(two_layers, options);
-    at_once->train(0.1, 0);
+    at_once->train({0.1}, 0);
     EXPECT_EQ(weights_of(*at_once), weights_of(*whole));
-    staged->train(0.1, 0, Stage::kGradients);
+    staged->train({0.1}, 0, Stage::kGradients);
     EXPECT_EQ(staged->store().read_floats(kGradients), whole->store().read_floats(kGradients));
-    staged->train(0.1, 0, Stage::kExchange);
+    staged->train({0.1}, 0, Stage::kExchange);
     EXPECT_EQ(weights_of(*staged), before);
-    staged->train(0.1, 0, Stage::kUpdate);
+    staged->train({0.1}, 0, Stage::kUpdate);
     EXPECT_EQ(weights_of(*staged), weights_of(*whole));
   }
 }
@@ -94,26 +80,29 @@ TEST_F(Steps, NoSumOverReplicasReachesAGradientThatIsFinishedOnLoad) {
     return global_average_pool(net / "pool", x);
   };
   const auto alone = start(features, {}, true);
-  alone->train(0.1, 0);
+  alone->train({0.1}, 0);
   backend->collective = &doubler;
   const auto replica = start(features, {.exchanges = true, .gradient_divisor = 2}, true);
-  replica->train(0.1, 0);
+  replica->train({0.1}, 0);
   EXPECT_EQ(weights_of(*replica), weights_of(*alone));
 }
 
 TEST_F(Steps, AFrozenLayerRunsAndHasNoBackwardPass) {
-  const auto trainer = start(frozen_then_trained, {});
+  network.frozen_parameters = 5;
+  network.freezes_norms = true;
+  const auto trainer = start(two_layers, {});
   const Program& program = trainer->program(Phase::kTraining);
   ASSERT_GT(program.prologue, 0);
   for (const Launch& launch : program.launches) {
-    if (launch.label == "Conv2DBackpropInput") ADD_FAILURE() << launch.layer;
-    if (launch.layer == "frozen") {
+    if (launch.label == "Conv2DBackpropInput" || launch.label.starts_with("FusedBatchNorm"))
+      ADD_FAILURE() << launch.layer;
+    if (launch.layer == "first") {
       EXPECT_THAT(launch.label, testing::Not(testing::ContainsRegex("Backprop|Grad")));
     }
   }
   // The phases share one workspace, so each must prepare again after the other.
   for (int turn = 0; turn < 2; ++turn) {
-    const double loss = trainer->train(0, 0).base_loss;
+    const double loss = trainer->train({0}, 0).base_loss;
     EXPECT_NEAR(loss, trainer->infer().base_loss, 1e-5);
     EXPECT_GT(std::abs(loss - std::log(4)), 1e-3) << "the logits are all zero";
   }

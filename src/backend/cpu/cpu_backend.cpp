@@ -26,10 +26,10 @@ std::vector<Candidate> own_candidates(const OpSignature& signature) {
   return kernel ? std::vector{candidate_of(*kernel)} : std::vector<Candidate>();
 }
 
-// These work on a few values for each channel, run only in a prologue, or serve other platforms. No other op falls back
+// These work on a few values for each channel, or serve other platforms. No other op falls back
 // on the reference, which would be a hundred times slower.
 bool is_left_to_the_reference(const OpSignature& signature) {
-  return signature.is<UpdateMovingStatistics, UpdateLossScale, FoldBatchNorm, ScalePixels, Select>();
+  return signature.is<UpdateMovingStatistics, UpdateLossScale, ScalePixels, Select>();
 }
 
 // Makes ONEDNN_MAX_CPU_ISA limit all kernels, so that one CPU can imitate an older one.

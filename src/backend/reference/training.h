@@ -51,6 +51,7 @@ inline void run(const SoftmaxLoss& op, const Tensors& t) {
     const auto logits = std::span(all_logits).subspan(n * classes, classes);
     const auto label = static_cast<int64_t>(t[op.kLabels][n]);
     if (label < 0) continue;
+    const double weight = t.has(op.kClassWeights) ? t[op.kClassWeights][label] : 1;
     const double largest = std::ranges::max(logits);
     double sum = 0;
     for (const double logit : logits) sum += std::exp(logit - largest);
@@ -58,8 +59,8 @@ inline void run(const SoftmaxLoss& op, const Tensors& t) {
     for (int64_t c = 0; c < classes; ++c) {
       const double log_probability = logits[c] - largest - std::log(sum);
       const double target = (c == label ? 1.0 - op.label_smoothing : 0) + 1.0 * op.label_smoothing / classes;
-      if (target > 0) scores[SoftmaxLoss::kLoss] -= target * log_probability;
-      dlogits[n * classes + c] = loss_scale * (std::exp(log_probability) - target) / batch;
+      if (target > 0) scores[SoftmaxLoss::kLoss] -= weight * target * log_probability;
+      dlogits[n * classes + c] = weight * loss_scale * (std::exp(log_probability) - target) / batch;
     }
     if (std::ranges::none_of(logits, [](double logit) { return std::isnan(logit); })) {
       const auto greater = std::ranges::count_if(logits, [&](double logit) { return logit > logits[label]; });
@@ -88,7 +89,7 @@ inline void run(const ApplyGradients& op, const Tensors& t) {
   if (t.has(op.kFinite) && t[op.kFinite][0] == 0) return;
 
   for (const Segment& segment : op.segments) {
-    double rate = t[op.kRate][0];
+    double rate = t[op.kRate][segment.rate];
     if (optimizer.rule == Optimizer::Rule::kAdam) rate *= optimizer.bias_correction(updates);
     if (optimizer.rule == Optimizer::Rule::kLars && segment.is_kernel) {
       rate *=
@@ -101,11 +102,16 @@ inline void run(const ApplyGradients& op, const Tensors& t) {
       const double step =
           step_for(optimizer, rate, std::clamp<double>(g, -optimizer.clip, optimizer.clip), state[0], state[1]);
       for (int64_t slot = 0; slot < slot_count; ++slot) t[op.kNewSlots].set(slot * size + i, state[slot]);
-      const double shrinks = segment.is_kernel ? t[op.kRate][0] * optimizer.decoupled_decay : 0;
+      const double shrinks = segment.is_kernel ? t[op.kRate][segment.rate] * optimizer.decoupled_decay : 0;
       t[op.kNewWeights].set(i, weights[i] * (1 - shrinks) - step);
     }
   }
   t[op.kNewUpdates].set(0, updates + 1);
+}
+
+inline void run(const MovingAverage& op, const Tensors& t) {
+  const double decay = t[op.kDecay][0];
+  set_each(t[op.kNewAverage], [&](int64_t i) { return decay * t[op.kAverage][i] + (1 - decay) * t[op.kValues][i]; });
 }
 
 inline void run(const AllFinite& op, const Tensors& t) {

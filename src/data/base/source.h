@@ -56,6 +56,11 @@ class Source {
   virtual int64_t size() const = 0;
   // Reuses the memory of `example`. Damage to anything except the picture itself is a UserError.
   virtual void read(int64_t index, Example& example) const = 0;
+  virtual int32_t label(int64_t index) const {
+    Example example;
+    read(index, example);
+    return example.label;
+  }
   // Says that the example will be read soon.
   virtual void prefetch(int64_t /*index*/) const {}
   // Whether neighbouring examples lie side by side in storage.

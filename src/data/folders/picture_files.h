@@ -47,6 +47,7 @@ class PictureFiles : public Source {
 
   int64_t size() const override { return pictures_.size(); }
   void read(int64_t index, Example& example) const override;
+  int32_t label(int64_t index) const override { return pictures_[index].second; }
   void prefetch(int64_t index) const override;
   std::string locate(int64_t index) const override { return pictures_[index].first; }
   int64_t stored_bytes() const override;

@@ -53,14 +53,17 @@ void softmax_loss(const OpSignature& signature, const Operands& io) {
   const int64_t classes = signature[SoftmaxLoss::kLogits].channels();
   const auto* scale = io.find<float>(SoftmaxLoss::kLossScale);
   const float loss_scale = scale == nullptr ? 1 : *scale;
+  const auto* class_weights = io.find<float>(SoftmaxLoss::kClassWeights);
   auto* by_example = static_cast<Scores*>(io.scratch);
   with_stored_type(signature[SoftmaxLoss::kLogits].dtype, [&]<class T>(T) HWY_ATTR {
     parallel_for(batch, [&](Part part) HWY_ATTR {
       for (int64_t n = part.begin; n < part.end; ++n) {
-        by_example[n] =
-            score_example(io.get<T>(SoftmaxLoss::kLogits) + n * classes, classes,
-                          io.get<int32_t>(SoftmaxLoss::kLabels)[n], signature.as<SoftmaxLoss>().label_smoothing,
-                          loss_scale / batch, io.get<T>(SoftmaxLoss::kDlogits) + n * classes);
+        const int32_t label = io.get<int32_t>(SoftmaxLoss::kLabels)[n];
+        const float weight = class_weights != nullptr && label >= 0 ? class_weights[label] : 1;
+        by_example[n] = score_example(io.get<T>(SoftmaxLoss::kLogits) + n * classes, classes, label,
+                                      signature.as<SoftmaxLoss>().label_smoothing, weight * loss_scale / batch,
+                                      io.get<T>(SoftmaxLoss::kDlogits) + n * classes);
+        by_example[n][SoftmaxLoss::kLoss] *= weight;
       }
     });
   });

@@ -126,7 +126,28 @@ void batch_norm_inference(const OpSignature& signature, const Operands& io) {
   normalise(op, signature[op.kX], io, scale);
 }
 
+// It runs in each step of training with a frozen batch norm. It computes in double, so that it rounds only once.
+void fold_batch_norm(const OpSignature& signature, const Operands& io) {
+  const auto& op = signature.as<FoldBatchNorm>();
+  const int64_t channels = signature[op.kFilter].channels();
+  const Norm norm = norm_of(op, io, op.epsilon);
+  const auto *filter = io.get<float>(op.kFilter), *bias = io.find<float>(op.kBias);
+  auto* scale = static_cast<double*>(io.scratch);
+  for (int64_t c = 0; c < channels; ++c) {
+    scale[c] = norm.gamma[c] / std::sqrt(double{norm.variance[c]} + op.epsilon);
+    io.get<float>(op.kNewBias)[c] = ((bias == nullptr ? 0.0 : bias[c]) - norm.mean[c]) * scale[c] + norm.beta[c];
+  }
+  parallel_for(signature[op.kFilter].rows(), [=, folded = io.get<float>(op.kNewFilter)](Part part) HWY_ATTR {
+    for (int64_t row = part.begin * channels; row < part.end * channels; row += channels) {
+#pragma omp simd
+      for (int64_t c = 0; c < channels; ++c) folded[row + c] = filter[row + c] * scale[c];
+    }
+  });
+}
+
 std::optional<Kernel> normalization_kernel(const OpSignature& signature) {
+  if (signature.is<FoldBatchNorm>())
+    return simd_kernel(signature, fold_batch_norm, signature[FoldBatchNorm::kGamma].elements() * sizeof(double));
   const auto sums_bytes = [&] { return ChannelScratch::bytes(signature.inputs.front().channels()); };
   if (signature.is<Moments>()) return simd_kernel(signature, moments, sums_bytes());
   if (signature.is<BatchNorm>()) return simd_kernel(signature, batch_norm, sums_bytes());

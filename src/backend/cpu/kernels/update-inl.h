@@ -64,7 +64,8 @@ void update_weights(const OpSignature& signature, const Operands& io, const Squa
   for_each_block(signature, [&](int thread, size_t segment, int64_t begin, int64_t end) HWY_ATTR {
     const float decay = op.segments[segment].decayed ? op.optimizer.weight_decay : 0;
     const float rate = rate_of(segment);
-    const float shrinks = op.segments[segment].is_kernel ? *io.get<float>(op.kRate) * op.optimizer.decoupled_decay : 0;
+    const float plain_rate = io.get<float>(op.kRate)[op.segments[segment].rate];
+    const float shrinks = op.segments[segment].is_kernel ? plain_rate * op.optimizer.decoupled_decay : 0;
     Vec squares = splat(0);
     for_each_vector(begin, end, [=, &squares](int64_t i, auto lanes) CNNBENCH_INLINE {
       const Vec w = load(weights + i, lanes);
@@ -89,10 +90,9 @@ void apply_rule(const OpSignature& signature, const Operands& io, const Squares&
     store(value, new_slots + slot * size + i, lanes);
     return value;
   };
-  double rate = *io.get<float>(op.kRate);
-  if (o.rule == Optimizer::Rule::kAdam) rate *= o.bias_correction(*io.get<int64_t>(op.kUpdates));
-  const auto update = [&](auto step)
-                          HWY_ATTR { update_weights(signature, io, old_squares, [=](size_t) { return rate; }, step); };
+  const double correction = o.rule == Optimizer::Rule::kAdam ? o.bias_correction(*io.get<int64_t>(op.kUpdates)) : 1;
+  const auto rate = [&](size_t segment) { return correction * io.get<float>(op.kRate)[op.segments[segment].rate]; };
+  const auto update = [&](auto step) HWY_ATTR { update_weights(signature, io, old_squares, rate, step); };
 
   switch (o.rule) {
     case Optimizer::Rule::kSgd:
@@ -120,8 +120,8 @@ void apply_rule(const OpSignature& signature, const Operands& io, const Squares&
       const double scale = *io.get<float>(op.kLossScale);
       const auto rate_of = [&](size_t segment) HWY_ATTR {
         return op.segments[segment].is_kernel
-                   ? rate * o.trust(weights.of(segment), gradients.of(segment) / (scale * scale))
-                   : rate;
+                   ? rate(segment) * o.trust(weights.of(segment), gradients.of(segment) / (scale * scale))
+                   : rate(segment);
       };
       return update_weights(signature, io, old_squares, rate_of,
                             [=](Vec r, Vec g, int64_t i, auto lanes)
@@ -144,6 +144,16 @@ void apply_gradients(const OpSignature& signature, const Operands& io) {
   *io.get<float>(op.kL2Loss) = op.optimizer.weight_decay * decayed / 2;
 }
 
+void moving_average(const OpSignature& signature, const Operands& io) {
+  const auto *average = io.get<float>(MovingAverage::kAverage), *values = io.get<float>(MovingAverage::kValues);
+  auto* updated = io.get<float>(MovingAverage::kNewAverage);
+  const float decay = *io.get<float>(MovingAverage::kDecay);
+  parallel_for_each_vector(signature[MovingAverage::kValues].elements(), [=](int64_t i, auto lanes) CNNBENCH_INLINE {
+    const Vec value = load(values + i, lanes);
+    store(hn::MulAdd(splat(decay), load(average + i, lanes) - value, value), updated + i, lanes);
+  });
+}
+
 void all_finite(const OpSignature& signature, const Operands& io) {
   const auto* values = io.get<float>(AllFinite::kX);
   std::atomic<bool> finite = true;
@@ -158,6 +168,7 @@ void all_finite(const OpSignature& signature, const Operands& io) {
 }
 
 std::optional<Kernel> update_kernel(const OpSignature& signature) {
+  if (signature.is<MovingAverage>()) return simd_kernel(signature, moving_average);
   if (signature.is<AllFinite>()) return simd_kernel(signature, all_finite);
   if (const auto* op = std::get_if<ApplyGradients>(&signature.op))
     return simd_kernel(signature, apply_gradients, 3 * op->segments.size() * thread_count() * sizeof(double));

@@ -50,15 +50,16 @@ struct ScoreExample {
     }
 
     const float sum = block_sum(shared.exponentials);
-    const float factor = (loss_scale == nullptr ? 1 : *loss_scale) / batch;
+    const float weight = class_weights == nullptr ? 1 : class_weights[label];
+    const float factor = weight * (loss_scale == nullptr ? 1 : *loss_scale) / batch;
     for (int c = thread.index; c < classes; c += kThreads) {
       const float target = (c == label ? 1 - smoothing : 0) + smoothing / classes;
       dlogits.set(row + c, factor * (expf(logits[row + c] - largest) / sum - target));
     }
     if (thread.index != 0) return;
     const float greater = block_sum(shared.greater);
-    own_scores[SoftmaxLoss::kLoss] = logf(sum) - (1 - smoothing) * (own - largest) -
-                                     (smoothing > 0 ? smoothing * block_sum(shared.shifted) / classes : 0);
+    const float spread = smoothing > 0 ? smoothing * block_sum(shared.shifted) / classes : 0;
+    own_scores[SoftmaxLoss::kLoss] = weight * (logf(sum) - (1 - smoothing) * (own - largest) - spread);
     own_scores[SoftmaxLoss::kTop1] = greater < 1;
     own_scores[SoftmaxLoss::kTop5] = greater < 5;
     own_scores[SoftmaxLoss::kExamples] = 1;
@@ -70,6 +71,7 @@ struct ScoreExample {
   Elements logits;
   const int32_t* labels;
   const float* loss_scale;
+  const float* class_weights;
   Elements dlogits;
   float* scores;
 };
@@ -85,8 +87,8 @@ void run(const SoftmaxLoss& op, const Call& call) {
   const int64_t batch = signature[op.kLogits].rows();
   launch(stream, batch,
          ScoreExample{batch, signature[op.kLogits].channels(), op.label_smoothing, elements_of(call, op.kLogits),
-                      io.get<int32_t>(op.kLabels), io.find<float>(op.kLossScale), elements_of(call, op.kDlogits),
-                      static_cast<float*>(io.scratch)});
+                      io.get<int32_t>(op.kLabels), io.find<float>(op.kLossScale), io.find<float>(op.kClassWeights),
+                      elements_of(call, op.kDlogits), static_cast<float*>(io.scratch)});
   auto* scores = io.get<float>(op.kScores);
   add_up<1>(stream, io.scratch, batch, SoftmaxLoss::kScoreCount,
             [=] ON_DEVICE(int64_t score, const double* sums) { scores[score] = sums[0]; });

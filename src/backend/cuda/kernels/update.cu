@@ -106,9 +106,10 @@ struct UpdatePiece {
         shared.squares[s][thread.index] = sum;
       }
     } else if (phase == 1 && thread.index == 0) {
-      shared.rate = *rate * (has_trust ? optimizer.trust(block_sum(shared.squares[0]), block_sum(shared.squares[1]))
-                             : optimizer.rule == Optimizer::Rule::kAdam ? optimizer.bias_correction(*updates)
-                                                                        : 1);
+      shared.rate =
+          rates[segment.rate] * (has_trust ? optimizer.trust(block_sum(shared.squares[0]), block_sum(shared.squares[1]))
+                                 : optimizer.rule == Optimizer::Rule::kAdam ? optimizer.bias_correction(*updates)
+                                                                            : 1);
     } else if (phase == 2) {
       shared.squares[0][thread.index] = update(piece, thread.index, segment, shared.rate);
     } else if (phase == 3 && thread.index == 0) {
@@ -122,7 +123,7 @@ struct UpdatePiece {
     const float unscale = 1 / *loss_scale;
     const Clamp clip{-optimizer.clip, optimizer.clip};
     const bool decayed = segment.decayed;
-    const float shrinks = segment.is_kernel ? *rate * optimizer.decoupled_decay : 0;
+    const float shrinks = segment.is_kernel ? rates[segment.rate] * optimizer.decoupled_decay : 0;
     float sum = 0;
     for (int64_t first = piece.begin + thread; first < piece.end; first += kTurns * kThreads) {
       float w[kTurns] = {}, g[kTurns] = {}, state[kTurns][2] = {};
@@ -154,7 +155,7 @@ struct UpdatePiece {
   const float* weights;
   const float* gradients;
   const float* slots;
-  const float* rate;
+  const float* rates;
   const int64_t* updates;
   const float* loss_scale;
   const int32_t* finite;
@@ -189,7 +190,7 @@ void run(const ApplyGradients& op, const Call& call) {
                                .weights = weights,
                                .gradients = gradients,
                                .slots = io.get<float>(op.kSlots),
-                               .rate = io.get<float>(op.kRate),
+                               .rates = io.get<float>(op.kRate),
                                .updates = updates,
                                .loss_scale = loss_scale,
                                .finite = finite,
