@@ -59,7 +59,7 @@ Commands:
                      out, and prints them. The same command resumes. Also after launch.
   cnnbench classify PATH... --train_dir=FOLDER [--out=FILE.csv]
                      Name the class of each picture in these files and folders. Or give --init_weights.
-  cnnbench export --train_dir=FOLDER --out=FILE.onnx
+  cnnbench export --train_dir=FOLDER --out=FILE.onnx [--precision=fp16]
                      Write the trained model as an ONNX file.
   cnnbench flags     Print the reference of all flags, as Markdown.
   cnnbench completion

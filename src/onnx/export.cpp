@@ -5,6 +5,7 @@
 
 #include "backend/reference/reference.h"
 #include "formats/torch_order.h"
+#include "graph/passes.h"
 #include "onnx.pb.h"
 
 namespace cnnbench {
@@ -52,6 +53,8 @@ class Attributes {
 // The axes of a tensor in the file: N, C, H, W; or N, C; or N, tokens, C.
 enum class Axes { kPicture, kMatrix, kTokens };
 
+onnx::ElementType element_type(DType dtype) { return dtype == DType::kF16 ? onnx::FLOAT16 : onnx::FLOAT32; }
+
 // Writes an unfused inference graph in ONNX's terms.
 class Translator {
  public:
@@ -62,6 +65,7 @@ class Translator {
     node_ = &node;
     if (network_->graph.is_constant(node.outputs[0])) return fold();
     axes_[node.outputs[0]] = axes();
+    dtype_ = network_->graph.type(node.outputs[0]).dtype;
     std::visit([&](const auto& op) { add(op); }, node.op);
   }
 
@@ -87,6 +91,9 @@ class Translator {
   std::string transposed(const std::string& x, const Shape& order) {
     return step("Transpose", {x}, [&](Attributes attributes) { attributes.integers("perm", order); });
   }
+  std::string cast(const std::string& x, DType to) {
+    return step("Cast", {x}, [&](Attributes attributes) { attributes.integer("to", element_type(to)); });
+  }
   std::string with_channels_last() { return axes() == Axes::kPicture ? transposed(input(), {0, 2, 3, 1}) : input(); }
   std::string number(float value) {
     return constant(fmt::format("c{}", out_->initializer_size()), {}, std::vector{value});
@@ -109,9 +116,26 @@ class Translator {
     onnx::Tensor& tensor = *out_->add_initializer();
     tensor.set_name(name);
     tensor.mutable_dims()->Add(shape.begin(), shape.end());
-    tensor.set_data_type(std::is_same_v<T, float> ? onnx::FLOAT32 : onnx::INT64);
-    tensor.set_raw_data(bytes_of(std::span(values)));
+    if constexpr (std::is_same_v<T, float>) {
+      tensor.set_data_type(element_type(dtype_));
+      tensor.set_raw_data(rounded(values));
+    } else {
+      tensor.set_data_type(onnx::INT64);
+      tensor.set_raw_data(bytes_of(std::span(values)));
+    }
     return name;
+  }
+
+  std::string rounded(const std::vector<float>& values) const {
+    constexpr float kLargestHalf = 65504;
+    if (dtype_ == DType::kF32) return std::string(bytes_of(std::span(values)));
+    std::string bytes(values.size() * size_of(dtype_), 0);
+    for (size_t i = 0; i < values.size(); ++i) {
+      if (std::abs(values[i]) > kLargestHalf)
+        throw UserError("{} has the weight {}, which fp16 cannot hold. Export it in fp32.", node_->layer, values[i]);
+      store_element(dtype_, bytes.data(), i, values[i]);
+    }
+    return bytes;
   }
 
   std::vector<float> values_of(Value value) const {
@@ -129,9 +153,10 @@ class Translator {
     std::vector<std::vector<float>> inputs;
     Operands io;
     for (const Value value : node_->inputs) io.inputs.push_back(inputs.emplace_back(values_of(value)).data());
-    std::vector<float>& result = folded_[node_->outputs[0]];
-    result.resize(network_->graph.type(node_->outputs[0]).elements());
-    io.outputs = {result.data()};
+    for (const Value value : node_->outputs) {
+      folded_[value].resize(network_->graph.type(value).elements());
+      io.outputs.push_back(folded_[value].data());
+    }
     reference::kernel_for(signature_of(network_->graph, *node_)).bind(io)(host_->stream(Lane::kMain));
   }
 
@@ -159,10 +184,13 @@ class Translator {
       const Shape shape = op.shape.filter_shape();
       const std::string filter =
           constant(weights_name(1), torch_shape(shape), to_torch_order(values_of(node_->inputs[1]), shape));
-      emit("Conv", {input(), filter}).window(op.shape.window).integer("group", op.shape.groups);
+      std::vector<std::string> inputs{input(), filter};
+      if (op.bias) inputs.push_back(weights(2));
+      emit("Conv", inputs).window(op.shape.window).integer("group", op.shape.groups);
     }
   }
 
+  void add(const Cast& op) { emit("Cast", {input()}).integer("to", element_type(op.to)); }
   void add(const BiasAdd& /*op*/) { emit("Add", {input(), per_channel(1)}); }
   void add(const ScaleChannels& /*op*/) { emit("Mul", {input(0), input(1)}); }
 
@@ -177,15 +205,19 @@ class Translator {
     emit("Slice", {input(), numbers({op.first}), numbers({op.first + op.count}), numbers({channel_axis()})});
   }
 
-  // This operator set has no LayerNormalization. Runtimes recognise these steps.
+  // This operator set has no LayerNormalization. Runtimes recognise these steps. The squares would overflow in fp16.
   void add(const LayerNorm& op) {
     const auto mean = [&](const std::string& x) {
       return step("ReduceMean", {x}, [&](Attributes attributes) { attributes.integers("axes", {channel_axis()}); });
     };
-    const std::string centred = step("Sub", {input(), mean(input())});
+    const DType own = std::exchange(dtype_, DType::kF32);
+    const std::string x = own == dtype_ ? input() : cast(input(), dtype_);
+    const std::string centred = step("Sub", {x, mean(x)});
     const std::string deviation =
         step("Sqrt", {step("Add", {mean(step("Pow", {centred, number(2)})), number(op.epsilon)})});
-    emit("Add", {step("Mul", {step("Div", {centred, deviation}), per_channel(1)}), per_channel(2)});
+    std::string normal = step("Div", {centred, deviation});
+    if (std::exchange(dtype_, own) != own) normal = cast(normal, own);
+    emit("Add", {step("Mul", {normal, per_channel(1)}), per_channel(2)});
   }
 
   void add(const Attention& op) {
@@ -262,6 +294,7 @@ class Translator {
   const SafetensorsFile* file_;
   onnx::Graph* out_;
   const Node* node_ = nullptr;
+  DType dtype_ = DType::kF32;  // The type of the numbers that are written now.
   std::map<Value, Axes> axes_;
   std::map<Value, std::vector<float>> folded_;
   std::unique_ptr<Backend> host_ = make_cpu_backend(KernelSet::kReference);
@@ -277,11 +310,15 @@ void declare(onnx::ValueInfo& value, const char* name, const Shape& shape_of_one
 
 }  // namespace
 
-std::string export_onnx(const Checkpoint& checkpoint) {
+std::string export_onnx(const Checkpoint& checkpoint, DType dtype) {
   const int64_t side = checkpoint.image_size;
-  const Network network =
-      build_network(find_model(checkpoint.model, checkpoint.data_name),
-                    {.batch = 1, .image_size = side, .classes = checkpoint.classes, .phase = Phase::kInference});
+  Network network = build_network(
+      find_model(checkpoint.model, checkpoint.data_name),
+      {.batch = 1, .image_size = side, .classes = checkpoint.classes, .dtype = dtype, .phase = Phase::kInference});
+  if (dtype != DType::kF32) {
+    fold_batch_norms(network.graph);  // Variances can lie far outside the range of fp16.
+    network.logits = network.graph.apply(kLastLayer, Cast{DType::kF32}, {network.logits});
+  }
   onnx::Model model;
   model.set_ir_version(kIrVersion);
   model.add_opset_import()->set_version(kOperatorSet);

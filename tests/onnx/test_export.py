@@ -56,6 +56,14 @@ def test_onnx_runtime_gives_our_logits(tmp_path, model, data_name, side, stored_
     assert_same_logits(our_logits(tmp_path, *flags, "--kernels=tuned"), theirs)
     np.testing.assert_allclose(session.run(None, {"images": images[:1]})[0], theirs[:1], atol=1e-4)
 
+    half = tmp_path / "half.onnx"
+    cnnbench("export", f"--train_dir={run}", f"--out={half}", "--precision=fp16")
+    onnx.checker.check_model(half, full_check=True)
+    assert half.stat().st_size < 0.6 * (tmp_path / "model.onnx").stat().st_size
+    (rounded,) = onnxruntime.InferenceSession(half).run(["logits"], {"images": images})
+    assert rounded.dtype == np.float32
+    np.testing.assert_allclose(rounded, theirs, atol=0.01 * np.abs(theirs).max())
+
 
 @pytest.mark.parametrize("side", [64, 96, 192])
 def test_the_manuals_python_gives_our_logits_at_any_size(tmp_path, monkeypatch, side):
