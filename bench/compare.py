@@ -1,4 +1,6 @@
-"""Runs cnnbench and tuned PyTorch in turns on this machine, and prints their rates, ratios and peak memory.
+"""Runs cnnbench and its peers in turns on this machine, and prints their rates, ratios and peak memory.
+
+Training races tuned PyTorch. Inference races the faster of OpenVINO and ONNX Runtime, in fp32.
 
 Shared machines drift, so only ratios within a round count. Run nothing else meanwhile.
 """
@@ -9,17 +11,32 @@ import statistics
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from photos import CLASSES, Photos, write_photos
-from runs import Result, RunFailed, cnnbench_record, models_and_batches, positive, run_cnnbench, run_peer
+from runs import (
+    Result,
+    RunFailed,
+    cnnbench_record,
+    models_and_batches,
+    output_of,
+    peer_command,
+    positive,
+    run_cnnbench,
+    run_peer,
+    run_runtime,
+)
 
 TABLES = {
     "classic": "resnet50_v1.5:32,vgg16:16,resnet152:16,inception3:16,alexnet:128",
     "modern": "mobilenet:32,mobilenetv3_large_100:32,efficientnet_b0:32,densenet121:16,resnext50_32x4d:16,"
     "convnext_tiny:16,vit_small_patch16_224:16",
 }
-PEERS = {"pytorch": "PyTorch", "library": "--kernels=library"}
+INFERENCE_MODELS = ["resnet50_torch", "mobilenetv2_100", "efficientnet_b0", "convnext_tiny", "vit_small_patch16_224"]
+INFERENCE_TABLE = ",".join(f"{model}:{batch}" for model in INFERENCE_MODELS for batch in (1, 32))
+PEERS = {"pytorch": "PyTorch", "runtimes": "the faster peer", "library": "--kernels=library"}
+RUNTIMES = ["OpenVINO", "ONNX Runtime"]
 OURS = "cnnbench"
 REAL = "cnnbench, real data"
 LOADER = "DataLoader"
@@ -29,6 +46,10 @@ Results = dict[str, list[Result]]  # By contender, a result for each round.
 
 def spread(values: list[float]) -> str:
     return f"{statistics.median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
+
+
+def median_rate(runs: list[Result]) -> float:
+    return statistics.median(run.images_per_sec for run in runs)
 
 
 def ratios(results: Results, name: str, baseline: str) -> list[float]:
@@ -64,7 +85,7 @@ def print_race(results: Results, peer: str) -> None:
 def print_summary(races: dict[str, Results], peer: str, precision: str) -> None:
     print(f"\n{precision:28}{peer:>18}{OURS:>10}  {'ratio (range)':22}{'memory':>6}{'of the ceiling':>16}")
     for title, results in races.items():
-        theirs, ours = (statistics.median(run.images_per_sec for run in results[name]) for name in (peer, OURS))
+        theirs, ours = median_rate(results[peer]), median_rate(results[OURS])
         their_peak, our_peak = (max(run.peak_bytes for run in results[name]) for name in (peer, OURS))
         share = statistics.median(run.fraction_of_peak or 0 for run in results[OURS])
         ratio = spread(ratios(results, OURS, peer))
@@ -77,13 +98,22 @@ def compare(options: argparse.Namespace, flags: list[str], photos: Photos | None
     def ours(*more: str) -> Callable[[], Result]:
         return lambda: run_cnnbench(options.cnnbench, [*flags, *more])
 
+    def peers(folder: str) -> dict[str, Callable[[], Result]]:
+        if options.peer != "runtimes":
+            return {peer: (lambda: run_peer(flags)) if options.peer == "pytorch" else ours(peer)}
+        file = f"{folder}/model.onnx"
+        output_of(peer_command([*flags, f"--export={file}"]))
+        return {name: partial(run_runtime, name, file, flags) for name in RUNTIMES}
+
     peer = PEERS[options.peer]
-    contenders = {peer: (lambda: run_peer(flags)) if options.peer == "pytorch" else ours(peer), OURS: ours()}
-    if photos:  # With as many classes as the synthetic data.
-        contenders[REAL] = ours(f"--data_dir={photos.records}", "--num_classes=1001")
-    with tempfile.TemporaryDirectory() as cache:  # So that the first round tunes, and the others do not.
-        os.environ["CNNBENCH_CACHE_DIR"] = cache
+    with tempfile.TemporaryDirectory() as folder:
+        contenders = peers(folder) | {OURS: ours()}
+        if photos:  # With as many classes as the synthetic data.
+            contenders[REAL] = ours(f"--data_dir={photos.records}", "--num_classes=1001")
+        os.environ["CNNBENCH_CACHE_DIR"] = folder  # So that the first round tunes, and the others do not.
         results = race(contenders, options.rounds)
+    if options.peer == "runtimes":
+        results[peer] = max((results[name] for name in RUNTIMES), key=median_rate)
     print_race(results, peer)
     return results
 
@@ -118,13 +148,20 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--image_size", type=positive, help="default: each model's own")
     parser.add_argument("--precision", choices=["fp32", "bf16"], help="default: fp32, and bf16 if the CPU has it")
     parser.add_argument("--forward_only", action="store_true", help="inference rather than training")
-    parser.add_argument("--peer", choices=PEERS, default="pytorch", help="'library' is cnnbench --kernels=library")
+    parser.add_argument("--peer", choices=PEERS, help="'runtimes' only infer; 'library' is cnnbench --kernels=library")
     parser.add_argument("--rounds", type=positive, default=3)
-    parser.add_argument("--steps", type=positive, default=4, help="timed steps in each run")
+    parser.add_argument(
+        "--steps", type=positive, default=4, help="timed steps in each run; more for small batches of inference"
+    )
     only = parser.add_mutually_exclusive_group()
     only.add_argument("--synthetic_only", action="store_true", help="leave out all runs on JPEGs")
     only.add_argument("--input_only", action="store_true", help="only the race against PyTorch's DataLoader")
     options = parser.parse_args()
+    options.peer = options.peer or ("runtimes" if options.forward_only and options.precision != "bf16" else "pytorch")
+    if options.peer == "runtimes":
+        if not options.forward_only or options.precision == "bf16":
+            parser.error("--peer=runtimes needs --forward_only, and runs only in fp32")
+        options.precision, options.models = "fp32", options.models or INFERENCE_TABLE
     if options.model or options.batch_size:
         options.models = f"{options.model or 'resnet50_v1.5'}:{options.batch_size or 32}"
     try:
@@ -139,7 +176,7 @@ def main() -> None:
     options = parse_options()
     system = cnnbench_record(options.cnnbench, ["--device=cpu", "--precision=bf16", "--num_batches=1"])["system"]
     print(f"{system['cpu']}, {system['instruction_set']}, {system['threads']} threads")
-    common = ["--device=cpu", "--num_warmup_batches=2", f"--num_batches={options.steps}"]
+    common = ["--device=cpu"]
     common += [f"--num_intra_threads={system['threads']}", *["--forward_only"] * options.forward_only]
     common += [f"--image_size={options.image_size}"] if options.image_size else []
     work = "inference" if options.forward_only else "momentum"
@@ -156,8 +193,11 @@ def main() -> None:
             for table in options.tables:
                 races: dict[str, Results] = {}
                 for model, batch in table:
-                    print(f"\n{model}, batch {batch}, {work}, {precision}, {options.steps} timed steps a run")
+                    more = max(32 // batch, 1) if options.forward_only else 1
+                    steps = more * options.steps
+                    print(f"\n{model}, batch {batch}, {work}, {precision}, {steps} timed steps a run")
                     flags = [*common, f"--model={model}", f"--batch_size={batch}", f"--precision={precision}"]
+                    flags += [f"--num_warmup_batches={more + 1}", f"--num_batches={steps}"]
                     is_first = not races and table is options.tables[0]
                     races[f"{model}, {batch}"] = compare(options, flags, photos if is_first else None)
                 print_summary(races, PEERS[options.peer], precision)

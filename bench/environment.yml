@@ -8,3 +8,8 @@ dependencies:
   - timm=1.0
   - gperftools
   - pyarrow
+  - onnx
+  - onnxruntime=*=*cpu*
+  - pip
+  - pip:
+      - openvino==2026.5.* # conda-forge has no Python package of it.

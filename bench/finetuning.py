@@ -37,7 +37,10 @@ def ours(program: str, weights: str, folder: Path) -> float:
     flags = [f"--data_dir={folder / 'train'}", train_dir, f"--init_weights=hf://timm/{weights}", "--device=cpu"]
     output_of([program, "finetune", *flags])
     record = cnnbench_record(program, ["--eval", f"--data_dir={folder / 'test'}", train_dir, "--device=cpu"])
-    return float(record["evaluations"][0]["top_1"])
+    (evaluation,) = record["evaluations"]
+    if evaluation["examples"] != len(list(folder.glob("test/*/*"))):
+        raise RunFailed(f"cnnbench scored only {evaluation['examples']} of the test pictures.")
+    return float(evaluation["top_1"])
 
 
 def peer(method: str, weights: str, folder: Path) -> float:

@@ -25,10 +25,10 @@ def evaluation_transform(model: nn.Module, side: int | None = None) -> Callable[
     return transform
 
 
-@torch.no_grad()
 def outputs_and_labels(model: nn.Module, pictures: ImageFolder) -> tuple[Tensor, Tensor]:
     model.eval()
-    outputs = [model(images.to(memory_format=torch.channels_last)) for images, _ in DataLoader(pictures, BATCH)]
+    with torch.no_grad():
+        outputs = [model(images.to(memory_format=torch.channels_last)) for images, _ in DataLoader(pictures, BATCH)]
     return torch.cat(outputs), torch.tensor(pictures.targets)
 
 

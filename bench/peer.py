@@ -6,13 +6,12 @@ On a GPU, cuDNN's engines are timed and --compile replays CUDA graphs; on a CPU,
 
 import argparse
 import json
-import re
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 import torch
 import torchvision
+from runs import peak_resident_bytes
 from torch import nn
 
 CLASSES = 1001
@@ -65,10 +64,6 @@ MODELS: dict[str, tuple[int, Callable[[], nn.Module]]] = {
 HALF_TYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 
 
-def peak_resident_bytes() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 def build(name: str, side: int | None) -> tuple[int, nn.Module]:
     if name in MODELS:
         return side or MODELS[name][0], MODELS[name][1]()
@@ -77,6 +72,16 @@ def build(name: str, side: int | None) -> tuple[int, nn.Module]:
     sized = {"img_size": side} if side and name.startswith("vit") else {}
     network = timm.create_model(name.removesuffix("_torch"), **sized)
     return side or network.pretrained_cfg["input_size"][-1], network
+
+
+def export(flags: argparse.Namespace) -> None:
+    """The batch size is fixed, which lets a runtime plan for it."""
+    side, network = build(flags.model, flags.image_size)
+    with torch.no_grad():  # Equal starting values would let the exporter merge or drop layers.
+        for parameter in network.parameters():
+            parameter += 0.01 * torch.randn_like(parameter)
+    images = torch.randn(flags.batch_size, 3, side, side)
+    torch.onnx.export(network.eval(), (images,), flags.export, input_names=["images"], opset_version=20, dynamo=False)
 
 
 def make_step(flags: argparse.Namespace, device: str) -> Callable[[], None]:
@@ -114,7 +119,10 @@ def main() -> None:
     parser.add_argument("--num_intra_threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--forward_only", action="store_true")
     parser.add_argument("--compile", action="store_true")
+    parser.add_argument("--export", help="write the model to this ONNX file, and run nothing")
     flags = parser.parse_args()
+    if flags.export:
+        return export(flags)
 
     on_gpu = flags.device == "gpu"
     torch.manual_seed(1)

@@ -10,7 +10,8 @@ import json
 import time
 
 import torch
-from peer import MODELS, peak_resident_bytes
+from peer import MODELS
+from runs import peak_resident_bytes
 from torchvision import datasets, transforms
 
 

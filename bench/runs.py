@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -22,6 +23,10 @@ class Result:
 
 class RunFailed(Exception):
     pass
+
+
+def peak_resident_bytes() -> int:
+    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
 
 
 def output_of(command: list[str], environment: dict[str, str] | None = None) -> str:
@@ -66,6 +71,11 @@ def peer_variables(flags: list[str]) -> dict[str, str]:
 def run_peer(flags: list[str], script: str = "peer.py") -> Result:
     output = output_of(peer_command(flags, script), os.environ | peer_variables(flags))
     return Result(**json.loads(output.splitlines()[-1]))
+
+
+def run_runtime(name: str, file: str, flags: list[str]) -> Result:
+    """The runtimes keep their own memory, and OpenVINO crashes under tcmalloc."""
+    return Result(**json.loads(output_of(peer_command([name, file, *flags], "peer_runtimes.py"))))
 
 
 def positive(text: str) -> int:
