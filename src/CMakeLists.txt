@@ -102,16 +102,16 @@ endif()
 
 add_proto(event results/event.proto)
 add_layer(results
-  SOURCES benchmark_log.cpp log.cpp predictions.cpp ranks.cpp record.cpp soak.cpp statistics.cpp step_history.cpp
-          tensorboard.cpp throughput.cpp trace.cpp verdict.cpp
+  SOURCES benchmark_log.cpp latency.cpp log.cpp predictions.cpp ranks.cpp record.cpp soak.cpp statistics.cpp
+          step_history.cpp tensorboard.cpp throughput.cpp trace.cpp verdict.cpp
   USES cnnbench_device cnnbench_formats
   PRIVATELY_USES absl::overload event_proto PNG::PNG)
 target_include_directories(cnnbench_results SYSTEM PUBLIC ${BOOST_INCLUDE_DIR})
 
 add_layer(report
-  SOURCES accuracy_sections.cpp op_sections.cpp prediction.cpp report.cpp run_sections.cpp soak_section.cpp
-          speed_sections.cpp verdict_section.cpp compare/axes.cpp compare/pairs.cpp page/charts.cpp page/html_writer.cpp
-          page/text_writers.cpp read/inputs.cpp read/op_names.cpp read/parse_log.cpp
+  SOURCES accuracy_sections.cpp latency_sections.cpp op_sections.cpp prediction.cpp report.cpp run_sections.cpp
+          soak_section.cpp speed_sections.cpp verdict_section.cpp compare/axes.cpp compare/latencies.cpp compare/pairs.cpp
+          page/charts.cpp page/html_writer.cpp page/text_writers.cpp read/inputs.cpp read/op_names.cpp read/parse_log.cpp
           read/parse_trace.cpp read/setup.cpp read/suite_index.cpp
   USES cnnbench_results
   PRIVATELY_USES re2::re2 ZLIB::ZLIB)

@@ -16,6 +16,7 @@ using Json = nlohmann::json;
 constexpr int kFormatVersion = 1;
 constexpr const char* kVersionKey = "cnnbench_format";
 constexpr const char* kChecksumKey = "checksum";
+constexpr const char* kHashesKey = "picture_hashes";
 constexpr const char* kBestKey = "best";
 constexpr const char* kFingerprintKey = "data_fingerprint";
 
@@ -85,7 +86,7 @@ std::map<std::string, std::string> saved_names(const Config& config, const std::
 }
 
 Metadata metadata_of(const Config& config, const Store& store, Position position, const Provenance& provenance) {
-  const auto& [kernels, fingerprint] = provenance;
+  const auto& [kernels, fingerprint, validation_fingerprint, picture_hashes] = provenance;
   Metadata metadata{{kVersionKey, std::to_string(kFormatVersion)},
                     {"model", config.model->name},
                     {"data_name", std::string(config.model->data_name)},
@@ -101,12 +102,16 @@ Metadata metadata_of(const Config& config, const Store& store, Position position
                     {"updates", std::to_string(store.get<int64_t>(kUpdates))},
                     {"kernels", text_of({{"facts", kernels.facts}, {"choices", kernels.choices}})}};
   if (fingerprint) metadata[kFingerprintKey] = std::to_string(*fingerprint);
+  if (!picture_hashes.empty()) metadata[kHashesKey] = text_of(picture_hashes);
   if (const auto& best = position.best) {
     metadata[kBestKey] = text_of({{"step", best->step},
                                   {"top_1", best->top_1},
                                   {"loss", best->loss},
                                   {"examples", best->examples},
-                                  {"is_kept", best->is_kept}});
+                                  {"is_kept", best->is_kept},
+                                  {"later_evaluations", best->later_evaluations},
+                                  {"last_evaluated_step", best->last_evaluated_step},
+                                  {kFingerprintKey, validation_fingerprint}});
   }
   if (config.step.scale_interval) {
     metadata["loss_scale"] = text_of(store.get<float>(kLossScale));
@@ -183,11 +188,16 @@ Checkpoint::Checkpoint(const std::filesystem::path& path) : file_(path) {
   class_names = value_at<std::vector<std::string>>(file_, "class_names");
   has_seen_real_data = value_at<bool>(file_, "run", "/real_data");
   if (file_.metadata().contains(kFingerprintKey)) data_fingerprint = value_at<uint64_t>(file_, kFingerprintKey);
+  if (file_.metadata().contains(kHashesKey)) picture_hashes = value_at<std::vector<uint64_t>>(file_, kHashesKey);
   position = {value_at<int64_t>(file_, "step"), value_at<int64_t>(file_, "examples")};
   if (file_.metadata().contains(kBestKey)) {
-    position.best = {value_at<int64_t>(file_, kBestKey, "/step"), value_at<double>(file_, kBestKey, "/top_1"),
-                     value_at<double>(file_, kBestKey, "/loss"), value_at<int64_t>(file_, kBestKey, "/examples"),
-                     value_at<bool>(file_, kBestKey, "/is_kept")};
+    position.best = {value_at<int64_t>(file_, kBestKey, "/step"),
+                     value_at<double>(file_, kBestKey, "/top_1"),
+                     value_at<double>(file_, kBestKey, "/loss"),
+                     value_at<int64_t>(file_, kBestKey, "/examples"),
+                     value_at<bool>(file_, kBestKey, "/is_kept"),
+                     value_at<int64_t>(file_, kBestKey, "/later_evaluations"),
+                     value_at<int64_t>(file_, kBestKey, "/last_evaluated_step")};
   }
   kernels = {value_at<Metadata>(file_, "kernels", "/facts"), value_at<KernelChoices>(file_, "kernels", "/choices")};
 }
@@ -237,6 +247,12 @@ void Checkpoint::require_same_task(const Config& config, std::optional<uint64_t>
         "or give a rate.",
         path);
   }
+  if (position.best && position.best->is_kept && !config.evaluation.keeps_best) {
+    throw UserError(
+        "{} is from a run that keeps its best checkpoint, which this run would lose. Add --keep_best_checkpoint, or "
+        "give a checkpoint as --init_weights, with a new --train_dir.",
+        path);
+  }
   if (data_fingerprint && data_fingerprint != fingerprint) {
     print_notice(fmt::format(
         "{} was trained on other examples. The training data has changed, so this epoch will repeat some and leave "
@@ -248,6 +264,16 @@ void Checkpoint::require_same_task(const Config& config, std::optional<uint64_t>
         "{} was trained at batch size {}. Its {} steps count as steps of {} towards --num_epochs and the schedule.",
         path, batch, position.step, config.global_batch()));
   }
+}
+
+Position Checkpoint::position_for(const Config& config, const Provenance& provenance) const {
+  const EvaluationOptions& options = config.evaluation;
+  if (position.best && options.tracks_best() && position.best->is_kept == options.keeps_best) {
+    if (value_at<uint64_t>(file_, kBestKey, "/data_fingerprint") == provenance.validation_fingerprint) return position;
+    print_notice(fmt::format("the examples for evaluation have changed, so step {} no longer counts as the best.",
+                             position.best->step));
+  }
+  return {position.step, position.examples};
 }
 
 void Checkpoint::load_tensor(const std::string& name, Store& store) const { load_tensor(name, name, store); }

@@ -15,8 +15,6 @@ struct Position {
   int64_t step = 0;
   int64_t examples = 0;
   std::optional<BestEvaluation> best;
-
-  bool operator==(const Position&) const = default;
 };
 
 // The tuner's choices, and the device and libraries that they were made for.
@@ -29,6 +27,8 @@ struct TunedKernels {
 struct Provenance {
   TunedKernels kernels;
   std::optional<uint64_t> data_fingerprint;  // It identifies the training data. Release 0.2 stored none.
+  uint64_t validation_fingerprint = 0;       // It identifies the examples that the best evaluation scored.
+  std::vector<uint64_t> picture_hashes;      // It is empty unless the run holds pictures out.
 };
 
 class Diverged : public UserError {
@@ -62,6 +62,9 @@ class Checkpoint {
   void require_same_task(const Config& config, std::optional<uint64_t> fingerprint) const;
   bool has_same_classes(const Config& config) const;
 
+  // Returns the position to train on from. It has no best evaluation if that means nothing for this run.
+  Position position_for(const Config& config, const Provenance& provenance) const;
+
   void load_tensor(const std::string& name, Store& store) const;
   // Loads what inference reads. If the run averaged its parameters, the file has the averages under their names.
   void load_parameters(Trainer& trainer) const;
@@ -77,6 +80,7 @@ class Checkpoint {
   std::vector<std::string> class_names;  // One name for each output. It is empty if the data had no names.
   bool has_seen_real_data;
   std::optional<uint64_t> data_fingerprint;
+  std::vector<uint64_t> picture_hashes;
   nlohmann::json task_settings;
   std::string resize_method;
   Position position;

@@ -53,7 +53,10 @@ bool was_trained_on(const Checkpoint& checkpoint, DataSet data, const Flags& tra
   data.labels = data.own_labels();
   data.validation_split = trained.get<double>("validation_split");
   data.seed = trained.get<int64_t>("tf_random_seed");
-  return open_source(data, Split::kTraining)->fingerprint() == checkpoint.data_fingerprint;
+  const std::unique_ptr<Source> source = open_source(data, Split::kTraining);
+  if (source->fingerprint() != checkpoint.data_fingerprint) return false;
+  const std::vector<uint64_t>& known = checkpoint.picture_hashes;
+  return known.empty() || std::ranges::find_first_of(known, hash_some_pictures(*source)) != known.end();
 } catch (const UserError&) {
   return false;
 }

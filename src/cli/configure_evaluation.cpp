@@ -48,8 +48,6 @@ void configure_during_training(const Flags& flags, EvaluationOptions& options) {
     if (flags.is_changed(name) && !options.during_training())
       throw UserError("--{} needs evaluations to look at, such as --{}=1.", name, kEveryEpochs);
   }
-  if (options.keeps_best && !flags.is_changed("train_dir"))
-    throw UserError("--keep_best_checkpoint needs a --train_dir.");
 }
 
 }  // namespace
@@ -57,6 +55,9 @@ void configure_during_training(const Flags& flags, EvaluationOptions& options) {
 void configure_evaluation(Flags& flags, Config& config) {
   EvaluationOptions& options = config.evaluation;
   configure_during_training(flags, options);
+  const bool saves = !config.job.cluster || config.job.cluster->index == 0;
+  if (options.keeps_best && saves && config.saving.train_dir.empty())
+    throw UserError("--keep_best_checkpoint needs a --train_dir.");
   if (config.evaluates()) options.batch = flags.find_positive<int64_t>("eval_batch_size");
   options.batches = flags.find_positive<int64_t>("num_eval_batches");
   options.epochs = flags.find_positive<double>("num_eval_epochs");

@@ -9,7 +9,7 @@
 namespace cnnbench {
 namespace {
 
-void log_next_commands(const Flags& flags) {
+void log_next_commands(const Flags& flags, bool can_evaluate) {
   using Words = std::vector<std::string>;
   const std::string train_dir = "--train_dir=" + flags.text("train_dir");
   Words evaluate{"cnnbench", "--eval", train_dir};
@@ -18,12 +18,10 @@ void log_next_commands(const Flags& flags) {
     if (flags.is_changed(name)) evaluate.push_back(fmt::format("--{}={}", name, flags.text(name)));
   }
   evaluate.emplace_back("--result_file=scores.json");
-  log_line(
-      fmt::format("\nTo label new pictures:\n  {}", shell_line(Words{"cnnbench", "classify", "FOLDER", train_dir})));
-  log_line(
-      fmt::format("To see the mistakes:\n  {}\n  cnnbench report scores.json --out=scores.html", shell_line(evaluate)));
-  log_line(fmt::format("To use the model elsewhere:\n  {}",
-                       shell_line(Words{"cnnbench", "export", train_dir, "--out=model.onnx"})));
+  log_line("\nTo label new pictures:\n  " + shell_line(Words{"cnnbench", "classify", "FOLDER", train_dir}));
+  if (can_evaluate)
+    log_line("To see the mistakes:\n  " + shell_line(evaluate) + "\n  cnnbench report scores.json --out=scores.html");
+  log_line("To use the model elsewhere:\n  " + shell_line(Words{"cnnbench", "export", train_dir, "--out=model.onnx"}));
 }
 
 }  // namespace
@@ -42,13 +40,13 @@ void finetune_command(Arguments arguments) {
 
   Recipe recipe(flags);
   recipe.choose_weights(flags);
-  Config config = configure(flags, [&](Flags& known) { recipe.choose_training(known); });
+  Config config = configure(flags, [&](Flags& known) { recipe.choose_the_rest(known); });
   config.arguments = recipe.words();
   config.arguments.insert(config.arguments.end(), arguments.begin(), arguments.end());
   if (const auto notice = idle_flags_notice(flags)) print_notice(*notice);
   log_field("Recipe", shell_line(recipe.words()));
   if (!run(config)) throw FaultFound();
-  if (!config.dry_run) log_next_commands(flags);
+  if (!config.dry_run) log_next_commands(flags, config.evaluates());
 }
 
 }  // namespace cnnbench

@@ -12,6 +12,7 @@ class CachedSource : public Source {
 
   int64_t size() const override { return source_->size(); }
   std::string locate(int64_t index) const override { return source_->locate(only_first_ ? 0 : index); }
+  int32_t label(int64_t index) const override { return source_->label(only_first_ ? 0 : index); }
   int64_t stored_bytes() const override { return source_->stored_bytes(); }
   uint64_t fingerprint() const override { return source_->fingerprint(); }
   int64_t resident_bytes() const override { return source_->resident_bytes() + (only_first_ ? 0 : stored_bytes()); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/random.h"
 #include "base/text.h"
 #include "data/cached_source.h"
 #include "data/cifar.h"
@@ -75,6 +76,17 @@ bool has_split(const DataSet& data, Split split) {
       break;
   }
   return has_picture_split(data, split);
+}
+
+std::vector<uint64_t> hash_some_pictures(const Source& source) {
+  constexpr int64_t kSample = 5;
+  std::vector<uint64_t> hashes;
+  Example example;
+  for (int64_t number = 0; number < kSample; ++number) {
+    source.read(number * source.size() / kSample, example);
+    hashes.push_back(stable_hash(example.picture));
+  }
+  return hashes;
 }
 
 std::unique_ptr<Source> open_source(const DataSet& data, Split split) {

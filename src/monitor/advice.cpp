@@ -16,7 +16,8 @@ std::string advise(const Config& config, const RunRecord& record, const StepReco
            "this one.";
   }
   if (config.kernels != KernelSet::kTuned) return "Try --kernels=tuned, which fuses ops and picks the fastest kernels.";
-  if (bottleneck != "compute" && config.network.batch < 32)
+  // A batch of 1 is chosen to measure latency, which a larger batch would only raise.
+  if (bottleneck != "compute" && config.network.batch > 1 && config.network.batch < 32)
     return "Try a larger --batch_size, which does more work for each pass over the weights.";
   if (has_bf16 && config.network.dtype == DType::kF32)
     return "Try --precision=bf16, which this device computes faster and in half the memory.";

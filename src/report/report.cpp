@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "report/compare/axes.h"
+#include "report/compare/latencies.h"
 #include "report/figures.h"
 #include "report/sections.h"
 
@@ -44,6 +45,8 @@ Table cell_table(Setups setups, Axes axes) {
   table.titles.insert(table.titles.end(), keys.begin(), keys.end());
   table.titles.insert(table.titles.end(), {">runs", ">images_per_sec", ">deviation", ">interval_low", ">interval_high",
                                            ">fraction_of_peak", "bottleneck", ">peak_bytes", "failure"});
+  const size_t before_latency = table.titles.size();
+  for (const Percentile& percentile : kPercentiles) table.titles.push_back(fmt::format(">latency_{}", percentile.key));
   const auto number = [](std::optional<double> value) { return value ? fmt::format("{:.6g}", *value) : ""; };
   for (const Setup& setup : setups) {
     std::vector<std::string>& row = table.rows.emplace_back(1, setup.name);
@@ -58,8 +61,9 @@ Table cell_table(Setups setups, Axes axes) {
                   interval ? number(std::max(interval->low, 0.0)) : "", interval ? number(interval->high) : "",
                   number(run.efficiency.fraction_of_peak), run.efficiency.bottleneck, std::to_string(run.peak_bytes)});
     }
-    row.resize(table.titles.size());
+    row.resize(before_latency);
     row.back() = setup.failure;
+    for (const Percentile& percentile : kPercentiles) row.push_back(number(typical_latency(setup, percentile)));
   }
   return table;
 }
@@ -69,9 +73,10 @@ Table cell_table(Setups setups, Axes axes) {
 Report make_report(std::vector<Setup> setups) {
   const std::vector<std::string> axes = name_setups(setups);
   const std::vector<Pair> pairs = pair_with_baselines(setups, axes);
-  const Document summary{"cnnbench report",
-                         {verdict_section(setups, pairs), throughput_section(setups), speed_up_section(pairs),
-                          scaling_section(setups, axes), real_data_section(setups, axes)}};
+  const Document summary{
+      "cnnbench report",
+      {verdict_section(setups, pairs), throughput_section(setups), speed_up_section(pairs),
+       latency_section(setups, pairs), scaling_section(setups, axes), real_data_section(setups, axes)}};
   const bool leads_with_accuracy =
       setups.size() == 1 && setups[0].runs.size() == 1 && has_class_counts(setups[0].runs[0]);
   Section learning = learning_section(setups, pairs);
@@ -99,8 +104,9 @@ Comparison::Comparison(std::vector<Setup> a, std::vector<Setup> b) : setups_(std
 Document Comparison::page() const {
   return {"cnnbench comparison",
           {comparison_verdict(setups_, pairs_), throughput_section(setups_), speed_up_section(pairs_),
-           differences_section(pairs_), op_time_section(setups_, pairs_), roofline_section(setups_),
-           soak_section(soaks_in(setups_)), learning_section(setups_, pairs_), system_section(setups_)}};
+           latency_section(setups_, pairs_), differences_section(pairs_), op_time_section(setups_, pairs_),
+           roofline_section(setups_), soak_section(soaks_in(setups_)), learning_section(setups_, pairs_),
+           system_section(setups_)}};
 }
 
 Document Comparison::summary() const {
@@ -108,7 +114,8 @@ Document Comparison::summary() const {
     return pair.a->trait("precision") != pair.b->trait("precision");
   };
   return {"cnnbench comparison",
-          {comparison_verdict(setups_, pairs_), speed_up_section(pairs_), differences_section(pairs_),
+          {comparison_verdict(setups_, pairs_), speed_up_section(pairs_), latency_section(setups_, pairs_),
+           differences_section(pairs_),
            std::ranges::any_of(pairs_, precisions_differ) ? learning_section(setups_, pairs_) : Section(),
            op_time_section(setups_, pairs_)}};
 }
@@ -126,6 +133,11 @@ std::vector<std::string> Comparison::failures_below(double limit) const {
     };
     if (diverges(pair.b) && !diverges(pair.a))
       failures.push_back(fmt::format("{} has a loss that is not finite, and in A it is finite", pair.name));
+  }
+  for (const LatencyChange& change : latency_changes(pairs_)) {
+    if (!change.fails_below(limit)) continue;
+    failures.push_back(fmt::format("{} has {:.3f}x the {} of latency", change.pair->name, 1 / change.speed_up.ratio,
+                                   change.percentile.name));
   }
   // A gate must fail if the set-up that it guards has stopped working.
   for (const Setup& setup : std::span(setups_).subspan(a_count_)) {

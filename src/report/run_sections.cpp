@@ -76,8 +76,10 @@ Section learning_section(Setups setups, Pairs pairs) {
   for (const Pair& pair : pairs) {
     if (const std::optional<std::string> note = precision_note(pair)) section.add(Paragraph{*note});
   }
-  section.blocks.insert(section.blocks.end(), {losses.series.empty() ? accuracies : losses, std::move(table)});
-  if (!losses.series.empty() && !accuracies.series.empty()) section.add(std::move(accuracies));
+  if (!losses.series.empty()) section.add(std::move(losses));
+  const auto is_curve = [](const Plot::Series& series) { return series.points.size() > 1; };
+  if (std::ranges::any_of(accuracies.series, is_curve)) section.add(std::move(accuracies));
+  section.add(std::move(table));
   return section;
 }
 

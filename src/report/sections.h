@@ -21,6 +21,9 @@ Section speed_up_section(Pairs pairs);
 Section scaling_section(Setups setups, Axes axes);
 Section real_data_section(Setups setups, Axes axes);
 
+// latency_sections.cpp
+Section latency_section(Setups setups, Pairs pairs);
+
 // op_sections.cpp
 Section op_time_section(Setups setups, Pairs pairs);
 Section roofline_section(Setups setups);
@@ -32,7 +35,7 @@ struct NamedSoak {
 };
 Section soak_section(std::span<const NamedSoak> soaks);
 
-// accuracy_sections.cpp. These show the last evaluation of a run, which must have counts by class.
+// accuracy_sections.cpp. These show the main evaluation of a run, which must have counts by class.
 bool has_class_counts(const RunRecord& run);
 Paragraph accuracy_headline(const RunRecord& run);
 Section class_accuracy_section(const RunRecord& run);

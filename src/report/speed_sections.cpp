@@ -20,11 +20,8 @@ std::string speed_text(const Setup& setup) {
 }  // namespace
 
 Section throughput_section(Setups setups) {
-  const bool has_latency =
-      std::ranges::any_of(setups, [](const Setup& setup) { return !setup.runs.empty() && setup.runs[0].latency; });
   BarChart chart{"Images a second, with the 95% interval of the mean over runs"};
   Table table{{"Set-up", ">Runs", ">Images/s", ">95% interval", ">Peak memory"}};
-  if (has_latency) table.titles.insert(table.titles.end(), {">Median ms", ">99th pct. ms"});
   for (const Setup& setup : setups) {
     if (setup.runs.empty() && setup.has_results()) continue;
     std::vector<std::string>& row = table.rows.emplace_back(std::vector{setup.name, std::to_string(setup.runs.size())});
@@ -36,9 +33,6 @@ Section throughput_section(Setups setups) {
       chart.groups.push_back({setup.name, {bar}});
       row.insert(row.end(), {bar.text, bar.error ? "± " + figure_text(bar.error->high - bar.value) : "-",
                              run.peak_bytes > 0 ? format_bytes(run.peak_bytes) : "-"});
-      if (run.latency)
-        row.insert(row.end(),
-                   {milliseconds_text(run.latency->median_seconds), milliseconds_text(run.latency->p99_seconds)});
     }
     row.resize(table.titles.size(), "-");
   }

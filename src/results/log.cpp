@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "results/latency.h"
 #include "results/statistics.h"
 #include "results/verdict.h"
 
@@ -127,6 +128,10 @@ void log_summary(const RunRecord& record, const StepRecord& total) {
     log_field("Latency",
               fmt::format("median {:.2f} ms, 99th percentile {:.2f} ms, over {}", 1e3 * record.latency->median_seconds,
                           1e3 * record.latency->p99_seconds, count_of(total.step, "step")));
+    log_field("", fmt::format("90th percentile {:.2f} ms", 1e3 * record.latency->p90_seconds.value_or(NAN)));
+    const auto lacks_steps = [&](const Percentile& percentile) { return total.step < percentile.least_steps(); };
+    if (const auto* unsure = std::ranges::find_if(kPercentiles, lacks_steps); unsure != kPercentiles.end())
+      log_field("", fmt::format("A reliable {} takes {} steps.", unsure->name, unsure->least_steps()));
   }
   if (record.soak) log_soak(*record.soak);
   for (const std::string& fault : record.faults) log_field("FAULT", fault);
@@ -134,14 +139,13 @@ void log_summary(const RunRecord& record, const StepRecord& total) {
   log_verdict(record.efficiency);
 }
 
-void log_best(const RunRecord& record) {
-  if (!record.best) return;
-  const BestEvaluation& best = *record.best;
+void log_best(const BestEvaluation& best, const std::filesystem::path& checkpoint) {
   const auto [low, high] = interval_of_share(best.top_1, best.examples);
   log_field("Best", fmt::format("{:.1f}% top-1 accuracy on {} examples (95% interval: {:.1f}% to {:.1f}%), at step {}",
                                 100 * best.top_1, best.examples, 100 * low, 100 * high, best.step));
-  log_field("", best.is_kept ? "These examples chose that checkpoint, so new ones may score a little lower."
-                             : "Its checkpoint was not kept. --keep_best_checkpoint does that.");
+  if (!best.is_kept) return log_field("", "Its checkpoint was not kept. --keep_best_checkpoint does that.");
+  log_field("", "These examples were used to choose the best. On other pictures, it may score a little lower.");
+  log_field("", fmt::format("Its checkpoint is {}", checkpoint.string()));
 }
 
 void log_total(double images_per_sec) {

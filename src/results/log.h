@@ -60,8 +60,8 @@ void log_loaded(const std::filesystem::path& weights);
 
 // Writes cnnbench's own last lines, such as the bottleneck. `total` is the sum of the timed steps.
 void log_summary(const RunRecord& record, const StepRecord& total);
-// Gives the accuracy of the best evaluation with its interval, if the run looked for one.
-void log_best(const RunRecord& record);
+// Gives the accuracy of the best evaluation with its interval.
+void log_best(const BestEvaluation& best, const std::filesystem::path& checkpoint);
 // Writes the closing block.
 void log_total(double images_per_sec);
 

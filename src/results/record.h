@@ -73,6 +73,8 @@ struct BestEvaluation {
   double loss = 0;
   int64_t examples = 0;
   bool is_kept = false;  // If true, the checkpoint of that step is the result of the training.
+  int64_t later_evaluations = 0;
+  int64_t last_evaluated_step = step;
 
   bool operator==(const BestEvaluation&) const = default;
 };
@@ -107,6 +109,7 @@ struct Efficiency {
 struct Latency {
   double median_seconds;
   double p99_seconds;
+  std::optional<double> p90_seconds;  // Release 0.2 did not store it.
 };
 
 // All that is known of one run. docs/formats.md gives the meaning of each field, which no release may change.

@@ -37,10 +37,6 @@ StepRecord sum_of(std::span<const StepRecord> steps) {
   return total;
 }
 
-Latency latency_of(std::span<const StepRecord> steps) {
-  return {quantile(seconds_of(steps), 0.5), quantile(seconds_of(steps), 0.99)};
-}
-
 bool waited_for_storage(const StepRecord& total) { return 2 * total.storage_wait_seconds > total.input_wait_seconds; }
 
 std::string input_advice(const StepRecord& total) {

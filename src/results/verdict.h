@@ -11,7 +11,6 @@ namespace cnnbench {
 
 // The result's `step` is the number of steps.
 StepRecord sum_of(std::span<const StepRecord> steps);
-Latency latency_of(std::span<const StepRecord> steps);
 
 bool waited_for_storage(const StepRecord& total);
 std::string input_advice(const StepRecord& total);

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "monitor/efficiency.h"
 #include "monitor/step_trace.h"
+#include "results/latency.h"
 #include "results/verdict.h"
 
 namespace cnnbench {
@@ -110,10 +111,10 @@ bool Loop::is_evaluation_due(int64_t step) const {
 void Loop::evaluate(std::string_view announcement) {
   log_line(fmt::format("{} at global_step {}", announcement, position.step));
   const Evaluator::Result result = evaluator->evaluate(position.step);
-  if (config.evaluation.tracks_best()) note_if_best(result.record);
-  result.add_to(record);
   const std::optional<double>& goal = config.evaluation.stop_at_top_1;
   if (goal && result.record.top_1 >= *goal) record.seconds_to_accuracy = since_start.seconds();
+  if (config.evaluation.tracks_best()) note_if_best(result.record);
+  result.add_to(record);
 }
 
 void Loop::note_if_best(const EvaluationRecord& evaluation) {
@@ -121,9 +122,12 @@ void Loop::note_if_best(const EvaluationRecord& evaluation) {
   const auto score = [&](const BestEvaluation& e) { return std::pair(options.judges_by_loss ? 0 : e.top_1, -e.loss); };
   const BestEvaluation now{evaluation.step, evaluation.top_1, evaluation.loss.value_or(NAN), evaluation.examples,
                            options.keeps_best};
-  const bool is_best = std::isfinite(now.loss) && (!position.best || score(now) > score(*position.best));
-  if (is_best) position.best = now;
-  record.best = position.best;
+  std::optional<BestEvaluation>& best = position.best;
+  const bool is_best = std::isfinite(now.loss) && (!best || record.seconds_to_accuracy || score(now) > score(*best));
+  if (is_best) best = now;
+  // A resume repeats the evaluation of its first step, which must count only once.
+  if (best && std::exchange(best->last_evaluated_step, now.step) < now.step) ++best->later_evaluations;
+  record.best = best;
   log_field("Loss", fmt::format("{:.4f} in this evaluation{}", now.loss, is_best ? ", the best one so far" : ""));
   if (is_best && options.keeps_best && saver != nullptr) saver->save(position);
 }
@@ -132,12 +136,10 @@ std::optional<std::string> Loop::reason_to_stop() const {
   const EvaluationOptions& options = config.evaluation;
   if (record.seconds_to_accuracy)
     return fmt::format("eval accuracy at least {} was reached", options.stop_at_top_1.value_or(0));
-  if (!options.patience || !position.best) return std::nullopt;
-  int64_t since_best = 0;
-  for (int64_t step = position.best->step + 1; step <= position.step; ++step) since_best += is_evaluation_due(step);
-  if (since_best < *options.patience) return std::nullopt;
-  return fmt::format("step {} is still the best after {}", position.best->step,
-                     count_of(since_best, "more evaluation"));
+  const std::optional<BestEvaluation>& best = position.best;
+  if (!options.patience || !best || best->later_evaluations < *options.patience) return std::nullopt;
+  return fmt::format("step {} is still the best after {}", best->step,
+                     count_of(best->later_evaluations, "more evaluation"));
 }
 
 // A run that stops early saves at that step, and any run may be killed between a save and its evaluation. Repeating

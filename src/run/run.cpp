@@ -4,6 +4,8 @@
 #include <cmath>
 #include <thread>
 
+#include <absl/cleanup/cleanup.h>
+
 #include "backend/tuning/ceilings.h"
 #include "base/cores.h"
 #include "base/host.h"
@@ -135,6 +137,10 @@ void Run::open_checkpoint() {
   if (config_.mode == Mode::kTrain && !config_.dry_run) train_dir_.emplace(saving);
   if (config_.mode == Mode::kTrain && sources_.training)
     provenance_.data_fingerprint = sources_.training->fingerprint();
+  if (train_dir_ && config_.data && config_.data->validation_split > 0)
+    provenance_.picture_hashes = hash_some_pictures(*sources_.training);
+  if (config_.evaluation.tracks_best() && sources_.validation)
+    provenance_.validation_fingerprint = sources_.validation->fingerprint();
   const bool follows_training = config_.mode == Mode::kTrain || config_.evaluation.repeat_seconds > 0;
   checkpoint_ = follows_training ? newest_checkpoint(saving.train_dir) : best_checkpoint(saving.train_dir);
   if (checkpoint_) checkpoint_->require_same_task(config_, provenance_.data_fingerprint);
@@ -212,6 +218,7 @@ std::optional<Position> Run::load_weights(Trainer& trainer) {
     checkpoint_->load_parameters(trainer);
     if (trains) checkpoint_->load_training_state(config_, trainer);
     position = config_.mode == Mode::kForwardOnly ? Position() : checkpoint_->position;
+    if (trains) position = checkpoint_->position_for(config_, provenance_);
     log_loaded(checkpoint_->file().path());
     checkpoint_.reset();  // An open file would keep its space after it is deleted.
   } else if (load_init_weights_) {
@@ -228,8 +235,7 @@ std::optional<Position> Run::load_weights(Trainer& trainer) {
 void Run::train(Trainer& trainer, Monitor& monitor) {
   Position position;
   if (const std::optional<Position> loaded = load_weights(trainer)) position = *loaded;
-  if (!config_.evaluation.tracks_best() || (position.best && position.best->is_kept != config_.evaluation.keeps_best))
-    position.best.reset();
+
   if (config_.step.weighs_classes) trainer.store().write(kClassWeights, std::span(sources_.class_weights));
   const Traffic traffic;
   {  // The loaders end here, as their reading ahead would disturb the measurement in finish().
@@ -348,7 +354,7 @@ void Run::finish(Trainer& trainer, const StepRecord& total) {
     if (config_.profile) log_profile(program, trainer.launch_seconds(), ceilings);
   }
   log_summary(record_, total);
-  log_best(record_);
+  if (const auto& best = record_.best) log_best(*best, train_dir_ ? train_dir_->path_for(best->step) : "");
   if (!is_idle && !config_.evaluation.during_training()) log_total(record_.images_per_sec);
   // If there was nothing left to do, the record of the run that did the work is kept.
   if (!is_idle || !std::filesystem::exists(result_file_)) write_record();
@@ -387,6 +393,7 @@ bool run(const Config& config) {
   std::atomic<bool> is_sound = true;
   run_job(config.job, [&](const Replica& replica) {
     if (replica.interconnect != nullptr) copy_log_to([&](std::string_view line) { replica.interconnect->relay(line); });
+    const absl::Cleanup stop_relaying = [] { copy_log_to(nullptr); };
     if (!run_replica(config, replica, sources)) is_sound = false;
   });
   return is_sound;

@@ -115,7 +115,7 @@ TEST(Kernels, OnlyAFewSmallOpsAreLeftToTheReference) {
       }
     }
   }
-  EXPECT_THAT(labels, testing::ElementsAre("AssignMovingAvg", "FoldBatchNorm", "Select", "UpdateLossScale", "pixels"));
+  EXPECT_THAT(labels, testing::ElementsAre("AssignMovingAvg", "Select", "UpdateLossScale", "pixels"));
 }
 
 // Three convolutions with batch norms, the last with a residual.

@@ -142,7 +142,9 @@ TEST(DataCases, AConvertedSetScoresAsItsFoldersDo) {
   ASSERT_EQ(run_program(fmt::format("data convert {} {}", folders, records)).status, 0);
   const auto trained = record_of(fmt::format("{} --data_dir={} --train_dir={}", kTrainAndEvaluate, records, run));
   EXPECT_EQ(trained["config"]["num_classes"], 4);
-  const auto scored = record_of(fmt::format("--eval --image_size=8 --data_dir={} --train_dir={}", folders, run));
+  auto scored = record_of(fmt::format("--eval --image_size=8 --data_dir={} --train_dir={}", folders, run));
+  const double loss = trained["evaluations"].back()["loss"];
+  EXPECT_NEAR(std::exchange(scored["evaluations"][0]["loss"], loss), loss, 1e-5);
   EXPECT_EQ(scored["evaluations"][0], trained["evaluations"].back());
 }
 

@@ -41,9 +41,11 @@ TEST_F(Evaluation, ScoresEachUsableExampleOnceAtAnyBatchSizeAndWithAnyKernels) {
   EXPECT_GT(during["top_1"], 0.6) << "chance is 0.25";
 
   const auto logits = [&](const std::string& more) {
-    EXPECT_EQ(record_of(flags("--eval --logits_file=" + (folder / "logits").string() + " " + more))["evaluations"][0],
-              during)
-        << more;
+    nlohmann::json scored =
+        record_of(flags("--eval --logits_file=" + (folder / "logits").string() + " " + more))["evaluations"][0];
+    EXPECT_NEAR(scored["loss"], during["loss"], 1e-5) << more;  // Unlike the counts, it shows the kernels' rounding.
+    scored["loss"] = during["loss"];
+    EXPECT_EQ(scored, during) << more;
     return SafetensorsFile(folder / "logits").read_floats("logits");
   };
   const std::vector<float> expected = logits("--kernels=reference");

@@ -68,6 +68,13 @@ TEST_F(FineTuning, FrozenLayersStayAndTheOthersLearn) {
 
 // The reference folds nothing. The three models have batch norm after convolutions, before them, and before SiLU.
 TEST_F(FineTuning, AllKernelsTrainAsTheReferenceDoes) {
+  // A GPU gets its pictures as bytes. These need no resize, so it gets the same ones.
+  Random random(1);
+  for (const char* name : {"a/1.ppm", "b/1.ppm", "c/1.ppm", "d/1.ppm"}) {
+    std::string pixels(size_t{8} * 8 * 3, 0);
+    for (char& byte : pixels) byte = static_cast<char>(random.below(256));
+    write_file(folder / "pictures" / name, "P6 8 8 255\n" + pixels);
+  }
   setenv("EMULATED_GPU_BYTES", "700000000", 1);
   std::vector<std::string> settings{"--kernels=tuned", "--kernels=library"};
   if (!kEmulator.empty())
@@ -78,15 +85,12 @@ TEST_F(FineTuning, AllKernelsTrainAsTheReferenceDoes) {
       return train(std::to_string(runs++),
                    fmt::format("--model={} --image_size=8 --freeze_batch_norm --optimizer=momentum --num_batches=2 "
                                "--init_learning_rate=1e-3 --backbone_rate_factor=0.5 --moving_average_decay=0.9 "
-                               "--class_weights=1,2,3,0.5 --interpolation=bicubic --input_preprocessor=torchvision {}",
-                               model, more));
+                               "--class_weights=1,2,3,0.5 --crop_area=1,1 --data_dir='{}' {}",
+                               model, (folder / "pictures").string(), more));
     };
     const auto expected = after("--kernels=reference");
-    for (const std::string& setting : settings) {
-      // A GPU gets its pictures rounded to bytes.
-      EXPECT_LT(largest_difference(expected, after(setting)), setting.starts_with("--device=gpu") ? 0.05 : 1e-4)
-          << model << setting;
-    }
+    for (const std::string& setting : settings)
+      EXPECT_LT(largest_difference(expected, after(setting)), 1e-4) << model << setting;
   }
   unsetenv("EMULATED_GPU_BYTES");
 }
@@ -160,8 +164,52 @@ TEST_F(FineTuning, TrainingStopsAndEveryReaderTakesTheBest) {
 
   EXPECT_EQ(train("run", flags), newest);
   EXPECT_THAT(last.err, HasSubstr("so there is nothing to train"));
+  EXPECT_THAT(refusal(flags + place("run") + "--nokeep_best_checkpoint"), HasSubstr("which this run would lose"));
   std::filesystem::remove(list_checkpoints(folder / "run").at(1));
   EXPECT_THAT(run_program(evaluate + place("run")).err, HasSubstr("the best checkpoint"));
+}
+
+TEST_F(FineTuning, AResumeCountsOnlyTheEvaluationsThatRanOnTheSameExamples) {
+  // The model does not change, so the first evaluation stays the best.
+  const std::string flags =
+      "--init_learning_rate=0 --freeze_batch_norm --keep_best_checkpoint --early_stopping_patience=3 "
+      "--eval_during_training_every_n_steps=";
+  train("run", flags + "5 --num_batches=8");
+  train("run", flags + "1 --num_batches=30");
+  EXPECT_THAT(last.out, HasSubstr("Stopping, as step 5 is still the best after 3 more evaluations"));
+  EXPECT_EQ(newest_checkpoint(folder / "run")->position.step, 10);
+
+  train("run", flags + "1 --num_batches=30 --validation_split=0.5" + data("folders/clean/train"));
+  EXPECT_THAT(last.err, HasSubstr("step 5 no longer counts as the best"));
+  EXPECT_EQ(best_checkpoint(folder / "run")->position.step, 10);
+}
+
+TEST_F(FineTuning, ATestFolderWithTheSameFileNamesIsScoredWhole) {
+  for (const char* name : {"cat/1.ppm", "cat/2.ppm", "dog/1.ppm", "dog/2.ppm"}) {
+    write_file(folder / "train" / name, "P6 1 1 255\naaa");
+    write_file(folder / "test" / name, "P6 1 1 255\nbbb");
+  }
+  const auto pictures = [&](const char* name) { return " --data_dir=" + (folder / name).string(); };
+  train("run", "--validation_split=0.5" + pictures("train"));
+  const std::string evaluate = "--eval --kernels=library --batch_size=2" + place("run");
+  EXPECT_EQ(record_of(evaluate + pictures("train"))["evaluations"][0]["examples"], 2);
+  EXPECT_EQ(record_of(evaluate + pictures("test"))["evaluations"][0]["examples"], 4);
+}
+
+TEST_F(FineTuning, TheCommandFitsItselfToOtherData) {
+  const std::string flags = "finetune --dry_run" + finetune_flags() + place("run");
+  const std::string records = data("tfrecords/clean");
+  EXPECT_THAT(run_program(flags + records).err, HasSubstr("Give their number as --num_classes"));
+  EXPECT_THAT(run_program(flags + records + "--num_classes=1001").out, HasSubstr("--keep_best_checkpoint"));
+  const Outcome unscored = run_program(flags + "--validation_split=0");
+  EXPECT_EQ(unscored.status, 0);
+  EXPECT_THAT(unscored.err, HasSubstr("measures no accuracy"));
+
+  for (const char* name :
+       {"data_batch_1", "data_batch_2", "data_batch_3", "data_batch_4", "data_batch_5", "test_batch"})
+    write_file(folder / "cifar" / (std::string(name) + ".bin"), std::string(3073, '\1'));
+  EXPECT_THAT(run_program(flags + "--data_dir=" + (folder / "cifar").string()).out,
+              HasSubstr("evaluation, 10 classes"));
 }
 
 TEST_F(FineTuning, BadFlagsAreRefusedWithTheCause) {
@@ -184,12 +232,12 @@ TEST_F(FineTuning, BadFlagsAreRefusedWithTheCause) {
 }
 
 TEST_F(FineTuning, TheCommandIsAPlainRunWithTheFlagsThatItPrints) {
-  const std::string flags = finetune_flags() + "--model=resnet18_torch --image_size=32 --label_smoothing=0";
+  const std::string flags = finetune_flags() + "--image_size=32 --label_smoothing=0";
   const Outcome outcome = run_program("finetune " + flags + place("run"));
   ASSERT_EQ(outcome.status, 0) << outcome.err;
   std::string recipe;
   ASSERT_TRUE(RE2::PartialMatch(outcome.out, "Recipe: +(.*)\n", &recipe));
-  EXPECT_THAT(recipe, HasSubstr("--validation_split=0.15"));
+  EXPECT_THAT(recipe, testing::StartsWith("--model=resnet18_torch --data_name=imagenet --validation_split=0.1"));
   EXPECT_THAT(recipe, testing::Not(testing::ContainsRegex("--num_epochs|--label_smoothing|--image_size")));
   EXPECT_THAT(outcome.out, HasSubstr("Img/sec\tbase_loss"));
   EXPECT_THAT(outcome.out, testing::ContainsRegex("\nBest: +[0-9.]+% top-1 accuracy on 4 examples \\(95% interval"));
@@ -212,9 +260,9 @@ TEST_F(FineTuning, TheCommandIsAPlainRunWithTheFlagsThatItPrints) {
 }
 
 TEST_F(FineTuning, TheCommandAlsoRunsAsRanks) {
-  const std::string flags = "finetune --model=resnet18_torch --image_size=32" + finetune_flags() + place("run");
+  const std::string flags = "finetune --image_size=32" + finetune_flags() + place("run");
   const std::string log = run_ranks(2, flags).out;
-  EXPECT_THAT(log, HasSubstr("Batch size:  32 global"));
+  EXPECT_THAT(log, HasSubstr("Batch size:  16 global"));
   for (const char* line : {"Recipe:", "Best:", "To label new pictures"}) {
     EXPECT_THAT(log, HasSubstr(line));
     EXPECT_EQ(log.find(line), log.rfind(line)) << line;

@@ -67,14 +67,16 @@ class Pretrained : public testing::Test {
 TEST_F(Pretrained, FinetuneFitsTheImageSizeAndTheSplitToTheData) {
   description["pretrained_cfg"]["input_size"] = {3, 224, 224};
   save(false);
-  const auto recipe = [&](const char* data) {
+  for (const char* name : {"small/a/1.ppm", "small/a/2.ppm", "small/b/1.ppm", "small/b/2.ppm"})
+    write_file(folder / name, "P6 45 44 255\n" + std::string(size_t{45} * 44 * 3, 'x'));
+  const auto recipe = [&](const fs::path& data) {
     const std::string log = run_program(fmt::format("finetune --dry_run {} --data_dir='{}' --train_dir='{}'", from_hub,
-                                                    fixture(data).string(), (folder / "run").string()))
+                                                    data.string(), (folder / "run").string()))
                                 .out;
     return log.substr(0, log.find('\n'));
   };
-  EXPECT_THAT(recipe("folders/clean/train"), testing::StartsWith("Recipe:      --validation_split=0.15 --image_size="));
-  EXPECT_THAT(recipe("folders/clean"), testing::StartsWith("Recipe:      --image_size="));
+  EXPECT_THAT(recipe(folder / "small"), testing::StartsWith("Recipe:      --validation_split=0.5 --image_size=192 "));
+  EXPECT_THAT(recipe(fixture("folders/clean")), testing::StartsWith("Recipe:      --crop_area="));
 }
 
 TEST_F(Pretrained, ClassifyNamesImageNetsClasses) {

@@ -46,7 +46,20 @@ TEST(Verdict, InferenceHasALatency) {
   for (const auto& step : record["steps"]) seconds.push_back(step["seconds"]);
   std::ranges::sort(seconds);
   EXPECT_DOUBLE_EQ(record["latency"]["median_seconds"], seconds[50]);
+  EXPECT_DOUBLE_EQ(record["latency"]["p90_seconds"], seconds[90]);
   EXPECT_DOUBLE_EQ(record["latency"]["p99_seconds"], seconds[99]);
+  EXPECT_THAT(record["efficiency"]["advice"].get<std::string>(), testing::Not(HasSubstr("--batch_size")));
+}
+
+TEST(Verdict, ASuiteShowsOnlyThePercentilesThatItHasStepsFor) {
+  const TemporaryFolder folder;
+  run_program(
+      "suite --model=lenet --forward_only --batch_size=1 --num_batches=60 --repeats=1 --kernels=library --out=" +
+      folder.path().string());
+  EXPECT_THAT(read_file(folder / "results.csv"),
+              testing::ContainsRegex("failure,latency_median_seconds,latency_p90_seconds,latency_p99_seconds\r?\n"
+                                     ".*,,[0-9.e-]+,[0-9.e-]+,\r?\n"));
+  EXPECT_THAT(read_file(folder / "results.md"), HasSubstr("take 10, 50 and 500 steps"));
 }
 
 TEST(Record, OfALongRunHasEvenlySpacedStepsAndExactTotals) {

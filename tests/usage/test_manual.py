@@ -36,11 +36,14 @@ def desk(tmp_path_factory, cifar):
     }.items():
         (folder / name).symlink_to(target)
     earlier = """
-        ./cnnbench --model=resnet18_torch --train_dir=pretrained && mv pretrained/*.safetensors resnet18.safetensors
-        model=hub/models--timm--resnet18.a1_in1k commit=$(printf %040d 0)
-        mkdir -p $model/refs $model/snapshots/$commit && echo $commit >$model/refs/main
-        echo '{"architecture": "resnet18"}' >$model/snapshots/$commit/config.json
-        ln resnet18.safetensors $model/snapshots/$commit/model.safetensors
+        for weights in resnet18_torch:resnet18.a1_in1k efficientnet_b0:efficientnet_b0.ra_in1k; do
+          name=${weights#*:} commit=$(printf %040d 0)
+          model=hub/models--timm--$name
+          mkdir -p $model/refs $model/snapshots/$commit && echo $commit >$model/refs/main
+          printf '{"architecture": "%s"}' ${name%.*} >$model/snapshots/$commit/config.json
+          ./cnnbench --model=${weights%:*} --train_dir=$name
+          mv $name/*.safetensors $model/snapshots/$commit/model.safetensors
+        done
         ./cnnbench --model=resnet50 --result_file=run.json >old.log && cp old.log old_tensorflow.log
     """
     run(["bash", "-ec", earlier], {"PROGRAM": os.environ["CNNBENCH"]}, cwd=folder)

@@ -20,15 +20,20 @@ class PackedPictures : public Source {
   bool is_packed() const override { return true; }
   int64_t resident_bytes() const override { return size() * sizeof(PackedPicture); }
 
-  void read(int64_t index, Example& example) const override {
+  int32_t label(int64_t index) const override {
     const auto [in, number] = shards_.place_of(index);
-    const auto picture = in.entry<PackedPicture>(number);
+    const auto stored = in.entry<PackedPicture>(number).label;
     try {
-      example.label =
-          stored_names_.empty() ? labels_.from_stored(picture.label) : classes_.label_of(stored_names_[picture.label]);
+      return stored_names_.empty() ? labels_.from_stored(stored) : classes_.label_of(stored_names_[stored]);
     } catch (const UserError& error) {
       throw UserError("{} {}.", locate(index), error.what());
     }
+  }
+
+  void read(int64_t index, Example& example) const override {
+    const auto [in, number] = shards_.place_of(index);
+    const auto picture = in.entry<PackedPicture>(number);
+    example.label = label(index);
     example.fault =
         picture.extent.size > kMaxReadBytes ? "it is larger than the limit of " + format_bytes(kMaxReadBytes) : "";
     if (!example.fault.empty()) return;

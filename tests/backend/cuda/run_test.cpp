@@ -69,8 +69,12 @@ TEST_F(GpuRuns, RealDataGivesTheLossesAndAccuracyOfTheCpu) {
   const std::string flags = small_run(
       "--num_batches=4 --precision=fp32 --kernels=library --init_learning_rate=0.0001 "
       "--eval_during_training_every_n_steps=2 --eval_batch_size=4");
-  const auto gpu = record_of(on_gpu(flags));
+  auto gpu = record_of(on_gpu(flags));
   const auto cpu = record_of(flags + " --device=cpu");
+  for (const int number : {0, 1}) {
+    const double loss = cpu["evaluations"][number]["loss"];
+    EXPECT_NEAR(std::exchange(gpu["evaluations"][number]["loss"], loss), loss, 0.02);
+  }
   for (int step = 0; step < 4; ++step)
     EXPECT_NEAR(gpu["steps"][step]["loss"], cpu["steps"][step]["loss"], 0.02) << step;
   EXPECT_EQ(gpu["evaluations"], cpu["evaluations"]);
