@@ -67,7 +67,7 @@ void change_sharpness(std::span<float> rgb, int64_t side, float factor, std::vec
 
 using Levels = std::array<int64_t, 256>;
 
-int level_of(float value) { return std::clamp(value, 0.0F, 255.0F) + 0.5F; }
+int level_of(float value) { return std::lrint(std::clamp(value, 0.0F, 255.0F)); }
 
 // Rounds the values to bytes. In each channel, `table_for` turns their histogram into the new value of each byte.
 template <class TableFor>
