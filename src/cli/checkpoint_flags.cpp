@@ -11,16 +11,11 @@
 namespace cnnbench {
 namespace {
 
-// Only its header is read. What is wrong with a file is reported when it is loaded.
 std::unique_ptr<Checkpoint> checkpoint_to_load(const Flags& flags) {
   std::vector<std::filesystem::path> files = list_checkpoints(flags.text("train_dir"));
   if (flags.is_changed("init_weights")) files.emplace_back(flags.text("init_weights"));
   for (const std::filesystem::path& file : files) {
-    try {
-      return std::make_unique<Checkpoint>(file);
-    } catch (const UserError&) {
-      continue;
-    }
+    if (std::unique_ptr<Checkpoint> checkpoint = as_checkpoint(file)) return checkpoint;
   }
   return nullptr;
 }
@@ -98,6 +93,12 @@ bool names_torchvision_model(const std::string& name) {
 }
 
 }  // namespace
+
+std::unique_ptr<Checkpoint> as_checkpoint(const std::filesystem::path& file) try {
+  return std::make_unique<Checkpoint>(file);
+} catch (const UserError&) {
+  return nullptr;
+}
 
 void take_flags_from_checkpoint(Flags& flags, bool classifies) {
   const bool trains = !flags.get<bool>("eval") && !flags.get<bool>("forward_only");

@@ -3,10 +3,15 @@
 // A checkpoint stores the flags that define its task. A run that only evaluates or infers takes those that it was not
 // given from there, and any run tells the user where its own differ.
 
+#include "checkpoint/checkpoint.h"
 #include "cli/flags.h"
 #include "config/config.h"
 
 namespace cnnbench {
+
+// Reads only the header. Returns null if the file is no checkpoint; what is wrong with it is reported when it is
+// loaded.
+std::unique_ptr<Checkpoint> as_checkpoint(const std::filesystem::path& file);
 
 // Gives the model, the image size, the preprocessing and the classes, and says so. It gives the validation split and
 // its seed only for the pictures that were split, as another folder is a test set of its own. A run that trains

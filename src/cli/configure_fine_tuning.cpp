@@ -55,7 +55,7 @@ float class_weight_in(std::string_view text) {
                   text);
 }
 
-// A name has priority over a number, as folders may be named by numbers.
+// Classes go by number only if they have no names, as folders may be named by numbers.
 int64_t class_named(const Config& config, const std::string& name) {
   const std::vector<std::string>& names = config.class_names;
   if (const auto found = std::ranges::find(names, name); found != names.end()) return found - names.begin();

@@ -14,6 +14,9 @@ Appearance configure_appearance(const Flags& flags);
 // `usual_classes` are for a set that has none of its own.
 Labels configure_labels(const Flags& flags, const DataSet& data, int64_t usual_classes);
 
+// Returns what --precision or --use_fp16 asks for, or else `usual`.
+std::string precision_name(const Flags& flags, const std::string& usual);
+
 void configure_data_and_model(Flags& flags, Config& config);
 void configure_precision(Flags& flags, Config& config);
 void configure_optimizer(Flags& flags, Config& config);

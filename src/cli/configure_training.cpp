@@ -72,16 +72,18 @@ void choose_default_rate(const Flags& flags, Config& config) {
 
 }  // namespace
 
+std::string precision_name(const Flags& flags, const std::string& usual) {
+  const bool uses_fp16 = flags.get<bool>("use_fp16");
+  std::string name = flags.find<std::string>("precision").value_or(uses_fp16 ? "fp16" : usual);
+  if (uses_fp16 && name != "fp16") throw UserError("--use_fp16 contradicts --precision={}.", name);
+  return name;
+}
+
 void configure_precision(Flags& flags, Config& config) {
   const Platform& platform = *config.platform;
-  std::string name = flags.find<std::string>("precision").value_or(platform.has_tf32 ? "tf32" : "fp32");
+  const std::string name = precision_name(flags, platform.has_tf32 ? "tf32" : "fp32");
   if (name == "tf32" && !platform.has_tf32 && !platform.is_host)
     throw UserError("--precision=tf32 is not offered on Intel GPUs. Take fp32 or bf16.");
-  if (flags.get<bool>("use_fp16")) {
-    if (flags.given.contains("precision") && name != "fp16")
-      throw UserError("--use_fp16 contradicts --precision={}.", name);
-    name = "fp16";
-  }
   flags.resolved["precision"] = name;
   config.precision = *std::ranges::find(kPrecisions, name, &Precision::name);
   config.network.dtype = config.precision.dtype;

@@ -1,6 +1,6 @@
 #include "checkpoint/train_dir.h"
 #include "cli/commands.h"
-#include "cli/flags.h"
+#include "cli/configure_parts.h"
 #include "onnx/export.h"
 
 namespace cnnbench {
@@ -10,10 +10,7 @@ void export_command(Arguments arguments) {
   flags.allow_only("export", {"train_dir", "out", "precision", "use_fp16"});
   if (!flags.is_changed("train_dir") || !flags.is_changed("out"))
     throw UserError("usage: cnnbench export --train_dir=FOLDER --out=FILE.onnx [--precision=fp16]");
-  const std::string precision =
-      flags.find<std::string>("precision").value_or(flags.get<bool>("use_fp16") ? "fp16" : "fp32");
-  if (precision != "fp16" && flags.get<bool>("use_fp16"))
-    throw UserError("--use_fp16 contradicts --precision={}.", precision);
+  const std::string precision = precision_name(flags, "fp32");
   if (precision != "fp32" && precision != "fp16") throw UserError("export writes fp32 or fp16, and not {}.", precision);
   const std::string train_dir = flags.text("train_dir");
   const std::string out = flags.text("out");

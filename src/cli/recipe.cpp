@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "base/lists.h"
-#include "checkpoint/checkpoint.h"
+#include "cli/checkpoint_flags.h"
 #include "cli/configure_job.h"
 #include "cli/configure_parts.h"
 #include "results/statistics.h"
@@ -49,13 +49,6 @@ std::optional<int64_t> smaller_image_size(const Flags& flags, const Source& sour
   const int64_t size = std::max(round_up(4 * static_cast<int64_t>(*side), 32), least);
   const bool is_smaller = size < model->image_size && size <= flags.find<int64_t>("image_size").value_or(size);
   return is_smaller && fits_both_sizes(*model, size, model->image_size) ? std::optional(size) : std::nullopt;
-}
-
-// Returns null for any other kind of weights. What is wrong with a file is reported when it is loaded.
-std::unique_ptr<Checkpoint> as_checkpoint(const std::filesystem::path& weights) try {
-  return std::make_unique<Checkpoint>(weights);
-} catch (const UserError&) {
-  return nullptr;
 }
 
 }  // namespace

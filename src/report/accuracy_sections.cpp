@@ -74,7 +74,7 @@ Paragraph accuracy_headline(const RunRecord& run) {
   const auto [low, high] = interval_of_share(evaluation.top_1, evaluation.examples);
   std::string text =
       fmt::format("Top-1 accuracy is {:.1f}% on {}. Its 95% interval is {:.1f}% to {:.1f}%.", 100 * evaluation.top_1,
-                  count_of(evaluation.examples, "picture"), 100 * std::abs(low), 100 * high);
+                  count_of(evaluation.examples, "picture"), 100 * low, 100 * high);
   if (run.best && run.best->is_kept && run.best->step != evaluation.step) {
     text += fmt::format(" That is step {}. Training kept the earlier step {}, which has {:.1f}%.", evaluation.step,
                         run.best->step, 100 * run.best->top_1);

@@ -22,6 +22,10 @@ inline std::string percent_text(double share) { return fmt::format("{:.0f}%", 10
 // The confidence interval of two erratic runs can end at 1e28.
 inline std::string factor_text(double ratio) { return ratio < 1 ? fmt::format("{:.2f}", ratio) : figure_text(ratio); }
 inline std::string ratio_text(double ratio) { return factor_text(ratio) + "x"; }
+inline std::string interval_text(const SpeedUp& speed_up) {
+  const std::optional<Range>& interval = speed_up.interval;
+  return interval ? factor_text(interval->low) + " to " + factor_text(interval->high) : "-";
+}
 inline std::string milliseconds_text(double seconds) { return fmt::format("{:.3f}", 1e3 * seconds); }
 
 inline double mean_rate(const Setup& setup) { return mean_of(setup.rates()); }

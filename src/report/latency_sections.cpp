@@ -15,11 +15,10 @@ std::string latency_text(const Setup& setup, const Percentile& percentile) {
 Table table_of_changes(Pairs pairs) {
   Table table{{"Set-up", "Latency", ">Baseline ms", ">Other ms", ">Speed-up", ">Interval", "Outcome"}};
   for (const auto& [pair, percentile, speed_up] : latency_changes(pairs)) {
-    const std::optional<Range>& interval = speed_up.interval;
-    table.rows.push_back(
-        {fmt::format("{}: {} over {}", pair->name, pair->b_name, pair->a_name), std::string(percentile.name),
-         latency_text(*pair->a, percentile), latency_text(*pair->b, percentile), ratio_text(speed_up.ratio),
-         interval ? factor_text(interval->low) + " to " + factor_text(interval->high) : "-", speed_up.outcome()});
+    table.rows.push_back({fmt::format("{}: {} over {}", pair->name, pair->b_name, pair->a_name),
+                          std::string(percentile.name), latency_text(*pair->a, percentile),
+                          latency_text(*pair->b, percentile), ratio_text(speed_up.ratio), interval_text(speed_up),
+                          speed_up.outcome()});
   }
   return table;
 }

@@ -49,8 +49,7 @@ Section speed_up_section(Pairs pairs) {
     const std::string name = fmt::format("{}: {} over {}", pair.name, pair.b_name, pair.a_name);
     chart.groups.push_back({name, {{ratio, ratio_text(ratio), interval}}});
     table.rows.push_back({name, speed_text(*pair.a), speed_text(*pair.b), ratio_text(ratio),
-                          interval ? factor_text(interval->low) + " to " + factor_text(interval->high) : "-",
-                          pair.speed_up->outcome()});
+                          interval_text(*pair.speed_up), pair.speed_up->outcome()});
   }
   if (table.rows.empty()) return {};
   Section section{"Speed-up", {std::move(chart), std::move(table)}};

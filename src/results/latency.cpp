@@ -17,10 +17,10 @@ Latency latency_of(std::span<const StepRecord> steps) {
 
 std::optional<double> Percentile::seconds_in(const RunRecord& run) const {
   if (!run.latency || std::ssize(run.steps) < least_steps()) return std::nullopt;
-  const Latency& latency = *run.latency;
+  const Latency latency = percent == 90 && !run.latency->p90_seconds ? latency_of(run.steps) : *run.latency;
   const double seconds = percent == 50   ? latency.median_seconds
                          : percent == 99 ? latency.p99_seconds
-                                         : latency.p90_seconds.value_or(latency_of(run.steps).p90_seconds.value_or(0));
+                                         : latency.p90_seconds.value_or(0);
   return seconds > 0 ? std::optional(seconds) : std::nullopt;
 }
 

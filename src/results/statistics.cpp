@@ -40,7 +40,7 @@ Range interval_of_share(double share, double examples) {
   constexpr double kZ = 1.96;
   const double weight = kZ * kZ / examples, middle = (share + weight / 2) / (1 + weight);
   const double half = std::sqrt(weight * (share * (1 - share) + weight / 4)) / (1 + weight);
-  return {middle - half, middle + half};
+  return {std::max(middle - half, 0.0), middle + half};  // Rounding could take it just below 0.
 }
 
 std::optional<Range> interval_of_mean(std::span<const double> values) {

@@ -217,8 +217,7 @@ std::optional<Position> Run::load_weights(Trainer& trainer) {
   if (checkpoint_) {
     checkpoint_->load_parameters(trainer);
     if (trains) checkpoint_->load_training_state(config_, trainer);
-    position = config_.mode == Mode::kForwardOnly ? Position() : checkpoint_->position;
-    if (trains) position = checkpoint_->position_for(config_, provenance_);
+    position = config_.mode == Mode::kForwardOnly ? Position() : checkpoint_->position_for(config_, provenance_);
     log_loaded(checkpoint_->file().path());
     checkpoint_.reset();  // An open file would keep its space after it is deleted.
   } else if (load_init_weights_) {
