@@ -16,6 +16,7 @@ dependencies:
   - libabseil=20260526
   - libprotobuf=7.35
   - libgrpc=1.82 # The version that libparquet needs.
+  - libonnx=1.22
   - libcurl=8
   - openssl=3
   - openmpi=5

@@ -16,22 +16,31 @@ add_layer(hub
 
 add_layer(ops
   SOURCES attention.cpp channels.cpp convolution.cpp elementwise.cpp excitation.cpp fused_convolution.cpp loss.cpp
-          normalization.cpp op.cpp pooling.cpp primitives.cpp update.cpp window.cpp
+          normalization.cpp op.cpp pooling.cpp primitives.cpp quantized.cpp rearrangement.cpp update.cpp window.cpp
   USES cnnbench_base)
 target_include_directories(cnnbench_ops SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
-add_layer(graph SOURCES graph.cpp memory_plan.cpp passes.cpp rewrites.cpp USES cnnbench_ops)
+add_layer(graph SOURCES graph.cpp memory_plan.cpp passes.cpp quantized_fusion.cpp rewrites.cpp USES cnnbench_ops)
 add_layer(models
   SOURCES cifar_resnet.cpp convnext.cpp densenet.cpp efficientnet.cpp inception.cpp layers.cpp mobile_blocks.cpp
           mobilenet.cpp model.cpp plain.cpp resnet.cpp torch_names.cpp vit.cpp
   USES cnnbench_graph)
 
+add_layer(importer
+  SOURCES arithmetic.cpp call.cpp element_order.cpp importer.cpp math_operators.cpp norm_operators.cpp onnx_file.cpp
+          patterns.cpp product_operators.cpp quantization_operators.cpp selection.cpp shape_operators.cpp tensor.cpp
+          translation.cpp window_operators.cpp
+  USES cnnbench_models
+  PRIVATELY_USES ${onnx_libraries})
+set_target_properties(cnnbench_importer PROPERTIES UNITY_BUILD_BATCH_SIZE 8)
+
 # Each of these includes itself once for each instruction set.
 set(highway_sources cpu/attention.cpp cpu/conv/filter_gradient.cpp cpu/conv/forward.cpp cpu/conv/grouped.cpp
-                    cpu/conv/pack_filter.cpp cpu/conv/pack_pixels.cpp cpu/conv/peak_flops.cpp cpu/kernels/kernels.cpp)
+                    cpu/conv/pack_filter.cpp cpu/conv/pack_pixels.cpp cpu/conv/peak_flops.cpp cpu/int8/convolution.cpp
+                    cpu/kernels/kernels.cpp)
 add_layer(backend
   SOURCES candidates.cpp executor.cpp platform.cpp program.cpp store.cpp cpu/cpu_backend.cpp cpu/streams.cpp
           cpu/conv/candidates.cpp cpu/conv/convolver.cpp cpu/conv/grouped_filter.cpp cpu/conv/grouped_tiling.cpp
-          cpu/conv/pass.cpp cpu/conv/tiling.cpp
+          cpu/conv/pass.cpp cpu/conv/tiling.cpp cpu/int8/candidates.cpp cpu/int8/plan.cpp
           onednn/convolution.cpp onednn/device.cpp
           onednn/onednn.cpp onednn/primitive.cpp reference/reference.cpp tuning/ceilings.cpp tuning/experiment.cpp
           tuning/timing_harness.cpp tuning/tuner.cpp xpu/kernels.cpp xpu/xpu_backend.cpp ${highway_sources}
@@ -122,7 +131,9 @@ add_layer(verify SOURCES presentation.cpp verify.cpp USES cnnbench_data cnnbench
 add_layer(step
   SOURCES exchange.cpp plan.cpp schedule.cpp step_graph.cpp trainer.cpp
   USES cnnbench_backend cnnbench_data cnnbench_models cnnbench_results)
-add_layer(check SOURCES cases.cpp evaluate.cpp known_values.cpp self_check.cpp soak.cpp trials.cpp USES cnnbench_step)
+add_layer(check
+  SOURCES cases.cpp evaluate.cpp int8_trials.cpp known_values.cpp self_check.cpp soak.cpp trials.cpp
+  USES cnnbench_step)
 embed_text(check known_values.tsv)
 
 add_layer(config SOURCES config.cpp USES cnnbench_job cnnbench_step)
@@ -131,13 +142,19 @@ add_layer(monitor
   SOURCES advice.cpp efficiency.cpp monitor.cpp profile.cpp setup_log.cpp step_trace.cpp
   USES cnnbench_config)
 
-add_proto(onnx onnx/onnx.proto)
-add_layer(onnx SOURCES export.cpp USES cnnbench_checkpoint PRIVATELY_USES onnx_proto)
+add_layer(exporter
+  SOURCES constants.cpp export.cpp
+  USES cnnbench_backend cnnbench_models
+  PRIVATELY_USES cnnbench_formats ${onnx_libraries})
 
 add_layer(run
   SOURCES asynchrony.cpp class_tally.cpp classify.cpp device.cpp evaluator.cpp inputs.cpp kernel_choice.cpp
           lockstep.cpp loop.cpp memory_budget.cpp prediction_writer.cpp replicas.cpp run.cpp
   USES cnnbench_check cnnbench_checkpoint cnnbench_monitor)
+
+add_layer(quantizer
+  SOURCES calibration.cpp inference.cpp int8_network.cpp quantizer.cpp
+  USES cnnbench_exporter cnnbench_importer cnnbench_run)
 
 add_layer(accept
   SOURCES acceptance.cpp examination.cpp file_barrier.cpp joint_job.cpp links.cpp judge/judge.cpp judge/norms.cpp
@@ -149,10 +166,10 @@ add_layer(cli
           classify_command.cpp command_line.cpp compare_command.cpp configure.cpp configure_data.cpp
           configure_evaluation.cpp configure_fine_tuning.cpp configure_job.cpp configure_training.cpp configure_update.cpp
           data_command.cpp devices.cpp export_command.cpp finetune_command.cpp flag_table.cpp flags.cpp help.cpp
-          info_command.cpp launch_command.cpp models_command.cpp mpirun.cpp paths.cpp predict_command.cpp presets.cpp
-          pretrained_classes.cpp pretrained_flags.cpp quantities.cpp recipe.cpp report_command.cpp run_command.cpp
-          suite_command.cpp suite_plan.cpp suite_sweeps.cpp
-  USES cnnbench_accept cnnbench_hub cnnbench_onnx cnnbench_verify
+          info_command.cpp launch_command.cpp model_file_flags.cpp models_command.cpp mpirun.cpp paths.cpp predict_command.cpp presets.cpp
+          pretrained_classes.cpp pretrained_flags.cpp quantities.cpp quantize_command.cpp recipe.cpp report_command.cpp
+          run_command.cpp suite_command.cpp suite_plan.cpp suite_sweeps.cpp
+  USES cnnbench_accept cnnbench_hub cnnbench_quantizer cnnbench_verify
   PRIVATELY_USES absl::time re2::re2)
 target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")
 

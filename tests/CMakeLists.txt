@@ -54,7 +54,8 @@ add_tests(core_tests
           step/schedule_test.cpp step/step_test.cpp checkpoint/safetensors_test.cpp data/imagenet_test.cpp
           hub/hub_model_test.cpp hub/timm_config_test.cpp data/containers_test.cpp data/layout_test.cpp
           data/trivial_augment_test.cpp report/latency_test.cpp verify/verify_test.cpp
-  USES cnnbench_check cnnbench_checkpoint cnnbench_hub cnnbench_verify cluster_proto re2::re2 Snappy::snappy)
+          backend/int8_test.cpp importer/tensor_test.cpp
+  USES cnnbench_check cnnbench_checkpoint cnnbench_hub cnnbench_importer cnnbench_verify cluster_proto re2::re2 Snappy::snappy)
 add_dependencies(core_tests cnnbench_parquet)
 
 if(NOT CNNBENCH_SANITIZE)
@@ -72,7 +73,8 @@ if(NOT CNNBENCH_SANITIZE)
             cli/modes_test.cpp cli/refusal_test.cpp cli/released_test.cpp cli/run_test.cpp cli/stopping_test.cpp
             cli/suite_test.cpp cli/verdict_test.cpp fuzz/parsers.cpp fuzz/parsers_test.cpp models/model_test.cpp
             cli/classify_test.cpp cli/fine_tuning_test.cpp cli/pretrained_test.cpp models/training_test.cpp run/plan_test.cpp
-    USES cnnbench_cli cluster_proto re2::re2 Snappy::snappy)
+            cli/int8_test.cpp cli/onnx_test.cpp support/onnx_text.cpp
+    USES cnnbench_cli cluster_proto ${onnx_libraries} re2::re2 Snappy::snappy)
   add_library(made_up_names MODULE support/made_up_names.cpp)
   target_link_libraries(made_up_names PRIVATE ${CMAKE_DL_LIBS})
   find_program(OPENSSL openssl REQUIRED)

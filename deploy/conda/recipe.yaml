@@ -27,6 +27,7 @@ requirements:
     - libabseil 20260526.*
     - libprotobuf 7.35.*
     - libgrpc 1.82.*
+    - libonnx 1.22.*
     - libcurl 8.*
     - openssl 3.*
     - openmpi 5.*

@@ -20,6 +20,7 @@ struct Precision {
 };
 inline constexpr Precision kFp32{"fp32", DType::kF32}, kTf32{"tf32", DType::kF32, true};
 inline constexpr Precision kPrecisions[] = {kFp32, kTf32, {"bf16", DType::kBF16}, {"fp16", DType::kF16}};
+inline constexpr Precision kInt8{"int8", DType::kU8};  // It is only for inference on the CPU.
 
 struct DeviceOptions {
   int index = 0;

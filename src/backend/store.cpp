@@ -49,6 +49,14 @@ void Store::for_each_chunk(const std::string& name, absl::FunctionRef<void(std::
   }
 }
 
+void Store::write_floats(const std::string& name, std::span<const float> values) {
+  const DType dtype = map_.at(name).type.dtype;
+  if (dtype == DType::kF32) return write(name, values);
+  std::vector<std::byte> bytes(values.size() * size_of(dtype));
+  store_elements(dtype, values, bytes.data());
+  write(name, std::span(bytes));
+}
+
 std::vector<float> Store::read_floats(const std::string& name) const {
   const TensorType& type = map_.at(name).type;
   std::vector<std::byte> bytes(type.bytes());

@@ -89,7 +89,8 @@ class Store {
   }
   void copy_from(std::string_view bytes) { backend_->upload(data(), bytes.data(), bytes.size()); }
 
-  // Reads a whole tensor of any type, and converts it to float.
+  // These read and write a whole tensor of any type as floats.
+  void write_floats(const std::string& name, std::span<const float> values);
   std::vector<float> read_floats(const std::string& name) const;
 
  private:

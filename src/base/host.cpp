@@ -12,6 +12,7 @@
 
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
+#include <malloc.h>
 #include <omp.h>
 #include <unistd.h>
 
@@ -101,6 +102,11 @@ int64_t available_memory_bytes(const fs::path& root) {
 
 // Avoids getrusage, which inherits the peak of the parent process.
 int64_t peak_resident_bytes() { return number_in("/proc/self/status", "VmHWM").value_or(0) * 1024; }
+
+void forget_peak_resident_bytes() {
+  malloc_trim(0);
+  std::ofstream("/proc/self/clear_refs") << "5";
+}
 
 CoreUsage core_usage(std::span<const int> cores, const fs::path& root) {
   CoreUsage usage{.own_seconds = 1.0 * std::clock() / CLOCKS_PER_SEC};

@@ -26,6 +26,8 @@ int usable_cores(const std::filesystem::path& root = "/");
 int64_t available_memory_bytes(const std::filesystem::path& root = "/");
 
 int64_t peak_resident_bytes();
+// Gives freed memory back to the system, and lets the peak start again from what is left.
+void forget_peak_resident_bytes();
 
 // These counters only grow. Those that the system does not provide stay 0.
 struct CoreUsage {

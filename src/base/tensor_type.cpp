@@ -28,6 +28,8 @@ auto with_type(DType dtype, Function function) {
       return function(int64_t{}, "i64");
     case DType::kU8:
       return function(uint8_t{}, "u8");
+    case DType::kI8:
+      return function(int8_t{}, "i8");
   }
   throw std::logic_error("unknown element type");
 }

@@ -12,7 +12,7 @@
 namespace cnnbench {
 
 // Only the reference back end computes in kF64, which makes finite differences exact enough to check gradients.
-enum class DType { kF32, kBF16, kF16, kF64, kI32, kI64, kU8 };
+enum class DType { kF32, kBF16, kF16, kF64, kI32, kI64, kU8, kI8 };
 
 std::string_view name_of(DType dtype);
 int64_t size_of(DType dtype);

@@ -10,6 +10,28 @@ namespace {
 using enum Padding;
 using B = CaseBuilder;
 
+// Imported models use the primitives in fp32 whatever the precision.
+Expr matrix(B& b, const char* name, int64_t rows, int64_t columns) {
+  return {b.graph, b.weights(name, {rows, columns})};
+}
+
+Value formula(B& b) {
+  const Expr x = matrix(b, "x", 5, 37), row = matrix(b, "row", 1, 37), column = matrix(b, "column", 5, 1);
+  const Expr bent = x.apply(Unary{Unary::Function::kTanh}) * row + clip(x, -0.5, 0.25) / (column * column + 1);
+  const Expr larger = (bent - row).apply(Binary{Binary::Function::kMax}, {column});
+  return (log(exp(larger) + 2) * pow(x * x + 1, -0.75) + greater(x, row)).value();
+}
+
+Value reductions(B& b) {
+  const Expr x = matrix(b, "x", 5, 37);
+  return (x.apply(Softmax{}) * sum_each_row(x) + x.apply(Reduce{Reduce::Function::kMax, 5, 1})).value();
+}
+
+Value product_with_a_transpose(B& b) {
+  const BatchedProduct op{3, 1, {5, 7, 0, 35, 35, 7}, {7, 9, 0, 63, 63, 1, 7}, {5, 9, 0, 45, 45, 9}, 9};
+  return matrix(b, "a", 15, 7).apply(op, {matrix(b, "b", 27, 7)}).value();
+}
+
 const Case kCases[] = {
     {"conv_pointwise", [](B& b) { return b.conv({2, 5, 5, 16}, 32, 1, 1, kSame); }},
     {"conv_pointwise_strided", [](B& b) { return b.conv({2, 6, 7, 16}, 16, 1, 2, kSame); }},
@@ -84,6 +106,11 @@ const Case kCases[] = {
      [](B& b) { return b.apply(Lrn{}, {b.doubled(b.input("x", {1, 2, 3, 3}), 6)}); }},
     {"dropout", [](B& b) { return b.dropout({3, 1, 2, 21}, {0.8F, Random(1)}); }},
     {"drop_path", [](B& b) { return b.dropout({9, 3, 2, 24}, {0.5F, Random(1), true}); }},
+    {"formula", formula},
+    {"reductions", reductions},
+    {"product_with_a_transpose", product_with_a_transpose},
+    {"transpose", [](B& b) { return b.apply(Transpose{{0, 3, 1, 4, 2}}, {b.input("x", {2, 3, 17, 4, 5})}); }},
+    {"repeat", [](B& b) { return b.apply(Repeat{4}, {b.input("x", {6, 1, 1, 19})}); }},
     {"cast", [](B& b) { return b.apply(Cast{b.dtype}, {b.weights("x", {1, 3, 5, 7})}); }},
 };
 

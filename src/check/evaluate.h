@@ -9,7 +9,7 @@ namespace cnnbench {
 using Tensors = std::map<std::string, std::vector<double>>;
 
 inline bool is_integer(const TensorType& type) {
-  return type.dtype == DType::kI32 || type.dtype == DType::kI64 || type.dtype == DType::kU8;
+  return type.dtype == DType::kI32 || type.dtype == DType::kI64 || size_of(type.dtype) == 1;
 }
 
 // Fills each floating-point input with random numbers in -1..1 that `exact_in` holds exactly. Other inputs are zeros.

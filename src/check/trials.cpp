@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "check/cases.h"
+#include "check/int8_trials.h"
 #include "graph/passes.h"
 #include "ops/expr.h"
 
@@ -76,6 +77,27 @@ void add_fused_convolutions(TrialList& list, DType dtype) {
     add("bypassed_gradient", FusedGradInput{.shape = shape, .norm = norm, .bypassed = true}, backward,
         NamedTypes{{"bypass", {dtype, {2, 8, 8, 40}}}});
     add("masked_gradient", MaskedGradInput{shape, Activation::kRelu}, backward, std::nullopt);
+  }
+}
+
+void add_inference_fusions(TrialList& list, DType dtype) {
+  const TensorType x{dtype, {2, 9, 15, 12}}, bias{DType::kF32, {40}};
+  const auto filter_of = [](const ConvolutionShape& shape) { return TensorType{DType::kF32, shape.filter_shape()}; };
+  for (const int64_t stride : {1, 2}) {
+    const ConvolutionShape full{{x, 3, stride, Padding::kSymmetric}, 12, 40},
+        pointwise{{x, 1, 1, Padding::kValid}, 12, 40};
+    const ConvolutionShape depthwise{full.window, 40, 40, 40};
+    list.add_op(fmt::format("conv_with_residual_by_{}", stride), ResidualConvolution{full, Activation::kRelu},
+                {{"x", x}, {"filter", filter_of(full)}, {"bias", bias}, {"residual", {dtype, full.output_shape()}}}, 2);
+    const Activation activation = stride == 1 ? Activation::kSilu : Activation::kRelu6;
+    list.add_op(fmt::format("expanded_depthwise_by_{}", stride),
+                ExpandedDepthwise{{pointwise, true, activation}, {depthwise, true, activation}},
+                {{"x", x},
+                 {"filter", filter_of(depthwise)},
+                 {"bias", bias},
+                 {"first_filter", filter_of(pointwise)},
+                 {"first_bias", bias}},
+                2);
   }
 }
 
@@ -200,8 +222,11 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
               {{"logits", {dtype, {5, 1, 1, 24}}}, {"labels", {DType::kI32, {5}}}, {"scale", {}}, {"weights", vector}})
       .inputs["labels"] = {0, 2, -1, 23, 2};
   const size_t required = list.trials.size();
-  if (options.fused)
-    add_fused_convolutions(list, dtype), add_fused_excitations(list, dtype), add_deferred_gradients(list, dtype);
+  for (const auto add :
+       {add_fused_convolutions, add_fused_excitations, add_deferred_gradients, add_inference_fusions}) {
+    if (options.fused) add(list, dtype);
+  }
+  if (dtype == DType::kF32 && !options.on_gpu) std::ranges::move(int8_trials(), std::back_inserter(list.trials));
   for (Trial& trial : std::span(list.trials).subspan(required)) trial.is_optional = true;
   if (dtype == DType::kF32) add_primitives(list), add_updates(list);
   return std::move(list.trials);

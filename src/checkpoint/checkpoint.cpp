@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include <absl/crc/crc32c.h>
+#include <absl/strings/escaping.h>
 #include <fmt/ranges.h>
 
 #include "base/json.h"
@@ -13,7 +14,9 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr int kFormatVersion = 1;
+// Format 2 only adds the graph of a model from an ONNX file. Other models keep format 1, which older releases read.
+constexpr int kNewestFormat = 2;
+constexpr const char* kGraphKey = "onnx_graph";
 constexpr const char* kVersionKey = "cnnbench_format";
 constexpr const char* kChecksumKey = "checksum";
 constexpr const char* kHashesKey = "picture_hashes";
@@ -87,7 +90,7 @@ std::map<std::string, std::string> saved_names(const Config& config, const std::
 
 Metadata metadata_of(const Config& config, const Store& store, Position position, const Provenance& provenance) {
   const auto& [kernels, fingerprint, validation_fingerprint, picture_hashes] = provenance;
-  Metadata metadata{{kVersionKey, std::to_string(kFormatVersion)},
+  Metadata metadata{{kVersionKey, std::to_string(config.model->file ? kNewestFormat : 1)},
                     {"model", config.model->name},
                     {"data_name", std::string(config.model->data_name)},
                     {"classes", std::to_string(config.network.classes)},
@@ -101,6 +104,7 @@ Metadata metadata_of(const Config& config, const Store& store, Position position
                     {"examples", std::to_string(position.examples)},
                     {"updates", std::to_string(store.get<int64_t>(kUpdates))},
                     {"kernels", text_of({{"facts", kernels.facts}, {"choices", kernels.choices}})}};
+  if (config.model->file) metadata[kGraphKey] = absl::Base64Escape(config.model->file->graph);
   if (fingerprint) metadata[kFingerprintKey] = std::to_string(*fingerprint);
   if (!picture_hashes.empty()) metadata[kHashesKey] = text_of(picture_hashes);
   if (const auto& best = position.best) {
@@ -165,6 +169,13 @@ void save_checkpoint(const std::filesystem::path& path, const Config& config, co
   write_safetensors(path, metadata, tensors);
 }
 
+Metadata onnx_metadata(const Config& config, int64_t step) {
+  return {{"model", config.model->name},
+          {"step", std::to_string(step)},
+          {"class_names", text_of(config.class_names)},
+          {"preprocessing", text_of(describe(config.preprocessing))}};
+}
+
 int64_t checkpoint_bytes(const Config& config, const Plan& plan) {
   int64_t bytes = 0;
   for (const auto& [saved_name, name] : saved_names(config, plan.parameters)) bytes += plan.store.at(name).type.bytes();
@@ -174,12 +185,14 @@ int64_t checkpoint_bytes(const Config& config, const Plan& plan) {
 bool Checkpoint::is_one(const SafetensorsFile& file) { return file.metadata().contains(kVersionKey); }
 
 Checkpoint::Checkpoint(const std::filesystem::path& path) : file_(path) {
-  if (const auto version = value_at<int64_t>(file_, kVersionKey); version != kFormatVersion) {
+  if (const auto version = value_at<int64_t>(file_, kVersionKey); version < 1 || version > kNewestFormat) {
     verify();  // The number itself may be damaged.
-    throw UserError("{} has checkpoint format {}, and this release reads format {}. Use a later cnnbench.",
-                    path.string(), version, kFormatVersion);
+    throw UserError("{} has checkpoint format {}, and this release reads up to format {}. Use a later cnnbench.",
+                    path.string(), version, kNewestFormat);
   }
   model = text_at(file_, "model");
+  if (file_.metadata().contains(kGraphKey) && !absl::Base64Unescape(text_at(file_, kGraphKey), &graph))
+    throw DamagedFile(path, "its graph is not in Base64");
   data_name = text_at(file_, "data_name");
   classes = value_at<int64_t>(file_, "classes");
   image_size = value_at<int64_t>(file_, "flags", "/image_size");
@@ -213,7 +226,12 @@ void Checkpoint::verify() const {
 }
 
 void Checkpoint::require_same_model(const Config& config) const {
-  if (model == config.model->name && data_name == config.model->data_name) return;
+  const std::optional<ModelFile>& source = config.model->file;
+  if (source ? graph == source->graph : model == config.model->name && data_name == config.model->data_name) return;
+  if (source && !graph.empty()) {
+    throw UserError("{} has another graph than --model={}. Leave --model out to use the checkpoint's own.",
+                    file_.path().string(), config.model->name);
+  }
   throw UserError("{} is a checkpoint of --model={} --data_name={}, but this run has --model={} --data_name={}.",
                   file_.path().string(), model, data_name, config.model->name, config.model->data_name);
 }
@@ -290,6 +308,20 @@ void Checkpoint::load_tensor(const std::string& saved_name, const std::string& n
     store.write(name, std::span(piece), first);
     first += piece.size() / sizeof(float);
   });
+}
+
+std::vector<float> Checkpoint::values_of(const Parameter& parameter) const {
+  const auto entry = file_.tensors().find(parameter.name);
+  if (entry == file_.tensors().end() || entry->second.shape != parameter.shape)
+    throw DamagedFile(file_.path(), "it lacks " + parameter.name);
+  return file_.read_floats(parameter.name);
+}
+
+Metadata Checkpoint::onnx_metadata() const {
+  Metadata metadata;
+  for (const char* key : {"model", "step", "class_names", "preprocessing"}) metadata[key] = text_at(file_, key);
+  if (task_settings.value("input_preprocessor", Json("")).is_null()) metadata.erase("preprocessing");
+  return metadata;
 }
 
 void Checkpoint::load_parameters(Trainer& trainer) const {

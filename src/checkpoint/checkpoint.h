@@ -44,6 +44,9 @@ class Diverged : public UserError {
 void save_checkpoint(const std::filesystem::path& path, const Config& config, const Trainer& trainer, Position position,
                      const Provenance& provenance, bool require_finite);
 
+// Returns what an ONNX file says about the run's model.
+Metadata onnx_metadata(const Config& config, int64_t step);
+
 // Estimates the size of the file.
 int64_t checkpoint_bytes(const Config& config, const Plan& plan);
 
@@ -71,9 +74,15 @@ class Checkpoint {
   // Loads the parameters that training goes on from, the optimiser's state and the loss scale.
   void load_training_state(const Config& config, Trainer& trainer) const;
 
+  // Returns a parameter as inference reads it.
+  std::vector<float> values_of(const Parameter& parameter) const;
+  // Returns what an ONNX file says about its model.
+  Metadata onnx_metadata() const;
+
   const SafetensorsFile& file() const { return file_; }
 
   std::string model;
+  std::string graph;  // For a model from an ONNX file, that file without its weights.
   std::string data_name;
   int64_t classes;
   int64_t image_size;

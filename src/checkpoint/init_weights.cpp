@@ -21,11 +21,15 @@ void report_other_head(const Config& config, int64_t classes) {
           ? fmt::format("{} has classes with other names", path)
           : fmt::format("{} has {} classes and this run has {}", path, classes, config.network.classes);
   if (config.mode == Mode::kEvaluate) {
-    throw UserError(
-        "{}, so its accuracy would mean nothing. Train a new last layer first{}.", difference,
-        classes == 0 ? "" : fmt::format(" or, if the labels are the file's, add --num_classes={}", classes));
+    throw UserError("{}, so its accuracy would mean nothing. Train a new last layer first{}.", difference,
+                    classes == 0 ? ""
+                    : config.model->file && config.init_class_names.empty()
+                        ? ", or name the file's classes with --class_names"
+                        : fmt::format(" or, if the labels are the file's, add --num_classes={}", classes));
   }
-  print_notice(difference + ", so the last layer starts anew.");
+  const bool is_on_top = config.model->file && !config.model->file->has_last_layer;
+  print_notice(difference + (is_on_top ? ". It does not end in one dense layer, so a new one reads its outputs."
+                                       : ", so the last layer starts anew."));
 }
 
 std::vector<Parameter> to_load(std::vector<Parameter> parameters, bool with_head) {
@@ -146,11 +150,13 @@ void refuse_other_formats(const std::filesystem::path& path) {
 
 }  // namespace
 
-std::optional<int64_t> classes_of_torch_weights(const Config& config) try {
-  if (config.init_weights.empty() || !config.model->is_torchvision) return std::nullopt;
+std::optional<int64_t> classes_of_foreign_weights(const Config& config) try {
+  if (config.init_weights.empty() || !(config.model->is_torchvision || config.starts_from_model_file()))
+    return std::nullopt;
   // An evaluation with a --train_dir waits for a checkpoint, and never takes these weights.
   const std::filesystem::path& train_dir = config.saving.train_dir;
   if (config.mode == Mode::kEvaluate ? !train_dir.empty() : !list_checkpoints(train_dir).empty()) return std::nullopt;
+  if (config.model->file) return config.model->default_classes();
   const auto file = std::make_shared<SafetensorsFile>(config.init_weights);
   return Checkpoint::is_one(*file) ? std::nullopt : std::optional(StateDictionary(file, *config.model).classes());
 } catch (const UserError&) {
@@ -158,6 +164,11 @@ std::optional<int64_t> classes_of_torch_weights(const Config& config) try {
 }
 
 std::function<void(Trainer&)> open_init_weights(const Config& config, const std::vector<Parameter>& parameters) {
+  if (config.starts_from_model_file()) {  // Its parameters start with their values.
+    const int64_t classes = config.model->default_classes();
+    if (classes != config.network.classes) report_other_head(config, classes);
+    return [](Trainer&) {};
+  }
   refuse_other_formats(config.init_weights);
   const auto file = std::make_shared<SafetensorsFile>(config.init_weights);
   if (!Checkpoint::is_one(*file)) return open_torch(config, file, parameters);
@@ -171,6 +182,19 @@ std::function<void(Trainer&)> open_init_weights(const Config& config, const std:
   return [=, parameters = to_load(parameters, keeps_head)](Trainer& trainer) {
     for (const Parameter& parameter : parameters) checkpoint->load_tensor(parameter.name, trainer.store());
   };
+}
+
+TrainedWeights::TrainedWeights(const Config& config, const std::vector<Parameter>& parameters) {
+  const std::filesystem::path& train_dir = config.saving.train_dir;
+  if (!train_dir.empty()) checkpoint = best_checkpoint(train_dir);
+  if (checkpoint) {
+    checkpoint->require_same_task(config, std::nullopt);
+    load = [own = checkpoint](Trainer& trainer) { own->load_parameters(trainer); };
+  } else if (!train_dir.empty() && config.mode == Mode::kEvaluate) {
+    throw UserError("Checkpoint not found in {}.", train_dir.string());
+  } else if (!config.init_weights.empty()) {
+    load = open_init_weights(config, parameters);
+  }
 }
 
 }  // namespace cnnbench

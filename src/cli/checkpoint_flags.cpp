@@ -6,19 +6,12 @@
 #include "base/text.h"
 #include "checkpoint/train_dir.h"
 #include "cli/configure_parts.h"
+#include "cli/model_file_flags.h"
 #include "cli/pretrained_flags.h"
+#include "importer/importer.h"
 
 namespace cnnbench {
 namespace {
-
-std::unique_ptr<Checkpoint> checkpoint_to_load(const Flags& flags) {
-  std::vector<std::filesystem::path> files = list_checkpoints(flags.text("train_dir"));
-  if (flags.is_changed("init_weights")) files.emplace_back(flags.text("init_weights"));
-  for (const std::filesystem::path& file : files) {
-    if (std::unique_ptr<Checkpoint> checkpoint = as_checkpoint(file)) return checkpoint;
-  }
-  return nullptr;
-}
 
 // Returns the words of a command line that set up the task as it was in training.
 std::vector<std::string> task_flags(const Checkpoint& checkpoint) {
@@ -79,7 +72,12 @@ std::vector<std::string> flags_that_apply(const Checkpoint& checkpoint, const Fl
 }
 
 // A run that resumes takes from the checkpoint what the first run took from a config.json.
-std::vector<std::string> flags_for_resume(const Flags& flags) {
+std::vector<std::string> flags_for_resume(const Checkpoint& checkpoint, const Flags& flags) {
+  if (!checkpoint.graph.empty()) {
+    std::vector<std::string> names{"model", "image_size", "input_preprocessor", "ml_perf", "resize_method"};
+    if (!flags.is_changed("data_dir")) names.emplace_back("num_classes");
+    return names;
+  }
   std::error_code absent;
   if (!flags.is_changed("init_weights") || std::filesystem::is_regular_file(flags.text("init_weights"), absent))
     return {};
@@ -100,13 +98,28 @@ std::unique_ptr<Checkpoint> as_checkpoint(const std::filesystem::path& file) try
   return nullptr;
 }
 
-void take_flags_from_checkpoint(Flags& flags, bool classifies) {
-  const bool trains = !flags.get<bool>("eval") && !flags.get<bool>("forward_only");
-  if (trains && !flags.is_changed("init_weights") && !names_torchvision_model(flags.text("model"))) return;
+std::unique_ptr<Checkpoint> checkpoint_to_load(const Flags& flags) {
+  std::vector<std::filesystem::path> files = list_checkpoints(flags.text("train_dir"));
+  if (flags.is_changed("init_weights")) files.emplace_back(flags.text("init_weights"));
+  for (const std::filesystem::path& file : files) {
+    if (std::unique_ptr<Checkpoint> checkpoint = as_checkpoint(file)) return checkpoint;
+  }
+  return nullptr;
+}
+
+void take_flags_from_checkpoint(Flags& flags, Config& config) {
+  const bool trains = config.mode == Mode::kTrain;
   const std::unique_ptr<Checkpoint> checkpoint = checkpoint_to_load(flags);
-  if (!checkpoint || (flags.given.contains("model") && flags.text("model") != checkpoint->model)) return;
-  const bool is_torchvision = names_torchvision_model(checkpoint->model);
-  if (trains && !is_torchvision) return;
+  if (!checkpoint) return;
+  const std::string model = flags.text("model");
+  const bool has_graph = !checkpoint->graph.empty(), is_torchvision = names_torchvision_model(checkpoint->model);
+  if (flags.given.contains("model") && (has_graph ? !names_onnx_file(model) : model != checkpoint->model)) return;
+  if (trains && !has_graph && !(is_torchvision && (flags.is_changed("init_weights") || names_torchvision_model(model))))
+    return;
+  std::error_code absent;
+  const bool has_lost_its_file =
+      std::filesystem::path(model).filename() == checkpoint->model && !std::filesystem::exists(model, absent);
+  if (has_graph && (!flags.given.contains("model") || has_lost_its_file)) config.use(model_in(*checkpoint));
   Flags trained;
   try {
     trained = parse_flags(task_flags(*checkpoint));
@@ -114,9 +127,10 @@ void take_flags_from_checkpoint(Flags& flags, bool classifies) {
     return;  // It is damaged.
   }
 
-  if (flags.get<bool>("eval") && !classifies && !flags.is_changed("data_dir") && checkpoint->has_seen_real_data)
+  if (flags.get<bool>("eval") && !config.classifies && !flags.is_changed("data_dir") && checkpoint->has_seen_real_data)
     print_notice("without --data_dir the pictures are synthetic, so the accuracy means nothing.");
-  std::vector<std::string> names = trains ? flags_for_resume(flags) : flags_that_apply(*checkpoint, trained, flags);
+  std::vector<std::string> names =
+      trains ? flags_for_resume(*checkpoint, flags) : flags_that_apply(*checkpoint, trained, flags);
   const bool has_model = flags.given.contains("model") || std::ranges::count(names, "model") > 0;
   if (has_model && !asks_for_other_preprocessor(flags))
     names.insert(names.end(), kTorchvisionFlags.begin(), kTorchvisionFlags.end());
@@ -124,7 +138,8 @@ void take_flags_from_checkpoint(Flags& flags, bool classifies) {
   std::vector<std::string> taken;
   for (const std::string& name : names) {
     // A torchvision model has a preprocessor of its own, unless even the default one is named.
-    const bool overrides_model = name == "input_preprocessor" && is_torchvision;
+    const bool overrides_model =
+        name == "input_preprocessor" && (is_torchvision || (has_graph && trained.given.contains(name)));
     if (flags.given.contains(name) || (!trained.is_changed(name) && !overrides_model)) continue;
     flags.set_unless_given(name, trained.values.at(name));
     taken.push_back(fmt::format("--{}={}", name, setting_text(trained.values.at(name))));

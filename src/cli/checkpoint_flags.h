@@ -13,10 +13,14 @@ namespace cnnbench {
 // loaded.
 std::unique_ptr<Checkpoint> as_checkpoint(const std::filesystem::path& file);
 
+// Reads the header of the checkpoint that the run will load. Returns null if there is none.
+std::unique_ptr<Checkpoint> checkpoint_to_load(const Flags& flags);
+
 // Gives the model, the image size, the preprocessing and the classes, and says so. It gives the validation split and
 // its seed only for the pictures that were split, as another folder is a test set of its own. A run that trains
 // takes only the flags that a config.json supplies.
-void take_flags_from_checkpoint(Flags& flags, bool classifies);
+// If the checkpoint holds its model's graph and --model names no file that exists, it also sets the config's model.
+void take_flags_from_checkpoint(Flags& flags, Config& config);
 
 // Sets the config's task_settings and notice_changes, from its settings.
 void watch_task_flags(Config& config);

@@ -1,6 +1,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/configure.h"
+#include "cli/model_file_flags.h"
 #include "cli/paths.h"
 #include "data/folders/unlabelled_pictures.h"
 #include "run/classify.h"
@@ -15,6 +16,7 @@ void classify_command(Arguments arguments) {
                                 "out",
                                 "top_classes",
                                 "model",
+                                "class_names",
                                 "num_classes",
                                 "image_size",
                                 "input_preprocessor",
@@ -33,10 +35,11 @@ void classify_command(Arguments arguments) {
                                 "kernels",
                                 "num_intra_threads",
                                 "nvidia_libraries"});
-  if (paths.empty() || flags.is_changed("train_dir") == flags.is_changed("init_weights")) {
+  if (paths.empty() || !names_trained_model(flags)) {
     throw UserError(
-        "usage: cnnbench classify PATH... with either --train_dir=FOLDER or --init_weights=WEIGHTS. Each path is a "
-        "picture or a folder.");
+        "usage: cnnbench classify PATH... with one of --train_dir=FOLDER, --init_weights=WEIGHTS and "
+        "--model=FILE.onnx. "
+        "Each path is a picture or a folder.");
   }
   require_inputs_kept(flags, {}, paths);
   const UnlabelledPictures pictures(paths);
@@ -44,8 +47,10 @@ void classify_command(Arguments arguments) {
   // Tuning takes about as long as it saves on this many pictures.
   constexpr int64_t kWorthTuning = 2000, kUsualBatch = 32;
   if (pictures.size() < kWorthTuning) flags.set_unless_given("kernels", std::string("library"));
-  flags.set_unless_given("batch_size", std::min(pictures.size(), kUsualBatch));
-  const int64_t undecoded = classify(configure_classifier(flags), pictures);
+  Config config = configure_classifier(flags);
+  if (!flags.given.contains("batch_size"))
+    config.network.batch = round_up(std::min(pictures.size(), kUsualBatch), config.model->smallest_batch());
+  const int64_t undecoded = classify(config, pictures);
   if (flags.is_changed("out") && !has_output_failed()) {
     log_line(fmt::format("Wrote {}: {}{}.", flags.text("out"), count_of(pictures.size(), "picture"),
                          undecoded > 0 ? fmt::format(", of which {} could not be decoded", undecoded) : ""));

@@ -27,6 +27,7 @@ void models_command(Arguments arguments);
 void finetune_command(Arguments arguments);
 void classify_command(Arguments arguments);
 void export_command(Arguments arguments);
+void quantize_command(Arguments arguments);
 void info_command(Arguments arguments);
 void check_command(Arguments arguments);
 

@@ -8,6 +8,7 @@
 #include "cli/configure_job.h"
 #include "cli/configure_parts.h"
 #include "cli/devices.h"
+#include "cli/model_file_flags.h"
 #include "cli/pretrained_flags.h"
 #include "cli/quantities.h"
 
@@ -26,7 +27,9 @@ void check_support(const Flags& flags) {
 
 void configure_device(Flags& flags, Config& config) {
   config.kernels = KernelSet(std::ranges::find(kKernelSetNames, flags.text("kernels")) - kKernelSetNames.begin());
-  config.platform = &choose_platform(flags);
+  if (runs_in_int8(flags, config) && !allows_device(flags, "cpu"))
+    throw UserError("int8 runs only on the CPU. Leave --device out.");
+  config.platform = runs_in_int8(flags, config) ? &cpu_platform() : &choose_platform(flags);
   if (config.platform->takes_bytes && config.reads_pictures()) {
     const Normalization& normalization = config.preprocessing.normalization;
     config.network.from_bytes = ScalePixels{normalization.mean, normalization.deviation};
@@ -155,7 +158,8 @@ Config fill_config(Flags flags, Config config, absl::FunctionRef<void(Flags&)> c
   check_support(flags);
   configure_mode(flags, config);
   configure_init_weights(flags, config);
-  take_flags_from_checkpoint(flags, config.classifies);
+  take_flags_from_checkpoint(flags, config);
+  configure_model_file(flags, config);
   choose(flags);
   config.seed = flags.get<int64_t>("tf_random_seed");
   flags.resolved["num_gpus"] = int64_t{config.job.replicas_in_process};

@@ -7,6 +7,7 @@
 #include "cli/checkpoint_flags.h"
 #include "cli/command_line.h"
 #include "cli/configure_parts.h"
+#include "cli/model_file_flags.h"
 #include "cli/pretrained_classes.h"
 #include "cli/pretrained_flags.h"
 #include "data/base/imagenet.h"
@@ -49,12 +50,17 @@ std::vector<std::string> names_for_classifier(const Flags& flags, const Config& 
 }
 
 void configure_classes(const Flags& flags, Config& config) {
-  const int64_t usual = config.data_name == "flowers"    ? std::ssize(flower_names())
-                        : config.data_name == "cifar100" ? 100
-                                                         : config.model->default_classes();
+  const bool has_own_count = config.model->file && config.mode != Mode::kTrain;
+  const int64_t usual = has_own_count                                         ? config.model->default_classes()
+                        : config.model->file && config.data_name == "cifar10" ? 10
+                        : config.data_name == "flowers"                       ? std::ssize(flower_names())
+                        : config.data_name == "cifar100"                      ? 100
+                                                                              : config.model->default_classes();
   if (!config.data) {
     if (config.classifies) config.class_names = names_for_classifier(flags, config);
-    const int64_t stored = config.classifies ? classes_of_torch_weights(config).value_or(0) : 0;
+    if (config.model->file && !config.classifies && !flags.is_changed("num_classes"))
+      config.class_names = pretrained_class_names(config);
+    const int64_t stored = config.classifies ? classes_of_foreign_weights(config).value_or(0) : 0;
     config.network.classes = flags.find<int64_t>("num_classes").value_or(stored > 0 ? stored : usual);
     return;
   }
@@ -117,8 +123,8 @@ void configure_torchvision(const Flags& flags, Config& config) {
   if (flags.is_changed("std")) settings.normalization.deviation = channel_values(flags, "std", 0.001);
 
   const auto is_given = [&](const char* name) { return flags.given.contains(name); };
-  if (config.reads_pictures() && std::ranges::none_of(kTorchvisionFlags, is_given) &&
-      classes_of_torch_weights(config)) {
+  if (config.reads_pictures() && std::ranges::none_of(kTorchvisionFlags, is_given) && !config.model->file &&
+      classes_of_foreign_weights(config)) {
     print_notice(
         "a bare file of weights does not tell its preprocessing, so torchvision's is assumed: bilinear, a crop of "
         "0.875, and ImageNet's mean and deviation. To use timm's config.json, give its folder or hf://OWNER/NAME.");
@@ -137,9 +143,20 @@ std::optional<AreaRange> crop_area(const Flags& flags) {
 }
 
 void configure_preprocessing(Flags& flags, Config& config) {
-  const bool by_model = config.model->is_torchvision && !flags.given.contains("input_preprocessor");
+  const bool by_model =
+      (config.model->is_torchvision || config.model->file) && !flags.given.contains("input_preprocessor");
   const std::string name = by_model ? "torchvision" : flags.text("input_preprocessor");
   flags.resolved["input_preprocessor"] = config.preprocessor_name = name;
+  if (config.model->file && by_model && !(flags.is_changed("mean") && flags.is_changed("std"))) {
+    if (config.reads_pictures()) {
+      throw UserError(
+          "{} does not say how to prepare its pictures. Give --mean and --std, and --crop_fraction if it is not 0.875. "
+          "Most of PyTorch's models take --input_preprocessor=torchvision instead.",
+          config.model->name);
+    }
+    config.preprocessor_name.clear();
+    flags.resolved["input_preprocessor"] = {};
+  }
 
   Preprocessing& settings = config.preprocessing;
   settings = {.image_size = config.network.image_size,
@@ -206,7 +223,9 @@ void configure_data_and_model(Flags& flags, Config& config) {
     if (flags.is_changed(name) && !config.data) throw UserError("--{} needs a --data_dir.", name);
   }
   config.data_name = data_name(flags, config.data);
-  config.model = &find_model(flags.text("model"), config.data_name.starts_with("cifar") ? "cifar10" : "imagenet");
+  if (config.model == nullptr)
+    config.model = &find_model(flags.text("model"), config.data_name.starts_with("cifar") ? "cifar10" : "imagenet");
+  configure_class_names(flags, config);
   const auto batch = flags.get<int64_t>("batch_size");
   config.network.batch = batch > 0 ? batch : config.model->default_batch;
   config.network.image_size = flags.find<int64_t>("image_size").value_or(config.model->image_size);

@@ -76,7 +76,7 @@ void configure_evaluation(Flags& flags, Config& config) {
   }
 
   if (config.saving.train_dir.empty() && config.init_weights.empty())
-    throw UserError("--eval needs a --train_dir or --init_weights.");
+    throw UserError("--eval needs a --train_dir or --init_weights, or an ONNX file as --model.");
   if (!options.batches && !options.epochs) {
     options.batches = flags.find_positive<int64_t>("num_batches");
     options.epochs = flags.find_positive<double>("num_epochs");

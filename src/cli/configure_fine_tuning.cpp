@@ -28,7 +28,7 @@ std::vector<std::string> outer_layers(const std::vector<Parameter>& parameters) 
 // Counts the parameters up to the end of the layer, which may have our name or PyTorch's.
 int64_t count_frozen(const Config& config, const std::string& layer) {
   NetworkOptions options = config.network;
-  options.batch = 1;
+  options.batch = config.model->smallest_batch();
   const std::vector<Parameter> parameters = build_network(*config.model, options).parameters;
   const auto with_dots = [](const std::string& name) { return absl::StrReplaceAll(name, {{"/", "."}}); };
   const auto count_through = [&](absl::FunctionRef<std::string(const Parameter&)> name_of) {

@@ -17,6 +17,9 @@ Labels configure_labels(const Flags& flags, const DataSet& data, int64_t usual_c
 // Returns what --precision or --use_fp16 asks for, or else `usual`.
 std::string precision_name(const Flags& flags, const std::string& usual);
 
+// Whether --precision asks for int8, or the model's file is quantized.
+bool runs_in_int8(const Flags& flags, const Config& config);
+
 void configure_data_and_model(Flags& flags, Config& config);
 void configure_precision(Flags& flags, Config& config);
 void configure_optimizer(Flags& flags, Config& config);

@@ -60,7 +60,7 @@ void choose_default_rate(const Flags& flags, Config& config) {
     if (options.curve == Curve::kNone) options.curve = curve;
     if (!flags.given.contains("num_learning_rate_warmup_epochs")) options.warmup_epochs = warmup_epochs;
   };
-  if (!config.init_weights.empty()) {
+  if (!config.init_weights.empty() && (config.data || !config.starts_from_model_file())) {
     set(fine_tuning_rate(rule), Curve::kCosine, 0);
   } else if (flags.text("optimizer") == "adamw") {  // PyTorch's default.
     set(1e-3, Curve::kNone, 0);
@@ -70,7 +70,27 @@ void choose_default_rate(const Flags& flags, Config& config) {
   }
 }
 
+bool is_quantized(const Model& model) { return model.file && model.file->is_quantized; }
+
+void configure_int8(Flags& flags, Config& config) {
+  const std::string& model = config.model->name;
+  if (const std::string name = precision_name(flags, "int8"); name != "int8")
+    throw UserError("{} is quantized, so it runs in int8 and not in {}.", model, name);
+  if (config.mode == Mode::kTrain)
+    throw UserError("{} only for inference. Add --forward_only, or train the model in floats.",
+                    is_quantized(*config.model) ? model + " is in int8, which is" : "int8 is");
+  if (config.mode == Mode::kEvaluate && !is_quantized(*config.model))
+    throw UserError("{} has float weights. 'cnnbench quantize' makes an int8 file of it, which --model then takes.",
+                    model);
+  flags.resolved["precision"] = std::string(kInt8.name);
+  config.precision = kInt8;
+}
+
 }  // namespace
+
+bool runs_in_int8(const Flags& flags, const Config& config) {
+  return flags.text("precision") == kInt8.name || is_quantized(*config.model);
+}
 
 std::string precision_name(const Flags& flags, const std::string& usual) {
   const bool uses_fp16 = flags.get<bool>("use_fp16");
@@ -80,6 +100,7 @@ std::string precision_name(const Flags& flags, const std::string& usual) {
 }
 
 void configure_precision(Flags& flags, Config& config) {
+  if (runs_in_int8(flags, config)) return configure_int8(flags, config);
   const Platform& platform = *config.platform;
   const std::string name = precision_name(flags, platform.has_tf32 ? "tf32" : "fp32");
   if (name == "tf32" && !platform.has_tf32 && !platform.is_host)

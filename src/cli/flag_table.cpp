@@ -26,7 +26,7 @@ constexpr const char* kUnset = nullptr;
 // clang-format off
 const FlagGroup kGroups[] = {
   {"What to run", kWorks, {
-    {"model", kString, "trivial", "'cnnbench models' lists them.", kJob},
+    {"model", kString, "trivial", "A name from 'cnnbench models', or an ONNX file.", kJob},
     {"batch_size", integer(-1e9, 1e9), "0", "Images a step, on each device. 0 means the model's default.", kJob},
     {"gradient_accumulation_steps", integer(1, 4096), "1", "Each step adds up the gradients of so many batches, and gives the update of so many times as many replicas.", kJob},
     {"num_batches", integer(0), kUnset, "Timed steps. 100 if neither this nor --num_epochs is set.", kJob},
@@ -40,7 +40,7 @@ const FlagGroup kGroups[] = {
   {"Device and speed", kWorks, {
     {"device", one_of("cpu|gpu|xpu|CPU|GPU|XPU"), kUnset, "gpu is NVIDIA's and xpu Intel's. If unset, the first of those that is there, else the CPU."},
     {"nvidia_libraries", kInput, kUnset, "Look here first for cuDNN and NCCL: their folder, or the site-packages that has NVIDIA's wheels."},
-    {"precision", one_of("fp32|tf32|bf16|fp16"), kUnset, "Of activations: tf32 on NVIDIA GPUs and else fp32 if unset. Weights, statistics and the loss stay fp32.", kJob},
+    {"precision", one_of("fp32|tf32|bf16|fp16|int8"), kUnset, "Of activations: tf32 on NVIDIA GPUs and else fp32 if unset. Weights, statistics and the loss stay fp32. int8 is only for inference on the CPU, and rounds the weights too.", kJob},
     {"use_fp16", kBool, "false", "The same as --precision=fp16.", kJob},
     {"fp16_loss_scale", {Kind::kFloat, 0, 1e30}, kUnset, "The fixed or first loss scale. 128 if unset.", kJob},
     {"fp16_enable_auto_loss_scale", kBool, "false", "Skip a step that overflows, and halve the scale.", kJob},
@@ -82,6 +82,7 @@ const FlagGroup kGroups[] = {
     {"background", one_of("none|white|black"), "none", "Blend transparent pixels with this colour. With none, alpha is dropped, as in TensorFlow and Pillow.", kTask},
     {"exif_orientation", kBool, "false", "Turn photographs upright, as their EXIF data says.", kTask},
     {"num_classes", integer(1, 1 << 24), kUnset, "Outputs of the model. If unset, one for each class that the data names; else 1001 for imagenet, 11 for cifar10 and 1000 for PyTorch's models.", kJob},
+    {"class_names", kJoined, kUnset, "Names the outputs of an ONNX file: 'imagenet', a file with one name on each line, or names with commas between them."},
     {"label_offset", integer(-1e7, 1e7), "0", "Added to each label. -1 fits ImageNet's TFRecords to PyTorch's models.", kTask},
     {"image_size", integer(1, 8192), kUnset, "The side of the model's input, if not its own.", kTask},
     {"input_preprocessor", one_of("default|official_models_imagenet|torchvision"), "default", "PyTorch's models take torchvision unless this is given.", kTask},
@@ -172,7 +173,9 @@ const FlagGroup kGroups[] = {
     {"benchmark_test_id", kString, kUnset, "A label for benchmark_run.log."},
   }},
   {"For other commands", kOtherCommands, {
-    {"out", kOutput, kUnset, "The folder of a suite, 'accept' or 'check'; the page of 'report', 'compare', 'predict' or 'data verify'; the model of 'export'; the .csv or .jsonl file of 'classify' or --eval; or for 'info', cuDNN's profile of the GPU."},
+    {"out", kOutput, kUnset, "The folder of a suite, 'accept' or 'check'; the page of 'report', 'compare', 'predict' or 'data verify'; the model of 'export' or 'quantize'; the .csv or .jsonl file of 'classify' or --eval; or for 'info', cuDNN's profile of the GPU."},
+    {"calibration_pictures", integer(1, 10000), kUnset, "'cnnbench quantize' finds the ranges of the activations on so many pictures. 300 if unset."},
+    {"max_accuracy_loss", kFraction, kUnset, "'cnnbench quantize' keeps layers in floats until it expects to lose no more than this share of top-1 accuracy. 0.003 if unset."},
     {"preset", one_of("quick|modern|tensorflow|paddle"), kUnset, "A ready-made suite. Other flags win."},
     {"repeats", integer(1, 1000), kUnset, "A suite's runs of each combination. 5 if unset."},
     {"np", integer(1, 1e6), kUnset, "A suite starts each run as so many ranks."},

@@ -28,6 +28,8 @@ Examples:
       Train a classifier on your own pictures, with a folder for each class.
   cnnbench --model=resnet152 --batch_size=64 --precision=bf16 --dry_run
       See what a run would need.
+  cnnbench --model=mine.onnx --forward_only --batch_size=1 --precision=int8
+      Time the inference of your own model, in int8.
 
 Commands:
   cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
@@ -61,6 +63,9 @@ Commands:
                      Name the class of each picture in these files and folders. Or give --init_weights.
   cnnbench export --train_dir=FOLDER --out=FILE.onnx [--precision=fp16]
                      Write the trained model as an ONNX file.
+  cnnbench quantize --data_dir=FOLDER --out=FILE.onnx --train_dir=FOLDER [--max_accuracy_loss=0.003]
+                     Write the model in int8, and compare its accuracy, size and speed with fp32.
+                     Or give --init_weights, or --model=FILE.onnx.
   cnnbench flags     Print the reference of all flags, as Markdown.
   cnnbench completion
                      Print the script for bash or zsh: source <(cnnbench completion)

@@ -34,6 +34,7 @@ constexpr Command kCommands[] = {
     {"check", check_command},
     {"classify", classify_command},
     {"export", export_command},
+    {"quantize", quantize_command},
     {"flags", [](Arguments) { print_out(flag_reference()); }},
     {"finetune", finetune_command},
     {"completion", completion_command},

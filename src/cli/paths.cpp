@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "hub/timm_config.h"
+#include "importer/importer.h"
 
 namespace cnnbench {
 namespace {
@@ -55,6 +56,8 @@ void require_inputs_kept(const Flags& flags, std::vector<fs::path> other_inputs,
     other_inputs.insert(other_inputs.end(), {input, input.native() + ".safetensors"});
   if (const auto model = inputs.find("init_weights"); model != inputs.end())  // Its files may be links to elsewhere.
     other_inputs.insert(other_inputs.end(), {model->second / kTimmConfigFile, model->second / kTimmWeightsFile});
+
+  if (names_onnx_file(flags.text("model"))) other_inputs.emplace_back(flags.text("model"));
 
   std::map<fs::path, std::string_view> writers;
   for (const auto& [flag, output] : given_paths(flags, {Path::kOutput})) {

@@ -7,6 +7,7 @@
 #include "cli/checkpoint_flags.h"
 #include "cli/configure_job.h"
 #include "cli/configure_parts.h"
+#include "importer/importer.h"
 #include "results/statistics.h"
 
 namespace cnnbench {
@@ -65,6 +66,11 @@ bool Recipe::set(Flags& flags, const std::string& name, const Setting& value,
 }
 
 void Recipe::choose_weights(Flags& flags) {
+  if (names_onnx_file(flags.text("model"))) return;
+  if (!given_.contains("model") && !given_.contains("init_weights")) {
+    const std::unique_ptr<Checkpoint> begun = checkpoint_to_load(flags);
+    if (begun && !begun->graph.empty()) return;
+  }
   if (given_.contains("model") && !given_.contains("init_weights")) {
     throw UserError(
         "finetune takes the model from its weights. In place of --model, give --init_weights, such as "
@@ -72,7 +78,7 @@ void Recipe::choose_weights(Flags& flags) {
   }
   set(flags, "init_weights", "hf://timm/efficientnet_b0.ra_in1k");
   if (const std::unique_ptr<Checkpoint> checkpoint = as_checkpoint(flags.text("init_weights"))) {
-    set(flags, "model", checkpoint->model);
+    if (checkpoint->graph.empty()) set(flags, "model", checkpoint->model);
     set(flags, "data_name", checkpoint->data_name);
   }
 }

@@ -3,6 +3,7 @@
 #include "cli/configure.h"
 #include "cli/configure_job.h"
 #include "cli/paths.h"
+#include "quantizer/quantizer.h"
 #include "run/replicas.h"
 #include "run/run.h"
 
@@ -20,6 +21,8 @@ void run_command(Arguments arguments) {
   // Of several processes, only the first need see the checkpoints.
   const bool polls = config.evaluation.repeat_seconds > 0 && !config.saving.train_dir.empty() && !config.dry_run;
   if (polls && config.job.processes() == 1 && wait_for_first_checkpoint(config)) config = configure(flags);
+  if (config.precision == kInt8 && !(config.model->file && config.model->file->is_quantized))
+    config = with_int8_model(std::move(config));
   config.arguments.assign(arguments.begin(), arguments.end());
   if (const auto notice = idle_flags_notice(flags)) print_notice(*notice);
   if (config.job.cluster && config.logs_global_rate)

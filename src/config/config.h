@@ -83,6 +83,7 @@ inline constexpr int64_t kEndless = int64_t{1} << 40;
 struct Config {
   Mode mode = Mode::kTrain;
   const Model* model = nullptr;
+  std::shared_ptr<const Model> imported_model;  // It keeps a model that is not in the registry alive.
   NetworkOptions network;
   StepOptions step;
   RateOptions rate;
@@ -94,7 +95,7 @@ struct Config {
   std::vector<std::string> class_names;  // One name for each output, if the data names its classes.
   std::vector<float> class_weights;      // If the step weighs classes and this is empty, the weights balance the data.
   Preprocessing preprocessing;
-  std::string preprocessor_name;
+  std::string preprocessor_name;  // It is empty if nobody has said how a model from a file takes its pictures.
 
   const Platform* platform = &cpu_platform();
   KernelSet kernels = KernelSet::kTuned;
@@ -111,7 +112,8 @@ struct Config {
 
   EvaluationOptions evaluation;
   SaveOptions saving;
-  std::filesystem::path init_weights;         // A safetensors file. A run that resumes does not read it.
+  // A safetensors file, or the model's own ONNX file. A run that resumes does not read it.
+  std::filesystem::path init_weights;
   std::vector<std::string> init_class_names;  // One name for each of its outputs, if a config.json tells them.
 
   bool dry_run = false;
@@ -135,6 +137,8 @@ struct Config {
   };
 
   PlanOptions plan_options() const;
+  void use(std::shared_ptr<const Model> imported) { model = (imported_model = std::move(imported)).get(); }
+  bool starts_from_model_file() const { return model->file && init_weights.filename() == model->file->name; }
 
   // The examples of one step, on one replica and on all.
   int64_t replica_batch() const { return network.batch * step.parts; }

@@ -54,6 +54,12 @@ Values inputs_of(const std::vector<Node>& nodes) {
   return inputs;
 }
 
+Value storable(Graph& graph, Value value) {
+  const auto writer = std::ranges::find(graph.nodes(), Values{value}, &Node::outputs);
+  const bool is_view = writer != graph.nodes().end() && std::holds_alternative<View>(writer->op);
+  return is_view || graph.is_stored(value) ? graph.apply("copy", Cast{graph.type(value).dtype}, {value}) : value;
+}
+
 std::set<Value> dependents_of(const Graph& graph, const Values& sources) {
   std::set<Value> found(sources.begin(), sources.end());
   for (const Node& node : graph.nodes()) {

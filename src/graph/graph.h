@@ -48,6 +48,9 @@ class Graph final : public GraphBuilder {
 // The values that these nodes read but do not write, in the order of their first use.
 Values inputs_of(const std::vector<Node>& nodes);
 
+// Returns the value, or a copy if it is a view or is stored already.
+Value storable(Graph& graph, Value value);
+
 // Returns the sources, and the first output of each node that depends on them. These values get gradients.
 std::set<Value> dependents_of(const Graph& graph, const Values& sources);
 

@@ -84,9 +84,31 @@ std::optional<Node> merge(const Node& producer, const Node& consumer, size_t lin
   return std::nullopt;
 }
 
+// Some exporters write a batch norm as a product and a sum. A constant factor can go into a constant filter.
+void fold_scales(Graph& graph) {
+  const std::vector<int> readers = count_readers(graph);
+  std::vector<Node>& nodes = graph.nodes();
+  for (Node& node : std::exchange(nodes, {})) {
+    const bool scales = std::holds_alternative<ScaleChannels>(node.op) && graph.is_constant(node.inputs[1]);
+    const Value x = node.inputs[0];
+    const auto source = scales ? std::ranges::find(nodes, x, [](const Node& n) { return n.outputs[0]; }) : nodes.end();
+    const auto* op = source == nodes.end() ? nullptr : std::get_if<Convolution>(&source->op);
+    if (op && !op->bias && op->activation == Activation::kNone && readers[x.id] == 1 && !graph.is_stored(x)) {
+      const Value filter = (*source)[op->kFilter], scale = node[ScaleChannels::kScale];
+      if (graph.is_constant(filter) && graph.type(scale) == TensorType{graph.type(filter).dtype, {op->shape.outputs}}) {
+        node = {*op, {(*source)[op->kX]}, node.outputs, source->layer};
+        nodes.erase(source);
+        node.inputs.push_back(graph.apply(node.layer, ScaleChannels{}, {filter, scale}));
+      }
+    }
+    nodes.push_back(std::move(node));
+  }
+}
+
 }  // namespace
 
 void fuse(Graph& graph, const Values& sources) {
+  fold_scales(graph);
   const std::set<Value> varying = dependents_of(graph, sources);
   const std::vector<int> readers = count_readers(graph);
   std::vector<Node> done;

@@ -12,6 +12,9 @@ namespace cnnbench {
 // `sources` are the values that will get gradients. An op that depends on none of them takes in any activation.
 void fuse(Graph& graph, const Values& sources);
 
+// Gives each int8 convolution the ops after it, up to the next Quantize. Run it before fuse.
+void fuse_quantized(Graph& graph);
+
 // A batch norm of a concatenation takes its statistics from those of the parts. In a DenseNet, each channel is then
 // summed once, and not again by every later layer. Run it after add_gradients.
 void share_statistics(Graph& graph);

@@ -234,6 +234,39 @@ std::optional<Rewrite> finish_gradient_on_load(const Graph& graph, const Node& n
   return change.after.size() > 1 ? std::optional(change) : std::nullopt;
 }
 
+// A convolution adds the residual as it writes its result. Of two convolutions, the later one does that.
+std::optional<Rewrite> add_residual_early(const Graph& graph, const Node& node) {
+  const auto* add = op_of<Add>(&node);
+  if (!add) return std::nullopt;
+  const Node *first = behind<Convolution>(graph, node[add->kA]), *second = behind<Convolution>(graph, node[add->kB]);
+  const Node* source = std::max(first, second, std::less());
+  const auto* convolution = op_of<Convolution>(source);
+  if (!convolution || !convolution->bias || convolution->activation != Activation::kNone) return std::nullopt;
+  Values inputs = source->inputs;
+  inputs.push_back(node[source == first ? add->kB : add->kA]);
+  return Rewrite{"Residual",
+                 {*source, node},
+                 {{ResidualConvolution{convolution->shape, add->activation}, inputs, node.outputs, source->layer}}};
+}
+
+// A depthwise convolution computes the 1x1 convolution before it, a few rows at a time. Short rows would leave the
+// register tile half empty, and their tensors fit in the cache anyway.
+std::optional<Rewrite> expand_on_load(const Graph& graph, const Node& node) {
+  constexpr int64_t kLeastWidth = 28;
+  const auto* depthwise = op_of<Convolution>(&node);
+  if (!depthwise || !depthwise->bias || !is_plain_depthwise(depthwise->shape) ||
+      depthwise->shape.window.columns.input < kLeastWidth)
+    return std::nullopt;
+  const Node* source = behind<Convolution>(graph, node[depthwise->kX]);
+  const auto* expansion = op_of<Convolution>(source);
+  if (!expansion || !expansion->bias || !expansion->shape.is_matrix_product()) return std::nullopt;
+  const Values inputs =
+      joined(joined({(*source)[expansion->kX]}, node, depthwise->kFilter), *source, expansion->kFilter);
+  return Rewrite{"Expand on load",
+                 {*source, node},
+                 {{ExpandedDepthwise{*expansion, *depthwise}, inputs, node.outputs, node.layer}}};
+}
+
 void make(const Rewrite& change, std::vector<Node>& nodes) {
   const int64_t first_kept = change.runs_early ? 0 : std::ssize(change.before) - std::ssize(change.after);
   for (int64_t i = 0; i < std::ssize(change.before); ++i) {
@@ -249,9 +282,10 @@ void make(const Rewrite& change, std::vector<Node>& nodes) {
 }  // namespace
 
 void rewrite(Graph& graph, absl::FunctionRef<bool(const Rewrite&)> accept) {
-  for (const auto rule : {take_statistics_early, take_moments_early, normalise_on_load, excite_on_load,
-                          join_excited_gradients, sum_gradients_early, mask_gradients_early,
-                          mask_curved_gradients_early, join_both_gradients, finish_gradient_on_load}) {
+  for (const auto rule :
+       {take_statistics_early, take_moments_early, normalise_on_load, excite_on_load, join_excited_gradients,
+        sum_gradients_early, mask_gradients_early, mask_curved_gradients_early, join_both_gradients,
+        finish_gradient_on_load, add_residual_early, expand_on_load}) {
     for (int index = std::ssize(graph.nodes()) - 1; index >= 0; --index) {
       const int64_t count = std::ssize(graph.nodes());
       const std::optional<Rewrite> change = rule(graph, graph.nodes()[index]);

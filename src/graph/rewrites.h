@@ -1,7 +1,7 @@
 #pragma once
 
 // Rewrites are fusions that may or may not pay on a device, so a measurement decides on each. They move work between a
-// convolution and the batch norms beside it. In this example x, z and y are tensors in memory:
+// convolution and the ops beside it. In this example x, z and y are tensors in memory:
 //
 //   at first               conv -> x -> BatchNorm (reads x twice) -> z -> conv -> y
 //   "Statistics"           conv, and the mean and variance of x -> x -> BatchNormInference -> z -> conv -> y
@@ -26,7 +26,8 @@ struct Rewrite {
   std::optional<Value> altered;  // Both sides write this value for their own use, but with different contents.
 };
 
-// Offers each rewrite that fits a graph with gradients, and makes those that are accepted. One may lead to another.
+// Offers each rewrite that fits a graph whose gradients, if any, are complete, and makes those that are accepted. One
+// may lead to another.
 void rewrite(Graph& graph, absl::FunctionRef<bool(const Rewrite&)> accept);
 
 }  // namespace cnnbench

@@ -47,6 +47,13 @@ Value Scope::parameter(std::string_view name, const Shape& shape, Role role, Par
   return value;
 }
 
+Value Scope::constant(std::string_view name, const TensorType& type, std::function<std::vector<float>()> values) const {
+  const std::string full_name = (*this / name).path();
+  const Value value = graph().load(full_name, type, true);
+  draft_->network.parameters.push_back({full_name, type.shape, Role::kFixed, {}, value, false, std::move(values)});
+  return value;
+}
+
 Value conv(const Scope& layer, Value x, const ConvOptions& options) {
   const Window window(layer.graph().type(x), options.kernel, options.stride, options.padding);
   const ConvolutionShape shape{window, layer.channels(x), options.channels, options.groups};
@@ -144,6 +151,12 @@ Value dense_bias(const Scope& layer, Value x, int64_t channels, const StartOptio
 
 Value dense_relu(const Scope& layer, Value x, int64_t channels, const StartOptions& start) {
   return relu(layer, dense(layer, x, channels, 2, start));
+}
+
+Value last_layer(const Scope& net, Value x) {
+  const NetworkOptions& options = net.draft().options;
+  return dense_bias(net / kLastLayer, x, options.classes,
+                    options.zeroes_last_layer ? StartOptions{.deviation = 0} : StartOptions());
 }
 
 }  // namespace cnnbench

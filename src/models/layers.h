@@ -38,6 +38,8 @@ class Scope {
   Value apply(Op op, Values inputs) const { return graph().apply(path_, std::move(op), std::move(inputs)); }
   Value parameter(std::string_view name, const Shape& shape, Parameter::Role role, Parameter::Start start,
                   bool is_frozen = false) const;
+  // Adds a parameter whose role is kFixed.
+  Value constant(std::string_view name, const TensorType& type, std::function<std::vector<float>()> values) const;
 
  private:
   Draft* draft_;
@@ -101,5 +103,7 @@ Value linear(const Scope& layer, Value x, int64_t channels);
 // Dense layers flatten their input in H, W, C order, and have a bias.
 Value dense_bias(const Scope& layer, Value x, int64_t channels, const StartOptions& start);
 Value dense_relu(const Scope& layer, Value x, int64_t channels, const StartOptions& start = {});
+// The dense layer that gives the logits.
+Value last_layer(const Scope& net, Value x);
 
 }  // namespace cnnbench

@@ -91,6 +91,8 @@ const Model& find_model(std::string_view name, std::string_view data_name) {
   if (const auto nearest = stand_in_for(name, data_name)) {
     throw UserError("--model={} is not offered. The nearest model is {}.", name, *nearest);
   }
+  if (name.find('/') != name.npos)
+    throw UserError("there is no model '{}'. A model in a file must be in the ONNX format, and end in .onnx.", name);
   throw UserError("there is no model '{}'.{} 'cnnbench models' lists them all.", name, suggest_model(name, names));
 }
 
@@ -107,8 +109,8 @@ Network build_network(const Model& model, const NetworkOptions& options) {
   } else if (options.dtype != DType::kF32) {
     images = (net / "input").apply(Cast{options.dtype}, {images});
   }
-  const StartOptions start = options.zeroes_last_layer ? StartOptions{.deviation = 0} : StartOptions();
-  draft.network.logits = dense_bias(net / kLastLayer, model.features(net, images), options.classes, start);
+  const Value features = model.features(net, images);
+  draft.network.logits = model.file ? features : last_layer(net, features);
   set_drop_path_chances(model, options, graph);
 
   for (const Node& update : draft.statistics_updates) {

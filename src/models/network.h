@@ -2,6 +2,7 @@
 
 // A Network is a model built for one batch size, element type and phase. It holds the forward graph and the parameters.
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,7 +19,7 @@ struct Parameter {
     kWeight,     // Trained, under weight decay: kernels and biases.
     kNormScale,  // Trained, with no decay: the gamma and beta of norms, layer scales and embeddings.
     kStatistic,  // Batch norm's moving mean and variance.
-    kFixed,      // Keeps its starting value: the gamma of a batch norm that has no scale.
+    kFixed,      // Keeps its starting value, and is not saved. One is the gamma of a batch norm that has no scale.
   };
   // Each element starts as mean + deviation * z, where z is a standard normal number that is redrawn if |z| > 2.
   struct Start {
@@ -31,7 +32,8 @@ struct Parameter {
   Role role;
   Start start;
   Value value;
-  bool is_frozen = false;  // This run loads and saves it, but does not change it.
+  bool is_frozen = false;                      // This run loads and saves it, but does not change it.
+  std::function<std::vector<float>()> values;  // If set, it starts with these, whatever `start` says.
 
   bool changes() const { return role != Role::kFixed && !is_frozen; }
   bool is_trained() const { return changes() && role != Role::kStatistic; }

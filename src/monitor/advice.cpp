@@ -19,7 +19,7 @@ std::string advise(const Config& config, const RunRecord& record, const StepReco
   // A batch of 1 is chosen to measure latency, which a larger batch would only raise.
   if (bottleneck != "compute" && config.network.batch > 1 && config.network.batch < 32)
     return "Try a larger --batch_size, which does more work for each pass over the weights.";
-  if (has_bf16 && config.network.dtype == DType::kF32)
+  if (has_bf16 && config.precision.dtype == DType::kF32)
     return "Try --precision=bf16, which this device computes faster and in half the memory.";
   if (record.efficiency.fraction_of_peak >= 0.7) return "This device has little more to give. Try more of them.";
   return "Try --profile, which shows the layers that fall short of the ceiling.";

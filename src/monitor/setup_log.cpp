@@ -52,6 +52,21 @@ void log_precision_and_kernels(const Config& config, const Backend& backend) {
                                                       facts[std::string(platform.library_fact)]));
 }
 
+void log_int8_layers(const Plan& plan) {
+  int64_t layers = 0, int8_layers = 0;
+  double flops = 0, int8_flops = 0;
+  const Graph& graph = plan.graphs.begin()->second;
+  for (const Node& node : graph.nodes()) {
+    if (flops_of(node.op) == 0 || graph.is_constant(node.outputs[0])) continue;
+    ++layers, flops += flops_of(node.op);
+    if (std::holds_alternative<QuantizedConvolution>(node.op)) ++int8_layers, int8_flops += flops_of(node.op);
+  }
+  if (std::ranges::any_of(graph.nodes(), [](const Node& node) { return std::holds_alternative<Quantize>(node.op); })) {
+    log_field("In int8", fmt::format("{} of {}, with {:.1f}% of the multiplications", int8_layers,
+                                     count_of(layers, "layer"), 100 * int8_flops / std::max(flops, 1.0)));
+  }
+}
+
 void log_memory(const Plan& plan, int64_t available) {
   log_field("Memory",
             fmt::format("{} planned, {} available", format_bytes(plan.total_bytes()), format_bytes(available)));

@@ -11,6 +11,7 @@ void log_data(const Config& config, const Source* training, const Source* valida
 void log_parts(const Config& config);
 void log_frozen(const Plan& plan);
 void log_precision_and_kernels(const Config& config, const Backend& backend);
+void log_int8_layers(const Plan& plan);
 void log_memory(const Plan& plan, int64_t available);
 // For --dry_run: what the memory is for, and the kernels.
 void log_plan(const Config& config, const Plan& plan);

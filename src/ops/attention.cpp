@@ -14,9 +14,7 @@ Expr mix_tokens(const AttentionShape& s, Expr weights, const MatrixStack& in_wei
 }
 
 Expr attention_weights(const AttentionShape& s, Expr x) {
-  const Expr scores = s.scale() * compare_tokens(s, x, s.input(s.kQueries), x, s.input(s.kKeys));
-  const Expr powers = exp(scores - scores.apply(Reduce{Reduce::Function::kMax, scores.rows(), 1}));
-  return powers / sum_each_row(powers);
+  return (s.scale() * compare_tokens(s, x, s.input(s.kQueries), x, s.input(s.kKeys))).apply(Softmax{});
 }
 
 }  // namespace

@@ -11,7 +11,8 @@ namespace cnnbench {
 
 class Expr {
  public:
-  Expr(GraphBuilder& graph, Value value) : graph_(&graph), value_(value) {}
+  // `layer` must outlive it.
+  Expr(GraphBuilder& graph, Value value, std::string_view layer = "") : graph_(&graph), value_(value), layer_(layer) {}
 
   Value value() const { return value_; }
   int64_t rows() const { return graph_->type(value_).shape[0]; }
@@ -22,7 +23,7 @@ class Expr {
   Expr apply(const Op& op, const Exprs& others = {}) const {
     Values inputs{value_};
     for (const Expr& other : others) inputs.push_back(other.value_);
-    return {*graph_, graph_->apply("", op, inputs)};
+    return {*graph_, graph_->apply(std::string(layer_), op, inputs), layer_};
   }
   Expr linear(double factor, double shift) const { return apply(Unary{Unary::Function::kLinear, factor, shift}); }
   // A Binary can broadcast only its second operand.
@@ -33,6 +34,7 @@ class Expr {
  private:
   GraphBuilder* graph_;
   Value value_;
+  std::string_view layer_;
 };
 
 inline Expr operator+(Expr a, Expr b) { return a.commute(Binary::Function::kAdd, b); }

@@ -9,6 +9,15 @@ Types FusedConvolution::infer(const InputTypes& in) const {
   return {Convolution{shape}.infer({in[kX], in[kFilter]})[0], statistic, statistic};
 }
 
+Types ResidualConvolution::infer(const InputTypes& in) const {
+  return {common_type({Convolution{shape, true}.infer({in[kX], in[kFilter], in[kBias]})[0], in[kResidual]})};
+}
+
+Types ExpandedDepthwise::infer(const InputTypes& in) const {
+  return depthwise.infer(
+      {expansion.infer({in[kX], in[kExpansionFilter], in[kExpansionBias]})[0], in[kFilter], in[kBias]});
+}
+
 Types FusedGradFilter::infer(const InputTypes& in) const {
   require_per_channel(in, {kGamma, kBeta, kMean, kVariance}, shape.inputs);
   return ConvolutionGradFilter{shape}.infer({in[kX], in[kDy]});

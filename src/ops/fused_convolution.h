@@ -29,6 +29,34 @@ struct FusedConvolution {
   int64_t flops() const { return shape.flops(); }
 };
 
+// A convolution with a bias, and then an Add.
+struct ResidualConvolution {
+  static constexpr In kX{0}, kFilter{1}, kBias{2}, kResidual{3};
+  static constexpr Out kY{0};
+  static constexpr bool kIsOptional = true;
+
+  ConvolutionShape shape;
+  Activation activation;  // It follows the sum.
+
+  std::string_view label() const { return "Conv2D"; }
+  Types infer(const InputTypes& in) const;
+  int64_t flops() const { return shape.flops(); }
+};
+
+// A 1x1 convolution and then a depthwise one, each with a bias. The large tensor between them is never stored.
+struct ExpandedDepthwise {
+  static constexpr In kX{0}, kFilter{1}, kBias{2}, kExpansionFilter{3}, kExpansionBias{4};
+  static constexpr Out kY{0};
+  static constexpr bool kIsOptional = true;
+
+  Convolution expansion;
+  Convolution depthwise;
+
+  std::string_view label() const { return "Conv2D"; }
+  Types infer(const InputTypes& in) const;
+  int64_t flops() const { return expansion.flops() + depthwise.flops(); }
+};
+
 struct FusedGradFilter {
   static constexpr In kX{0}, kDy{1}, kGamma{2}, kBeta{3}, kMean{4}, kVariance{5};
   static constexpr Out kDfilter{0};

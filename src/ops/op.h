@@ -14,7 +14,7 @@
 //                    The op in terms of simpler ones, for back ends that have no kernel for it. See ops/expr.h.
 //   flops()          The multiplications and additions of an op that is a matrix product.
 //   overwrites()     How it can work in place.
-//   kIsOptional      Marks an op that only a rewrite makes, so that a back end may do without it.
+//   kIsOptional      Marks an op that only a rewrite or int8 needs, so that a back end may do without it.
 
 #include <string>
 #include <variant>
@@ -29,18 +29,21 @@
 #include "ops/normalization.h"
 #include "ops/pooling.h"
 #include "ops/primitives.h"
+#include "ops/quantized.h"
+#include "ops/rearrangement.h"
 #include "ops/update.h"
 
 namespace cnnbench {
 
-using Op =
-    std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
-                 UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout, Add,
-                 BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool, AveragePoolGrad,
-                 SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale, ScalePixels, FusedConvolution,
-                 FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary, Binary, Reduce, Select, LayerNorm,
-                 LayerNormGrad, Moments, ScaleChannels, ScaleGrad, FusedSqueeze, FusedExcite, FusedGateGrad,
-                 FusedExciteGrad, Attention, AttentionGrad, BatchedProduct, GradientOnLoad, MovingAverage>;
+using Op = std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
+                        UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout,
+                        Add, BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool,
+                        AveragePoolGrad, SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale,
+                        ScalePixels, FusedConvolution, FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary,
+                        Binary, Reduce, Select, LayerNorm, LayerNormGrad, Moments, ScaleChannels, ScaleGrad,
+                        FusedSqueeze, FusedExcite, FusedGateGrad, FusedExciteGrad, Attention, AttentionGrad,
+                        BatchedProduct, GradientOnLoad, MovingAverage, ResidualConvolution, ExpandedDepthwise, Softmax,
+                        Transpose, Repeat, Quantize, Dequantize, QuantizedConvolution, QuantizedMaxPool>;
 
 // The name of the op's struct and the value of every field. Two ops are the same exactly if these are equal.
 std::string identity_of(const Op& op);

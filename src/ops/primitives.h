@@ -1,6 +1,7 @@
 #pragma once
 
-// The simple ops on matrices that other ops decompose into. They need no gradients, as decomposition comes last.
+// The simple ops on matrices that other ops decompose into. Imported models use them for any formula that has no op of
+// its own, so they have gradients.
 
 #include "ops/value.h"
 
@@ -24,14 +25,17 @@ struct Unary {
   static constexpr In kX{0};
   static constexpr Out kY{0};
 
-  // They are a x + b; x to the power of a; x clipped to [a, b]; exp(x); and log(x).
-  enum class Function { kLinear, kPower, kClip, kExp, kLog };
+  // They are a x + b; x to the power of a; x clipped to [a, b]; exp(x); log(x); and tanh(x).
+  enum class Function { kLinear, kPower, kClip, kExp, kLog, kTanh };
   Function function;
   double a = 0;
   double b = 0;
 
+  double operator()(double x) const;
+
   std::string_view label() const { return "Unary"; }
   Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
   Overwrites overwrites() const { return {{kX, kY}}; }
 };
 
@@ -40,11 +44,14 @@ struct Binary {
   static constexpr In kA{0}, kB{1};
   static constexpr Out kY{0};
 
-  enum class Function { kAdd, kSubtract, kMultiply, kDivide, kEqual, kGreater };
+  enum class Function { kAdd, kSubtract, kMultiply, kDivide, kEqual, kGreater, kMax };
   Function function;
+
+  double operator()(double a, double b) const;
 
   std::string_view label() const { return "Binary"; }
   Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
   Overwrites overwrites() const { return {{kA, kY}}; }
 };
 
@@ -60,6 +67,18 @@ struct Reduce {
 
   std::string_view label() const { return "Reduce"; }
   Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
+};
+
+// The softmax of each row.
+struct Softmax {
+  static constexpr In kX{0};
+  static constexpr Out kY{0};
+
+  std::string_view label() const { return "Softmax"; }
+  Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
+  Exprs decompose(const Inputs<Expr>& in) const;
 };
 
 // Says where the elements of one matrix for each picture and head lie in a tensor.
@@ -80,7 +99,7 @@ struct MatrixStack {
   }
 };
 
-// y = a * b for each picture and head. The matrices of y must fill it.
+// y = a * b for each picture and head. The matrices of y must fill it. For gradients, so must those of a and b.
 struct BatchedProduct {
   static constexpr In kA{0}, kB{1};
   static constexpr Out kY{0};
@@ -94,6 +113,8 @@ struct BatchedProduct {
 
   std::string_view label() const { return "BatchMatMul"; }
   Types infer(const InputTypes& in) const;
+  Gradients gradients(GraphBuilder& graph, const Node& node, Value dy) const;
+  int64_t flops() const { return 2 * pictures * heads * y.rows * y.columns * a.columns; }
 };
 
 // Gives a if the one element of the condition is not 0, and else b.

@@ -54,6 +54,8 @@ struct Extent {
 // A window that slides over each picture of an N, H, W, C tensor.
 struct Window {
   Window(const TensorType& input, Extent size, int64_t stride, Padding padding);
+  // Both slides must have the same stride, and each position must cover some of the picture.
+  Window(int64_t pictures, Slide down, Slide across) : batch(pictures), rows(down), columns(across) {}
 
   Shape input_shape(int64_t channels) const { return {batch, rows.input, columns.input, channels}; }
   Shape output_shape(int64_t channels) const { return {batch, rows.output, columns.output, channels}; }

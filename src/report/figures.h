@@ -2,6 +2,7 @@
 
 // Formats numbers in the same way for all parts of a report.
 
+#include <algorithm>
 #include <cmath>
 
 #include <fmt/format.h>

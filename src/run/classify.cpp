@@ -5,7 +5,6 @@
 #include "base/progress.h"
 #include "base/spin_governor.h"
 #include "checkpoint/init_weights.h"
-#include "checkpoint/train_dir.h"
 #include "comm/thread_team.h"
 #include "run/inputs.h"
 #include "run/kernel_choice.h"
@@ -22,21 +21,13 @@ int64_t classify(const Config& config, const Source& pictures) {
   const SpinGovernor governor;
   Plan plan = plan_within_memory(config, device);
 
-  std::unique_ptr<Checkpoint> checkpoint;
-  std::function<void(Trainer&)> load_weights = [&](Trainer& trainer) { checkpoint->load_parameters(trainer); };
-  if (const std::filesystem::path& train_dir = config.saving.train_dir; train_dir.empty()) {
-    load_weights = open_init_weights(config, plan.parameters);
-  } else {
-    checkpoint = best_checkpoint(train_dir);
-    if (!checkpoint) throw UserError("Checkpoint not found in {}.", train_dir.string());
-    checkpoint->require_same_task(config, std::nullopt);
-  }
+  const TrainedWeights weights(config, plan.parameters);
   set_quiet(true);  // The tuner's line would stand among the predictions.
-  choose_kernels(config.kernels, device, team, checkpoint.get(), plan);
+  choose_kernels(config.kernels, device, team, weights.checkpoint.get(), plan);
   set_quiet(false);
   Trainer trainer(*device.backend, plan);
   trainer.initialize(Random(config.seed) / "weights", config.step);
-  load_weights(trainer);
+  weights.load(trainer);
 
   LoaderOptions options = loader_options(config, device, config.inference_batch());
   options.batches_in_pass = divide_up(pictures.size(), options.batch);

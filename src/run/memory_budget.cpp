@@ -12,7 +12,7 @@ namespace cnnbench {
 namespace {
 
 Plan plan_for_batch(Config config, const Device& device, int64_t batch) {
-  config.network.batch = batch;
+  config.network.batch = batch == config.network.batch ? batch : round_up(batch, config.model->smallest_batch());
   Plan plan = make_plan(config.plan_options(), *device.backend, {});
   const bool is_host = device.platform->is_host;
   for (const auto& [phase, phase_batch] : plan.options.batches) {
@@ -25,6 +25,7 @@ Plan plan_for_batch(Config config, const Device& device, int64_t batch) {
   if (!is_host) return plan;
   constexpr int64_t kParquetLibrary = 24 << 20;
   if (config.data && config.data->format == DataFormat::kParquet) plan.overhead_bytes += kParquetLibrary;
+  if (config.model->file) plan.overhead_bytes += config.model->file->resident_bytes;
   if (config.duration) plan.input_bytes += 2 * plan.store.bytes();  // A soak keeps two copies of the store.
   if (config.mode == Mode::kTrain && config.evaluates() && !config.update.is_shared)
     plan.input_bytes += plan.store.at(kWeights).type.bytes();  // See BorrowedParameters.

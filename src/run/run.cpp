@@ -163,7 +163,7 @@ void Run::start_record() {
   record_.system["host"] = host_name();
   record_.system["cpu"] = cpu_name();
   record_.system["compiler"] = std::string(__VERSION__);
-  record_.system["native_precision"] = backend_->has_arithmetic_for(config_.network.dtype);
+  record_.system["native_precision"] = backend_->has_arithmetic_for(config_.precision.dtype);
 }
 
 void Run::open_collective() {
@@ -186,6 +186,7 @@ void Run::start() {
   log_parts(config_);
   log_frozen(plan_);
   log_precision_and_kernels(config_, *backend_);
+  log_int8_layers(plan_);
   if (config_.duration) log_field("Duration", format_duration(*config_.duration));
   log_placement(record_.ranks);
   if (!monitor) {
@@ -309,7 +310,7 @@ void Run::evaluate(Trainer& trainer, Monitor& monitor) {
 // The result matters more than its ceilings, so it is written first, and no failure here ends the run.
 Ceilings Run::measure_ceilings(Trainer& trainer) try {
   write_record();
-  Ceilings ceilings{measure_peak_flops(*backend_, config_.network.dtype)};
+  Ceilings ceilings{measure_peak_flops(*backend_, config_.precision.dtype)};
   // On a CPU, all replicas of the host take that memory at once.
   const bool has_room = device_.available_bytes - plan_.total_bytes() > 2 * kBytesForBandwidth;
   if (!backend_->is_host() || (config_.profile && has_room)) ceilings.bandwidth = measure_bandwidth(*backend_);

@@ -66,6 +66,10 @@ void fuse_ops(Step& step) {
   if (step.backend.wants_fusion()) fuse(step.graph, trained_values(step));
 }
 
+void fuse_int8_ops(Step& step) {
+  if (step.backend.wants_fusion()) fuse_quantized(step.graph);
+}
+
 void share_norm_statistics(Step& step) {
   if (step.backend.wants_fusion()) share_statistics(step.graph);
 }
@@ -78,7 +82,7 @@ void add_backward_pass(Step& step) {
   const Values sources = trained_values(step);
   const Values gradients = add_gradients(step.graph, step.network.logits, step.dlogits, sources);
   for (size_t i = 0; i < sources.size(); ++i)
-    step.graph.store(gradients[i], gradient_name(step.graph.name(sources[i])));
+    step.graph.store(storable(step.graph, gradients[i]), gradient_name(step.graph.name(sources[i])));
   remove_dead_nodes(step.graph);
 }
 
@@ -199,7 +203,7 @@ const Passes kTrainingPasses{add_loss,
                              exchange_gradients,
                              add_update,
                              average_parameters};
-const Passes kInferencePasses{read_averages, add_loss, fuse_ops, fold_norms};
+const Passes kInferencePasses{read_averages, add_loss, fuse_int8_ops, fuse_ops, fold_norms, make_chosen_rewrites};
 
 }  // namespace
 

@@ -31,7 +31,9 @@ void Trainer::fill(const std::string& name, Parameter::Start start, Random rando
 }
 
 void Trainer::initialize(Random random, const StepOptions& options) {
-  for (const Parameter& parameter : parameters_) fill(parameter.name, parameter.start, random);
+  for (const Parameter& parameter : parameters_)
+    parameter.values ? store_.write_floats(parameter.name, parameter.values())
+                     : fill(parameter.name, parameter.start, random);
   if (!executors_.contains(Phase::kTraining)) return;
   store_.set(kLossScale, options.loss_scale);
   if (options.backward_share != 1) store_.set(kBackwardShare, options.backward_share);

@@ -5,41 +5,11 @@
 #include "backend/cpu/conv/candidates.h"
 #include "backend/cpu/conv/tiling.h"
 #include "base/parallel.h"
+#include "support/convolution_shapes.h"
 #include "support/graphs.h"
 
 namespace cnnbench {
 namespace {
-
-int64_t draw(int64_t least, int64_t most) { return *rc::gen::resize(100, rc::gen::inRange(least, most + 1)); }
-
-// Small enough for the reference. Some are long in one way, so as to take several blocks, chunks or panels.
-ConvolutionShape draw_shape() {
-  const int64_t long_way = draw(0, 3);
-  const auto channels = [](bool many) { return many ? draw(60, 150) : *rc::gen::element(draw(3, 20), int64_t{32}); };
-  const int64_t inputs = channels(long_way == 1), outputs = channels(long_way == 2);
-  const int64_t side = long_way == 0 ? 19 : 7;
-  const TensorType x{.shape = {draw(1, 3), draw(2, side), draw(2, side), inputs}};
-  if (draw(0, 9) == 0) return {{x, {x.shape[1], x.shape[2]}, 1, Padding::kValid}, inputs, outputs, 1, true};
-  const Extent size = *rc::gen::element<Extent>(1, 3, 3, 5, Extent(draw(1, 4), draw(1, 7)));
-  const bool fits = size.height <= x.shape[1] && size.width <= x.shape[2];
-  const Padding padding =
-      *rc::gen::element(Padding::kSame, Padding::kSymmetric, fits ? Padding::kValid : Padding::kSame);
-  return {{x, size, *rc::gen::element(1, 1, 1, 2, 3), padding}, inputs, outputs};
-}
-
-// Depthwise, or in groups of any size. Some have enough channels for several blocks.
-ConvolutionShape draw_grouped_shape() {
-  const bool is_depthwise = draw(0, 1) == 0;
-  const int64_t groups = is_depthwise ? *rc::gen::element(draw(2, 40), draw(2, 40), draw(300, 420)) : draw(2, 6);
-  const int64_t inputs = is_depthwise ? 1 : *rc::gen::element(draw(1, 20), int64_t{4}, int64_t{32});
-  const int64_t outputs = is_depthwise || draw(0, 1) == 0 ? inputs : draw(1, 9);
-  const TensorType x{.shape = {draw(1, 3), draw(1, 13), draw(1, 17), groups * inputs}};
-  const Extent size = *rc::gen::element<Extent>(3, 3, 5, is_depthwise ? 7 : 1, Extent(draw(1, 4), draw(1, 9)));
-  const bool fits = size.height <= x.shape[1] && size.width <= x.shape[2];
-  const Padding padding =
-      *rc::gen::element(Padding::kSame, Padding::kSymmetric, fits ? Padding::kValid : Padding::kSame);
-  return {{x, size, *rc::gen::element(1, 1, 2, 2, 3), padding}, groups * inputs, groups * outputs, groups};
-}
 
 // One op with all of its outputs stored.
 Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
@@ -69,7 +39,7 @@ Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
   using enum Activation;
   const InputNorm clamped{1e-3F, *rc::gen::element(kNone, kRelu, kRelu6)};
   const InputNorm norm{1e-3F, *rc::gen::element(clamped.activation, clamped.activation, kSilu, kGelu)};
-  switch (draw(0, shape.dense ? 2 : 10)) {
+  switch (draw(0, shape.dense ? 2 : 12)) {
     case 0:
       return finish(Convolution{shape, true, norm.activation}, {x, filter, vector("bias", shape.outputs)});
     case 1:
@@ -95,6 +65,17 @@ Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
     case 9:
       return finish(FusedGradInput{.shape = shape, .norm = norm, .bypassed = true},
                     with_norm({dy, filter, x}, {graph.load("z", {dtype, shape.window.input_shape(shape.inputs + 3)})}));
+    case 10:
+      return finish(ResidualConvolution{shape, clamped.activation}, {x, filter, vector("bias", shape.outputs), dy});
+    case 11:
+      if (is_plain_depthwise(shape) && dtype == DType::kF32) {
+        const TensorType narrow{dtype, shape.window.input_shape(draw(1, 30))};
+        const ConvolutionShape first{{narrow, 1, 1, Padding::kValid}, narrow.channels(), shape.inputs};
+        return finish(ExpandedDepthwise{{first, true, norm.activation}, {shape, true, norm.activation}},
+                      {graph.load("narrow", narrow), filter, vector("bias", shape.outputs),
+                       graph.load("first_filter", {dtype, first.filter_shape()}), vector("first_bias", shape.inputs)});
+      }
+      [[fallthrough]];
     default:
       return finish(MaskedGradInput{shape, is_clamp(norm.activation) ? kRelu : kHardSwish}, {dy, filter, x});
   }

@@ -140,8 +140,8 @@ TEST_F(TorchWeights, AHeadOfAnotherShapeStartsAnew) {
 
 TEST_F(TorchWeights, AGitLfsPointerIsNamed) {
   write_file(folder / "weights", "version https://git-lfs.github.com/spec/v1\noid sha256:80c4\nsize 46807446\n");
-  EXPECT_THAT(refusal_of([&] { open_init_weights({.init_weights = folder / "weights"}, {}); }),
-              HasSubstr("git lfs pull"));
+  const Config config{.model = &find_model("resnet18_torch", "imagenet"), .init_weights = folder / "weights"};
+  EXPECT_THAT(refusal_of([&] { open_init_weights(config, {}); }), HasSubstr("git lfs pull"));
 }
 
 TEST_F(TorchWeights, OfAnotherModelAreRefused) {

@@ -14,6 +14,8 @@
 #include "formats/record_framing.h"
 #include "formats/safetensors.h"
 #include "hub/timm_config.h"
+#include "importer/importer.h"
+#include "support/onnx_text.h"
 
 namespace cnnbench {
 namespace {
@@ -136,6 +138,33 @@ void parse_timm_file(std::string_view bytes) {
   require(config.label_names.empty() || std::ssize(config.label_names) == config.classes, "an output has no name");
 }
 
+// A model that has been accepted must build for any batch, and so must the graph that a checkpoint would store.
+void parse_onnx(std::string_view bytes) {
+  const std::shared_ptr<const Model> model = import_model(file_with(bytes));
+  const NetworkOptions options{2 * model->smallest_batch(), model->image_size, model->default_classes()};
+  const Network network = build_network(*model, options);
+  require(network.graph.type(network.logits).shape == Shape{options.batch, 1, 1, options.classes},
+          "it gives no logits");
+  for (const Parameter& parameter : network.parameters) {
+    const int64_t size = network.graph.type(parameter.value).elements();
+    require(!parameter.values || size > 10'000 || std::ssize(parameter.values()) == size, "a parameter has no values");
+  }
+  if (!model->file || model->file->is_quantized) return;
+  const auto stored = import_model(model->name, model->file->graph, false, model->image_size);
+  require(build_network(*stored, options).parameters.size() == network.parameters.size(), "the stored graph differs");
+}
+
+std::vector<std::string> onnx_seeds() {
+  return {onnx_file(kSmallClassifier), onnx_file(kOddClassifier), onnx_file(R"(
+      a = QuantizeLinear(images, scale, zero)  b = DequantizeLinear(a, scale, zero)
+      c = QuantizeLinear(w_4_3_1_1, scale, zero)  d = DequantizeLinear(c, scale, zero)  e = Conv(b, d)
+      f = MaxPool<kernel_shape=[3,3], strides=[2,2], ceil_mode=1>(e)  g = Pad<mode="reflect">(f, i_0_0_1_0_0_0_0_1)
+      h, j = Split<axis=1>(g, i_1_3)  k = Shape(j)  l = Expand(h, k)  m = Concat<axis=2>(l, j)
+      n = Resize(m, , , i_1_3_4_4)  o = Gather<axis=3>(n, i_2_0)  p = Tile(o, i_1_1_1_2)
+      q = AveragePool<kernel_shape=[2,2], auto_pad="SAME_UPPER">(p)  r = InstanceNormalization(q, v_3, w_3)
+      logits = Reshape(r, i_1_m1))")};
+}
+
 std::string safetensors_seed() {
   const std::string header = R"({"__metadata__":{"step":"1"},"a":{"dtype":"F32","shape":[2,1],"data_offsets":[0,8]},)"
                              R"("b":{"dtype":"BF16","shape":[],"data_offsets":[8,10]}})";
@@ -161,6 +190,7 @@ std::span<const Parser> all_parsers() {
       {"safetensors", parse_safetensors, {safetensors_seed()}},
       {"tars", parse_tar, {tar_seed()}},
       {"snappy", parse_snappy, {snappy_seed()}},
+      {"onnx", parse_onnx, onnx_seeds()},
       {"pictures", parse_picture, picture_seeds()},
       {"labels",
        parse_labels,

@@ -7,6 +7,9 @@ dependencies:
   - torchvision
   - timm=1.0
   - huggingface_hub
+  - onnx
+  - onnxruntime=*=*cpu*
+  - onnxscript
   - safetensors
   - tensorboard
   - setuptools<81 # For tensorboard.

@@ -56,6 +56,12 @@ def test_onnx_runtime_gives_our_logits(tmp_path, model, data_name, side, stored_
     assert_same_logits(our_logits(tmp_path, *flags, "--kernels=tuned"), theirs)
     np.testing.assert_allclose(session.run(None, {"images": images[:1]})[0], theirs[:1], atol=1e-4)
 
+    # The file carries its preprocessing and its classes.
+    imported = our_logits(
+        tmp_path, f"--model={tmp_path / 'model.onnx'}", f"--data_dir={tmp_path / 'data'}", "--kernels=library"
+    )
+    assert_same_logits(imported, theirs)
+
     half = tmp_path / "half.onnx"
     cnnbench("export", f"--train_dir={run}", f"--out={half}", "--precision=fp16")
     onnx.checker.check_model(half, full_check=True)

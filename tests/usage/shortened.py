@@ -7,6 +7,7 @@ import sys
 NO_RUN = {
     "classify",
     "compare",
+    "quantize",
     "report",
     "predict",
     "data",

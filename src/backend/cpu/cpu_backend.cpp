@@ -6,6 +6,7 @@
 #include "backend/cpu/attention.h"
 #include "backend/cpu/conv/candidates.h"
 #include "backend/cpu/conv/engine.h"
+#include "backend/cpu/int8/candidates.h"
 #include "backend/cpu/kernels/kernels.h"
 #include "backend/cpu/streams.h"
 #include "backend/onednn/onednn.h"
@@ -20,7 +21,15 @@
 namespace cnnbench {
 namespace {
 
+// oneDNN's int8 comes first for the same reason as its other convolutions do. It does not take every shape, so ours
+// also serve --kernels=library.
 std::vector<Candidate> own_candidates(const OpSignature& signature) {
+  if (signature.is<QuantizedConvolution>()) {
+    std::vector<Candidate> all = onednn::int8_candidates(signature);
+    std::erase_if(all, [](const Candidate& candidate) { return !candidate.make(); });
+    std::ranges::move(cpu::int8_candidates(signature), std::back_inserter(all));
+    return all;
+  }
   std::optional<Kernel> kernel = cpu::kernel_for(signature);
   if (!kernel) kernel = cpu::attention_kernel(signature);
   return kernel ? std::vector{candidate_of(*kernel)} : std::vector<Candidate>();
@@ -61,6 +70,7 @@ class CpuBackend : public Backend {
 
   std::optional<double> measure_register_flops(DType dtype) const override {
     activate();
+    if (dtype == DType::kU8) return onednn::uses_amx() ? std::nullopt : std::optional(cpu::measure_int8_peak());
     if (dtype == DType::kF32 || !has_arithmetic_for(dtype)) return cpu::measure_peak_flops(false);
     if (dtype == DType::kBF16 && cpu::can_multiply_pairs() && !onednn::uses_amx()) return cpu::measure_peak_flops(true);
     return std::nullopt;

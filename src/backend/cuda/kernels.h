@@ -52,6 +52,7 @@ void run(const Binary& op, const Call& call);
 void run(const Reduce& op, const Call& call);
 void run(const BatchedProduct& op, const Call& call);
 void run(const Select& op, const Call& call);
+void run(const Transpose& op, const Call& call);
 
 // Ops without an overload here need no scratch space.
 int64_t scratch_bytes(const BatchNorm& op, const OpSignature& signature);

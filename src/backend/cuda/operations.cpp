@@ -23,6 +23,7 @@ cudnnDataType_t data_type_of(DType dtype) {
     case DType::kI32:
     case DType::kI64:
     case DType::kU8:
+    case DType::kI8:
       break;
   }
   refuse_type(dtype);

@@ -1,3 +1,4 @@
+#include "backend/onednn/onednn.h"
 #include "backend/onednn/primitive.h"
 
 namespace cnnbench::onednn {
@@ -129,18 +130,92 @@ Primitive product(const Matrix& left, const Matrix& right, const Matrix& result,
   return primitive;
 }
 
-dnnl::primitive_attr with_activation(Activation activation) {
-  dnnl::post_ops after;
+dnnl::post_ops then_activate(dnnl::post_ops after, Activation activation) {
   if (activation != Activation::kNone) {
     const Eltwise function = eltwise_of(activation);
     after.append_eltwise(function.algorithm, function.alpha, function.beta);
   }
+  return after;
+}
+
+dnnl::primitive_attr with_activation(Activation activation, const dnnl::post_ops& before = {}) {
   dnnl::primitive_attr attributes = planned_scratch();
-  attributes.set_post_ops(after);
+  attributes.set_post_ops(then_activate(before, activation));
   return attributes;
 }
 
+constexpr int operand_of_post_op(int number) { return DNNL_ARG_ATTR_MULTIPLE_POST_OP(number) | DNNL_ARG_SRC_1; }
+
+std::optional<Kernel> int8_kernel(const QuantizedConvolution& op, const OpSignature& signature) {
+  const ConvolutionShape shape = op.shape.flattened();
+  dnnl::post_ops after = then_activate({}, op.activation);
+  std::vector<std::pair<In, int>> inputs{{op.kX, DNNL_ARG_SRC},
+                                         {op.kFilter, DNNL_ARG_WEIGHTS},
+                                         {op.kLevels.scales, DNNL_ARG_ATTR_SCALES | DNNL_ARG_SRC},
+                                         {op.kLevels.zeros, DNNL_ARG_ATTR_ZERO_POINTS | DNNL_ARG_SRC},
+                                         {op.kFilterScales, DNNL_ARG_ATTR_SCALES | DNNL_ARG_WEIGHTS}};
+  if (op.bias) inputs.emplace_back(op.kBias, DNNL_ARG_BIAS);
+  const auto then = [&](dnnl::algorithm function, In operand) {
+    inputs.emplace_back(operand, operand_of_post_op(after.len()));
+    const TensorType& type = signature[operand];
+    after.append_binary(function, activation_desc({1, 1, 1, type.elements()}, type_of(type.dtype)));
+  };
+  if (op.quantizes) {
+    then(dnnl::algorithm::binary_div, op.result_levels().scales);
+    then(dnnl::algorithm::binary_add, op.result_levels().zeros);
+  }
+  dnnl::primitive_attr attributes = with_activation(Activation::kNone, after);
+  attributes.set_scales_mask(DNNL_ARG_SRC, 0);
+  attributes.set_zero_points_mask(DNNL_ARG_SRC, 0);
+  attributes.set_scales_mask(DNNL_ARG_WEIGHTS, shape.groups == 1 ? 0b1 : 0b11);
+
+  const WindowDims window(shape.window);
+  const dnnl::convolution_forward::primitive_desc desc(
+      engine(), dnnl::prop_kind::forward_inference, kDirect, activation_desc(shape.input_shape(), Type::u8),
+      filter_desc(shape, Type::s8, false), op.bias ? vector_desc(shape.outputs) : Desc(),
+      activation_desc(signature[op.kY]), window.strides, window.before, window.after, attributes, kAllowEmpty);
+  if (!desc || is_unoptimised(desc)) return std::nullopt;
+
+  Primitive primitive{desc, {}, {{op.kY, DNNL_ARG_DST}}};
+  for (const auto& [operand, id] : inputs) {
+    const Type type = operand == op.kLevels.zeros ? Type::s32 : type_of(signature[operand].dtype);
+    primitive.inputs.push_back({operand, id, plain_desc({signature[operand].elements()}, type)});
+  }
+  Kernel kernel = kernel_of(primitive);
+  kernel.input_layouts = {
+      {op.kFilter, layout_of(desc.weights_desc(), reorder(filter_desc(shape, Type::s8, true), desc.weights_desc()))},
+      {op.kLevels.zeros,
+       layout_of(plain_desc({}, Type::s32), reorder(plain_desc({}, Type::u8), plain_desc({}, Type::s32)))}};
+  return kernel;
+}
+
 }  // namespace
+
+// Without VNNI, oneDNN adds the products of neighbouring channels in 16 bits, and would saturate on other weights.
+std::vector<Candidate> int8_candidates(const OpSignature& signature) {
+  const auto* op = std::get_if<QuantizedConvolution>(&signature.op);
+  if (!op || op->rounds_sum || op->residual != op->kNone || signature[op->kLevels.scales].elements() > 1) return {};
+  const bool is_exact = uses_vnni() || (op->is_narrow && op->shape.inputs / op->shape.groups % 2 == 0);
+  if (!is_exact) return {};
+  return {{"oneDNN int8", [op = *op, signature] { return int8_kernel(op, signature); }}};
+}
+
+std::vector<Candidate> candidates_for(const ResidualConvolution& op, const OpSignature& signature) {
+  const DType dtype = signature[op.kX].dtype;
+  if (op.shape.dense) return {};
+  return {candidate("oneDNN nhwc with a sum", dtype, [=](Type type) -> Primitive {
+    const Descs o(op.shape, dtype, type, kRecipes[0]);
+    const Desc bias = vector_desc(op.shape.outputs);
+    dnnl::post_ops sum;
+    sum.append_binary(dnnl::algorithm::binary_add, o.y);
+    return {o.forward(bias, with_activation(op.activation, sum)),
+            {{op.kX, DNNL_ARG_SRC, o.plain_x},
+             {op.kFilter, DNNL_ARG_WEIGHTS, o.plain_filter},
+             {op.kBias, DNNL_ARG_BIAS, bias},
+             {op.kResidual, operand_of_post_op(0), o.plain_y}},
+            {{op.kY, DNNL_ARG_DST, o.plain_y}}};
+  })};
+}
 
 std::vector<Candidate> candidates_for(const Convolution& op, const OpSignature& signature) {
   const DType dtype = signature[op.kX].dtype;

@@ -52,6 +52,8 @@ std::vector<Candidate> candidates_for(const Unary& op, const OpSignature& signat
       return unary<Unary>(signature, algorithm::eltwise_clip, op.a, op.b);
     case Unary::Function::kExp:
       return unary<Unary>(signature, algorithm::eltwise_exp, 0, 0);
+    case Unary::Function::kTanh:
+      return unary<Unary>(signature, algorithm::eltwise_tanh, 0, 0);
     case Unary::Function::kLog:
       break;
   }
@@ -86,7 +88,8 @@ std::vector<Candidate> binary(const OpSignature& signature, algorithm function, 
 
 std::vector<Candidate> candidates_for(const Binary& op, const OpSignature& signature) {
   constexpr std::array kAlgorithms{algorithm::binary_add, algorithm::binary_sub, algorithm::binary_mul,
-                                   algorithm::binary_div, algorithm::binary_eq,  algorithm::binary_gt};
+                                   algorithm::binary_div, algorithm::binary_eq,  algorithm::binary_gt,
+                                   algorithm::binary_max};
   return binary(signature, kAlgorithms.at(static_cast<size_t>(op.function)), signature[op.kA], signature[op.kB]);
 }
 
@@ -121,6 +124,24 @@ std::vector<Candidate> candidates_for(const Reduce& op, const OpSignature& signa
   return {candidate_of(kernel_of({dnnl::reduction::primitive_desc(engine(), function, x, y, 0, 0, planned_scratch()),
                                   {{op.kX, DNNL_ARG_SRC}},
                                   {{op.kY, DNNL_ARG_DST}}}))};
+}
+
+std::vector<Candidate> candidates_for(const Softmax& op, const OpSignature& signature) {
+  const Desc x = elementwise_desc(signature[op.kX]);
+  const dnnl::softmax_forward::primitive_desc desc(engine(), dnnl::prop_kind::forward_inference,
+                                                   algorithm::softmax_accurate, x, x, 1, planned_scratch());
+  return {candidate_of(kernel_of({desc, {{op.kX, DNNL_ARG_SRC}}, {{op.kY, DNNL_ARG_DST}}}))};
+}
+
+std::vector<Candidate> candidates_for(const Transpose& op, const OpSignature& signature) {
+  return only(signature,
+              [op, y = signature[op.kY], steps = op.steps_in(signature[op.kX].shape)](Type type) -> Primitive {
+                const Type stored = type_of(y.dtype);
+                return {dnnl::reorder::primitive_desc(engine(), Desc(y.shape, type, steps), engine(),
+                                                      plain_desc(y.shape, type), planned_scratch(), kAllowEmpty),
+                        {{op.kX, DNNL_ARG_FROM, Desc(y.shape, stored, steps)}},
+                        {{op.kY, DNNL_ARG_TO, plain_desc(y.shape, stored)}}};
+              });
 }
 
 std::vector<Candidate> candidates_for(const Add& op, const OpSignature& signature) {
@@ -280,8 +301,10 @@ bool uses_amx() { return has(dnnl_cpu_isa_avx512_core_amx); }
 bool cpu_computes_in(DType dtype) {
   if (dtype == DType::kBF16) return has(dnnl_cpu_isa_avx512_core_bf16);
   if (dtype == DType::kF16) return has(dnnl_cpu_isa_avx512_core_amx_fp16) || has(dnnl_cpu_isa_avx10_2_amx_2);
-  return dtype == DType::kF32;
+  return dtype == DType::kF32 || dtype == DType::kU8;
 }
+
+bool uses_vnni() { return has(dnnl_cpu_isa_avx512_core_vnni) || has(dnnl_cpu_isa_avx2_vnni); }
 
 std::string version() {
   return fmt::format("{}.{}.{}", dnnl::version()->major, dnnl::version()->minor, dnnl::version()->patch);

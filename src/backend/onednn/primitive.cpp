@@ -58,27 +58,33 @@ std::map<Name, Layout> layouts(const dnnl::primitive_desc_base& desc, const std:
   constexpr bool kIsOutput = std::is_same_v<Name, Out>;
   std::map<Name, Layout> result;
   for (const Argument<Name>& argument : arguments) {
-    Desc other = wanted(desc, argument.id);
-    if (other == argument.plain) continue;
-    const std::vector<uint8_t> blob = other.get_blob();
-    result[argument.operand] = {.id = std::string(blob.begin(), blob.end()),
-                                .bytes = static_cast<int64_t>(other.get_size()),
-                                .conversion = std::make_shared<Kernel>(conversion(argument.plain, other, kIsOutput))};
+    const Desc other = wanted(desc, argument.id);
+    if (other != argument.plain)
+      result[argument.operand] = layout_of(other, conversion(argument.plain, other, kIsOutput));
   }
   return result;
 }
 
 }  // namespace
 
+Layout layout_of(Desc desc, const Kernel& conversion) {
+  const std::vector<uint8_t> blob = desc.get_blob();
+  return {.id = std::string(blob.begin(), blob.end()),
+          .bytes = static_cast<int64_t>(desc.get_size()),
+          .conversion = std::make_shared<Kernel>(conversion)};
+}
+
 Kernel kernel_of(const Primitive& primitive) {
   const auto bind = [primitive](const Operands& operands) -> Task {
     std::vector<dnnl::memory> memories;
     std::vector<dnnl_exec_arg_t> arguments;
-    const auto pass = [&](int id, void* address) {
-      memories.push_back(device().memory_at(address, wanted(primitive.desc, id)));
+    // oneDNN does not describe scales and zero points.
+    const auto pass = [&](int id, void* address, const Desc& plain = {}) {
+      const Desc desc = wanted(primitive.desc, id);
+      memories.push_back(device().memory_at(address, desc.is_zero() ? plain : desc));
       arguments.push_back({id, memories.back().get()});
     };
-    for (const auto& input : primitive.inputs) pass(input.id, operands[input.operand]);
+    for (const auto& input : primitive.inputs) pass(input.id, operands[input.operand], input.plain);
     for (const auto& output : primitive.outputs) pass(output.id, operands[output.operand]);
     pass(DNNL_ARG_SCRATCHPAD, operands.scratch);
 
@@ -111,6 +117,8 @@ Type type_of(DType dtype) {
       return Type::s32;
     case DType::kU8:
       return Type::u8;
+    case DType::kI8:
+      return Type::s8;
     case DType::kF64:
     case DType::kI64:
       break;

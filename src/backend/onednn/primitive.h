@@ -53,6 +53,8 @@ struct Primitive {
 // Adds no conversions, so each operand must already have the type and layout that the primitive wants.
 Kernel kernel_of(const Primitive& primitive);
 
+Layout layout_of(Desc desc, const Kernel& conversion);
+
 // Copies its one input to its one output, which may have another type and other strides.
 Kernel reorder(const Desc& from, const Desc& to);
 
@@ -78,6 +80,7 @@ Eltwise eltwise_of(Activation activation);
 inline constexpr bool kAllowEmpty = true;
 
 std::vector<Candidate> candidates_for(const Convolution& op, const OpSignature& signature);
+std::vector<Candidate> candidates_for(const ResidualConvolution& op, const OpSignature& signature);
 std::vector<Candidate> candidates_for(const ConvolutionGradInput& op, const OpSignature& signature);
 std::vector<Candidate> candidates_for(const ConvolutionGradFilter& op, const OpSignature& signature);
 

@@ -30,6 +30,18 @@ inline void run(const FusedConvolution& op, const Tensors& t) {
   t[op.kVarianceOfY].set_all(statistics.variance);
 }
 
+inline void run(const ResidualConvolution& op, const Tensors& t) {
+  const Between sum({DType::kF64, t[op.kY].type().shape});
+  run(Convolution{op.shape, true}, {{t[op.kX], t[op.kFilter], t[op.kBias]}, {sum.tensor}});
+  run(Add{op.activation}, {{sum.tensor, t[op.kResidual]}, t.outputs});
+}
+
+inline void run(const ExpandedDepthwise& op, const Tensors& t) {
+  const Between wide({DType::kF64, op.expansion.shape.output_shape()});
+  run(op.expansion, {{t[op.kX], t[op.kExpansionFilter], t[op.kExpansionBias]}, {wide.tensor}});
+  run(op.depthwise, {{wide.tensor, t[op.kFilter], t[op.kBias]}, t.outputs});
+}
+
 inline void run(const FusedGradFilter& op, const Tensors& t) {
   const Between normal(t[op.kX].type());
   normalise_input(op, op.norm, t, normal.tensor);

@@ -14,23 +14,38 @@ inline int64_t broadcast_index(int64_t i, const Tensor& whole, const Tensor& par
 }
 
 inline void run(const Unary& op, const Tensors& t) {
-  set_each(t[op.kY], [&](int64_t i) {
-    const double x = t[op.kX][i];
-    const std::array results{op.a * x + op.b, std::pow(x, op.a),
-                             x < op.a   ? op.a
-                             : x > op.b ? op.b
-                                        : x,
-                             std::exp(x), std::log(x)};
-    return results.at(static_cast<size_t>(op.function));
-  });
+  set_each(t[op.kY], [&](int64_t i) { return op(t[op.kX][i]); });
 }
 
 inline void run(const Binary& op, const Tensors& t) {
-  set_each(t[op.kY], [&](int64_t i) {
-    const double a = t[op.kA][i], b = t[op.kB][broadcast_index(i, t[op.kA], t[op.kB])];
-    return std::array{a + b, a - b, a * b, a / b, a == b ? 1.0 : 0, a > b ? 1.0 : 0}.at(
-        static_cast<size_t>(op.function));
+  set_each(t[op.kY], [&](int64_t i) { return op(t[op.kA][i], t[op.kB][broadcast_index(i, t[op.kA], t[op.kB])]); });
+}
+
+inline void run(const Softmax& op, const Tensors& t) {
+  std::vector<double> values = t[op.kX].values();
+  for (int64_t row = 0, columns = t[op.kX].channels(); row < t[op.kX].rows(); ++row) {
+    const std::span own = std::span(values).subspan(row * columns, columns);
+    const double largest = std::ranges::max(own);
+    double sum = 0;
+    for (double& value : own) sum += value = std::exp(value - largest);
+    for (double& value : own) value /= sum;
+  }
+  t[op.kY].set_all(values);
+}
+
+inline void run(const Transpose& op, const Tensors& t) {
+  const Shape steps = op.steps_in(t[op.kX].type().shape), &shape = t[op.kY].type().shape;
+  set_each(t[op.kY], [&](int64_t rest) {
+    int64_t index = 0;
+    for (int64_t axis = std::ssize(shape) - 1; axis >= 0; rest /= shape[axis--])
+      index += rest % shape[axis] * steps[axis];
+    return t[op.kX][index];
   });
+}
+
+inline void run(const Repeat& op, const Tensors& t) {
+  const int64_t channels = t[op.kX].channels();
+  set_each(t[op.kY], [&](int64_t i) { return t[op.kX][i / channels / op.times * channels + i % channels]; });
 }
 
 inline void run(const Reduce& op, const Tensors& t) {

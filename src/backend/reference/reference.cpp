@@ -2,9 +2,8 @@
 
 #include "backend/reference/attention.h"
 #include "backend/reference/channels.h"
-#include "backend/reference/excitation.h"
-#include "backend/reference/pooling.h"
 #include "backend/reference/primitives.h"
+#include "backend/reference/quantized.h"
 #include "backend/reference/training.h"
 
 namespace cnnbench::reference {

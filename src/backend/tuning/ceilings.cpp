@@ -39,6 +39,7 @@ std::optional<double> bandwidth_of_sum(Backend& backend, int64_t array_mebibytes
 
 std::optional<double> measure_peak_flops(Backend& backend, DType dtype) {
   if (const std::optional<double> flops = backend.measure_register_flops(dtype)) return flops;
+  if (dtype == DType::kU8) return std::nullopt;
   constexpr double kLongEnough = 1e-3;
   for (const int64_t side : {512, 2048, 8192}) {
     const TensorType x{dtype, {side, 1, 1, side}};

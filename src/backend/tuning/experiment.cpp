@@ -22,8 +22,12 @@ void fill_repeating(Store& store, const std::string& name, const std::function<d
 
 // The values are small, so that no sum overflows fp16. They lie on a coarse grid, so that every type holds them exactly
 // and few fall at a ReLU's threshold, where rounding decides. A vector is positive, as it may be a variance.
+// Bytes take their whole range, and int8 weights the range in which any four are narrow.
 void fill_with_noise(Store& store, const std::string& name, Random random) {
-  const bool is_vector = store.map().at(name).type.shape.size() == 1;
+  const TensorType& type = store.map().at(name).type;
+  if (type.dtype == DType::kU8) return fill_repeating(store, name, [&] { return random.below(256); });
+  if (type.dtype == DType::kI8) return fill_repeating(store, name, [&] { return random.below(65) - 32.0; });
+  const bool is_vector = type.shape.size() == 1;
   fill_repeating(store, name, [&] { return (random.below(64) + 0.5) / (is_vector || random.below(2) ? 256 : -256); });
 }
 
@@ -92,6 +96,7 @@ Experiment::Experiment(Backend& backend, const Graph& graph, const StoreMap& map
   for (const Node& node : graph.nodes()) {
     for (const Value output : node.outputs) {
       if (graph.is_stored(output)) results_.push_back(graph.name(output));
+      if (graph.type(output).dtype == DType::kU8) tolerance_ = 2e-2;  // A sum may round to the next level.
     }
   }
 }
@@ -114,7 +119,10 @@ Experiment::TimedProgram Experiment::enter(Program program) {
 
 void Experiment::run_afresh(TimedProgram& timed) {
   // The results start as NaN, so that a program that fails to write one cannot pass with the previous program's value.
-  for (const std::string& name : results_) fill_repeating(store_, name, [] { return NAN; });
+  for (const std::string& name : results_) {
+    const bool is_bytes = store_.map().at(name).type.dtype == DType::kU8;
+    fill_repeating(store_, name, [&] { return is_bytes ? 77 : NAN; });
+  }
   timed.time();
 }
 

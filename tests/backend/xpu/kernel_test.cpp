@@ -12,6 +12,7 @@ TEST(Xpu, RunsEveryOpOfAnUnfusedStep) {
   unsetenv("CNNBENCH_XPU_ON_CPU");
   for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
     for (const Trial& trial : kernel_trials({.dtype = dtype, .fused = false})) {
+      if (trial.is_optional) continue;  // These are in int8, which GPUs refuse.
       EXPECT_EQ(fault_in(*backend, trial), std::nullopt) << trial.name << " in " << name_of(dtype);
       StoreMap map;
       for (const Launch& launch : compile(trial.graph, *backend, {}, map).launches) {

@@ -60,6 +60,29 @@ Kernel convolution_kernel(const Convolution& op, const Request& r) {
   });
 }
 
+Kernel convolution_kernel(const ResidualConvolution& op, const Request& r) {
+  return r.convolver(op.shape, Convolver::kForward).kernel([=](const Convolver& c, const Operands& io) {
+    c.run(io, {io[op.kX], r.dtype()},
+          {.result = io[op.kY],
+           .activation = op.activation,
+           .bias = io.get<float>(op.kBias),
+           .addend = io[op.kResidual]});
+  });
+}
+
+Kernel expanding_kernel(const ExpandedDepthwise& op) {
+  const ForwardTiling first(Products(forward_pass(op.expansion.shape), Method::kDirect), panel_width(), thread_count());
+  const Convolver second(DType::kF32, op.depthwise.shape, Convolver::kForward, Method::kGrouped);
+  Kernel kernel = second.kernel([=](const Convolver& c, const Operands& io) {
+    const Expansion expansion{first, io.get<float>(op.kExpansionFilter), io.get<float>(op.kExpansionBias)};
+    c.run(io, {.data = io[op.kX], .activation = op.expansion.activation, .expansion = &expansion},
+          {.result = io[op.kY], .activation = op.depthwise.activation, .bias = io.get<float>(op.kBias)});
+  });
+  kernel.input_layouts[op.kExpansionFilter] =
+      Convolver(DType::kF32, op.expansion.shape, Convolver::kForward, Method::kDirect).packed_filter();
+  return kernel;
+}
+
 Kernel convolution_kernel(const FusedConvolution& op, const Request& r) {
   const double rows = op.shape.window.output_pixels();
   return r.convolver(op.shape, Convolver::kForward).kernel([=](const Convolver& c, const Operands& io) {
@@ -158,6 +181,9 @@ std::vector<Candidate> list_candidates(const O& op, const OpSignature& signature
   std::vector<Candidate> candidates;
   if constexpr (std::is_same_v<O, GradientOnLoad>) {
     return std::visit([&](const auto& inner) { return list_candidates(inner, signature, op.epsilon); }, op.inner);
+  } else if constexpr (std::is_same_v<O, ExpandedDepthwise>) {
+    if (signature[op.kX].dtype == DType::kF32)
+      candidates.push_back({name_of(Method::kGrouped), [=] { return expanding_kernel(op); }});
   } else if constexpr (requires { convolution_kernel(op, std::declval<Request>()); }) {
     for (const Method method : methods_for(op, signature.inputs.front().dtype, pending.has_value()))
       candidates.push_back({name_of(method), [=] { return convolution_kernel(op, {signature, method, pending}); }});

@@ -33,11 +33,12 @@ class Convolver {
 
   void run(const Operands& io, const Source& source, Epilogue epilogue, float* dfilter = nullptr) const;
 
+  Layout packed_filter() const;
+
  private:
   // Calls visit(plan, where its part of the packed filter starts), and returns the size of that filter.
   template <class Visit>
   int64_t for_each_plan(Visit visit) const;
-  Layout packed_filter() const;
 
   DType dtype_;
   Method method_;

@@ -15,8 +15,18 @@ int64_t vector_width();
 bool can_multiply_pairs();
 // Measures the operations a second that all threads together do from registers: in fp32, or in pairs of bf16.
 double measure_peak_flops(bool pairs);
+// Runs `work` on all threads, which returns how many operations it did. Other load can only slow it, so the result is
+// the best rate of several bursts.
+double best_rate_of(absl::FunctionRef<double()> work);
 // Returns Highway's name for the instruction set in use.
 const char* instruction_set();
+
+// A 1x1 convolution in fp32 that a depthwise convolution computes as it loads.
+struct Expansion {
+  const ForwardTiling& plan;
+  const float* packed_filter;
+  const float* bias;
+};
 
 // An input tensor. If `scale` is not null, a batch norm and an activation are applied as it is read.
 struct Source {
@@ -29,13 +39,14 @@ struct Source {
   // If x is not null, `data` is a batch norm's dz instead. It is read as scale * dz + beta - slope * (x - mean).
   const void* x = nullptr;
   const float* slope = nullptr;
+  const Expansion* expansion = nullptr;  // If not null, `data` is its input, and the activation follows it.
 };
 
 // The work that is applied to the sums as they are written. Its tensors have the same type and shape, and all except
 // `result` may be null.
 struct Epilogue {
   enum class Kind {
-    kActivate,    // result = activation(sum + bias)
+    kActivate,    // result = activation(sum + bias + addend)
     kStatistics,  // result = sum. The totals are of it and of its square.
     kGradient,    // result = the activation's gradient of sum + addend. The totals are of it and of it times
                   // (x - mean). That gradient reads y, or else x after its batch norm.

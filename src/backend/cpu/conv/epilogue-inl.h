@@ -95,6 +95,12 @@ void run_epilogue_on_vectors(const Epilogue& epilogue, Finished rows, int64_t ch
     case Epilogue::Kind::kActivate: {
       Vec bias[kVectors];
       each_channel(bias, epilogue.bias);
+      if (const T* addend = static_cast<const T*>(epilogue.addend)) {
+        const Clamp clamp = clamp_of(epilogue.activation);
+        return for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i, int64_t) CNNBENCH_INLINE {
+          write(activate(clamp, sum + bias[v] + load(addend + i, lanes)), i);
+        });
+      }
       return with_activation(epilogue.activation, [&](auto function) CNNBENCH_INLINE {
         for_each_sum<kVectors>(rows, channel, [&](int v, Vec sum, int64_t i, int64_t) CNNBENCH_INLINE {
           write(activate(function, sum + bias[v]), i);

@@ -36,6 +36,20 @@ HWY_NOINLINE void gather_pixels(const Source& source, std::span<const int64_t> p
   });
 }
 
+HWY_NOINLINE void activate_in_place(Activation activation, const float* bias, Range panel, std::span<float> sums) {
+  Vec shifts[kTileVectors] = {};
+  for_each_vector(panel.begin, panel.end, [&](int64_t c, auto lanes) CNNBENCH_INLINE {
+    shifts[(c - panel.begin) / kLanes] = load(bias + c, lanes);
+  });
+  with_activation(activation, [&](auto function) CNNBENCH_INLINE {
+    for (float *pixel = sums.data(), *end = pixel + sums.size(); pixel < end; pixel += kPanel) {
+#pragma GCC unroll 4
+      for (int v = 0; v < kTileVectors; ++v)
+        store(activate(function, load(pixel + v * kLanes, AllLanes{}) + shifts[v]), pixel + v * kLanes, AllLanes{});
+    }
+  });
+}
+
 // One thread's share of a convolution. It walks over bands and keeps the ring filled.
 class BandWalk {
  public:
@@ -82,10 +96,31 @@ class BandWalk {
     const int64_t ahead = plan_.band_rows * windows.rows.stride * windows.columns.input * windows.channels;
     for (int64_t row = std::max(rows.begin, packed_rows_); row < std::min(rows.end, windows.rows.input); ++row) {
       const int64_t first = windows.pixel(picture_, row, 0);
-      pack_pixels(source_, windows.channels, {first, first + windows.columns.input}, sources_,
-                  {ring_ + offset_of(row, 0), plan_.slab, kPanel, plan_.is_depthwise ? plan_.slab_words() : kPanel},
-                  ahead);
+      const Range pixels{first, first + windows.columns.input};
+      if (source_.expansion != nullptr) {
+        expand_pixels(pixels, ring_ + offset_of(row, 0));
+      } else {
+        pack_pixels(source_, windows.channels, pixels, sources_,
+                    {ring_ + offset_of(row, 0), plan_.slab, kPanel, plan_.is_depthwise ? plan_.slab_words() : kPanel},
+                    ahead);
+      }
       packed_rows_ = row + 1;
+    }
+  }
+
+  // A row of the ring has the layout of the register tile's sums, so the product is written in place.
+  void expand_pixels(Range pixels, float* to) {
+    const auto& [tiling, filter, bias] = *source_.expansion;
+    const float* x = static_cast<const float*>(source_.data) + pixels.begin * tiling.depth;
+    const auto* next_row = reinterpret_cast<const char*>(x + pixels.size() * tiling.depth);
+    next_.clear();
+    for (int64_t first = block_.begin; first < block_.end; first += kPanel, to += plan_.slab_words()) {
+      const Range panel{first, std::min(first + kPanel, block_.end)};
+      multiply<1>(false, pixels.size(), panel.size(),
+                  {x, tiling.depth, filter + tiling.panel_start(first), tiling.depth, to, false, next_row,
+                   first == block_.begin ? kTileRows * int64_t{sizeof(float)} : 0},
+                  next_);
+      activate_in_place(source_.activation, bias, panel, {to, static_cast<size_t>(pixels.size() * kPanel)});
     }
   }
 

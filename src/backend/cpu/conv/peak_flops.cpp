@@ -3,6 +3,7 @@
 
 #include <hwy/nanobenchmark.h>
 
+#include "backend/cpu/conv/engine.h"
 #include "base/stopwatch.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -54,16 +55,19 @@ namespace cnnbench::cpu {
 HWY_EXPORT(multiply_and_add);
 HWY_EXPORT(target);
 
-// The best of several bursts of a few milliseconds, as other load can only lower it.
-double measure_peak_flops(bool pairs) {
+double best_rate_of(absl::FunctionRef<double()> work) {
   double best = 0;
   for (int burst = 0; burst < 10; ++burst) {
     std::atomic<double> operations = 0;
     const Stopwatch stopwatch;
-    parallel_for(thread_count(), [&](Part) { operations += HWY_DYNAMIC_DISPATCH(multiply_and_add)(pairs); });
+    parallel_for(thread_count(), [&](Part) { operations += work(); });
     best = std::max(best, operations / stopwatch.seconds());
   }
   return best;
+}
+
+double measure_peak_flops(bool pairs) {
+  return best_rate_of([=] { return HWY_DYNAMIC_DISPATCH(multiply_and_add)(pairs); });
 }
 
 const char* instruction_set() { return hwy::TargetName(HWY_DYNAMIC_DISPATCH(target)()); }

@@ -12,6 +12,7 @@
 // Highway needs its headers in this order.
 #include <hwy/contrib/math/math-inl.h>
 
+#include "backend/cpu/int8/levels-inl.h"
 #include "backend/cpu/kernels/activation-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -22,6 +23,7 @@ HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/kernels/loss-inl.h"
 #include "backend/cpu/kernels/normalization-inl.h"
 #include "backend/cpu/kernels/pooling-inl.h"
+#include "backend/cpu/kernels/quantized-inl.h"
 #include "backend/cpu/kernels/update-inl.h"
 
 namespace cnnbench::cpu::HWY_NAMESPACE {
@@ -29,7 +31,7 @@ namespace cnnbench::cpu::HWY_NAMESPACE {
 // Each family of kernels returns nullopt for the ops of the other families.
 std::optional<Kernel> find_kernel(const OpSignature& signature) {
   for (const auto family : {channels_kernel, elementwise_kernel, excitation_kernel, layer_norm_kernel, loss_kernel,
-                            normalization_kernel, pooling_kernel, update_kernel}) {
+                            normalization_kernel, pooling_kernel, quantized_kernel, update_kernel}) {
     if (std::optional<Kernel> kernel = family(signature)) return kernel;
   }
   return std::nullopt;

@@ -156,6 +156,7 @@ void with_stored_type(DType dtype, Body body) {
     case DType::kI32:
     case DType::kI64:
     case DType::kU8:
+    case DType::kI8:
       break;
   }
   refuse_type(dtype);

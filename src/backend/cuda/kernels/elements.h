@@ -35,6 +35,7 @@ void with_type(DType dtype, Function function) {
     case DType::kI32:
     case DType::kI64:
     case DType::kU8:
+    case DType::kI8:
       break;
   }
   refuse_type(dtype);

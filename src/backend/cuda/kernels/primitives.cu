@@ -16,6 +16,8 @@ DEVICE float evaluate(const Unary& op, float x) {
       return Clamp{a, b}(x);
     case Unary::Function::kExp:
       return expf(x);
+    case Unary::Function::kTanh:
+      return tanhf(x);
     case Unary::Function::kLog:
       break;
   }
@@ -34,6 +36,8 @@ DEVICE float evaluate(const Binary& op, float a, float b) {
       return a / b;
     case Binary::Function::kEqual:
       return a == b;
+    case Binary::Function::kMax:
+      return fmaxf(a, b);
     case Binary::Function::kGreater:
       break;
   }
@@ -88,6 +92,20 @@ void run(const Reduce& op, const Call& call) {
   launch(call.stream, results,
          ReduceOne{op.function == Reduce::Function::kSum, call.signature[op.kX].elements() / results, op.columns,
                    elements_of(call, op.kX), elements_of(call, op.kY)});
+}
+
+void run(const Transpose& op, const Call& call) {
+  const Elements x = elements_of(call, op.kX), y = elements_of(call, op.kY);
+  const int axes = op.order.size();
+  std::array<int64_t, Transpose::kMostAxes> lengths{}, steps{};
+  std::ranges::copy(call.signature[op.kY].shape, lengths.begin());
+  std::ranges::copy(op.steps_in(call.signature[op.kX].shape), steps.begin());
+  for_each(call.stream, call.signature[op.kY].elements(), [=] ON_DEVICE(int64_t i) {
+    int64_t index = 0;
+    for (int64_t axis = axes - 1, rest = i; axis >= 0; rest /= lengths[axis--])
+      index += rest % lengths[axis] * steps[axis];
+    y.set(i, x[index]);
+  });
 }
 
 // Attention uses this only on a host without cuBLASLt.
