@@ -1,6 +1,6 @@
 """Runs cnnbench and its peers in turns on this machine, and prints their rates, ratios and peak memory.
 
-Training races tuned PyTorch. Inference races the faster of OpenVINO and ONNX Runtime, in fp32.
+Training races tuned PyTorch. Inference races the faster of OpenVINO and ONNX Runtime, in fp32 and int8.
 
 Shared machines drift, so only ratios within a round count. Run nothing else meanwhile.
 """
@@ -33,8 +33,14 @@ TABLES = {
     "modern": "mobilenet:32,mobilenetv3_large_100:32,efficientnet_b0:32,densenet121:16,resnext50_32x4d:16,"
     "convnext_tiny:16,vit_small_patch16_224:16",
 }
-INFERENCE_MODELS = ["resnet50_torch", "mobilenetv2_100", "efficientnet_b0", "convnext_tiny", "vit_small_patch16_224"]
-INFERENCE_TABLE = ",".join(f"{model}:{batch}" for model in INFERENCE_MODELS for batch in (1, 32))
+CONVOLUTIONAL = ["resnet50_torch", "mobilenetv2_100", "efficientnet_b0"]
+INFERENCE_TABLES = {
+    precision: [(model, batch) for model in models for batch in (1, 32)]
+    for precision, models in {
+        "fp32": [*CONVOLUTIONAL, "convnext_tiny", "vit_small_patch16_224"],
+        "int8": CONVOLUTIONAL,
+    }.items()
+}
 PEERS = {"pytorch": "PyTorch", "runtimes": "the faster peer", "library": "--kernels=library"}
 RUNTIMES = ["OpenVINO", "ONNX Runtime"]
 OURS = "cnnbench"
@@ -94,6 +100,12 @@ def print_summary(races: dict[str, Results], peer: str, precision: str) -> None:
     print(f"{'Geometric mean':58}{statistics.geometric_mean(medians):.2f}", flush=True)
 
 
+def file_for(runtime: str, floats: str, flags: list[str]) -> str:
+    if "--precision=int8" not in flags:
+        return floats
+    return output_of(peer_command([runtime, floats, *flags], "peer_quantizers.py")).splitlines()[-1]
+
+
 def compare(options: argparse.Namespace, flags: list[str], photos: Photos | None) -> Results:
     def ours(*more: str) -> Callable[[], Result]:
         return lambda: run_cnnbench(options.cnnbench, [*flags, *more])
@@ -102,8 +114,8 @@ def compare(options: argparse.Namespace, flags: list[str], photos: Photos | None
         if options.peer != "runtimes":
             return {peer: (lambda: run_peer(flags)) if options.peer == "pytorch" else ours(peer)}
         file = f"{folder}/model.onnx"
-        output_of(peer_command([*flags, f"--export={file}"]))
-        return {name: partial(run_runtime, name, file, flags) for name in RUNTIMES}
+        output_of(peer_command([*(flag.replace("=int8", "=fp32") for flag in flags), f"--export={file}"]))
+        return {name: partial(run_runtime, name, file_for(name, file, flags), flags) for name in RUNTIMES}
 
     peer = PEERS[options.peer]
     with tempfile.TemporaryDirectory() as folder:
@@ -146,7 +158,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--model", help="only this one")
     parser.add_argument("--batch_size", type=positive, help="of that one; default: 32")
     parser.add_argument("--image_size", type=positive, help="default: each model's own")
-    parser.add_argument("--precision", choices=["fp32", "bf16"], help="default: fp32, and bf16 if the CPU has it")
+    parser.add_argument("--precision", choices=["fp32", "bf16", "int8"], help="default: each that both sides have")
     parser.add_argument("--forward_only", action="store_true", help="inference rather than training")
     parser.add_argument("--peer", choices=PEERS, help="'runtimes' only infer; 'library' is cnnbench --kernels=library")
     parser.add_argument("--rounds", type=positive, default=3)
@@ -158,10 +170,10 @@ def parse_options() -> argparse.Namespace:
     only.add_argument("--input_only", action="store_true", help="only the race against PyTorch's DataLoader")
     options = parser.parse_args()
     options.peer = options.peer or ("runtimes" if options.forward_only and options.precision != "bf16" else "pytorch")
-    if options.peer == "runtimes":
-        if not options.forward_only or options.precision == "bf16":
-            parser.error("--peer=runtimes needs --forward_only, and runs only in fp32")
-        options.precision, options.models = "fp32", options.models or INFERENCE_TABLE
+    if options.peer == "runtimes" and (not options.forward_only or options.precision == "bf16"):
+        parser.error("--peer=runtimes needs --forward_only, and runs only in fp32 and int8")
+    if options.precision == "int8" and (not options.forward_only or options.peer == "pytorch"):
+        parser.error("--precision=int8 needs --forward_only, and another peer than PyTorch")
     if options.model or options.batch_size:
         options.models = f"{options.model or 'resnet50_v1.5'}:{options.batch_size or 32}"
     try:
@@ -187,10 +199,11 @@ def main() -> None:
             compare_loaders(options, system["threads"], photos)
         if options.input_only:
             return
-        for precision in (
-            [options.precision] if options.precision else ["fp32", "bf16"][: 1 + system["native_precision"]]
-        ):
-            for table in options.tables:
+        races_runtimes = options.peer == "runtimes"
+        usual = list(INFERENCE_TABLES) if races_runtimes else ["fp32", "bf16"][: 1 + system["native_precision"]]
+        for precision in [options.precision] if options.precision else usual:
+            tables = [INFERENCE_TABLES[precision]] if races_runtimes and not options.models else options.tables
+            for table in tables:
                 races: dict[str, Results] = {}
                 for model, batch in table:
                     more = max(32 // batch, 1) if options.forward_only else 1
@@ -198,7 +211,7 @@ def main() -> None:
                     print(f"\n{model}, batch {batch}, {work}, {precision}, {steps} timed steps a run")
                     flags = [*common, f"--model={model}", f"--batch_size={batch}", f"--precision={precision}"]
                     flags += [f"--num_warmup_batches={more + 1}", f"--num_batches={steps}"]
-                    is_first = not races and table is options.tables[0]
+                    is_first = not races and table is tables[0]
                     races[f"{model}, {batch}"] = compare(options, flags, photos if is_first else None)
                 print_summary(races, PEERS[options.peer], precision)
 

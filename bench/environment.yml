@@ -13,3 +13,4 @@ dependencies:
   - pip
   - pip:
       - openvino==2026.5.* # conda-forge has no Python package of it.
+      - nncf==3.4.*
