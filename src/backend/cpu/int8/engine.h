@@ -2,8 +2,8 @@
 
 // The SIMD half of our int8 convolutions.
 
-#include "backend/cpu/int8/levels.h"
 #include "backend/cpu/int8/plan.h"
+#include "backend/cpu/kernels/levels.h"
 
 namespace cnnbench::cpu {
 

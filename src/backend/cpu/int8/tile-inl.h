@@ -9,7 +9,7 @@
 #endif
 
 #include "backend/cpu/conv/micro_kernel-inl.h"
-#include "backend/cpu/int8/levels-inl.h"
+#include "backend/cpu/kernels/levels-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {

@@ -12,8 +12,8 @@
 // Highway needs its headers in this order.
 #include <hwy/contrib/math/math-inl.h>
 
-#include "backend/cpu/int8/levels-inl.h"
 #include "backend/cpu/kernels/activation-inl.h"
+#include "backend/cpu/kernels/levels-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 #include "backend/cpu/kernels/channels-inl.h"

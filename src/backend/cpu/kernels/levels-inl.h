@@ -1,13 +1,13 @@
 // Loads the scales and zeros of a vector of channels, and stores levels as bytes.
 
-#if defined(CNNBENCH_BACKEND_CPU_INT8_LEVELS_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef CNNBENCH_BACKEND_CPU_INT8_LEVELS_INL_H
-#undef CNNBENCH_BACKEND_CPU_INT8_LEVELS_INL_H
+#if defined(CNNBENCH_BACKEND_CPU_KERNELS_LEVELS_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef CNNBENCH_BACKEND_CPU_KERNELS_LEVELS_INL_H
+#undef CNNBENCH_BACKEND_CPU_KERNELS_LEVELS_INL_H
 #else
-#define CNNBENCH_BACKEND_CPU_INT8_LEVELS_INL_H
+#define CNNBENCH_BACKEND_CPU_KERNELS_LEVELS_INL_H
 #endif
 
-#include "backend/cpu/int8/levels.h"
+#include "backend/cpu/kernels/levels.h"
 #include "backend/cpu/kernels/simd-inl.h"
 
 HWY_BEFORE_NAMESPACE();
