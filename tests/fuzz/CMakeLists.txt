@@ -1,4 +1,6 @@
 add_executable(fuzz main.cpp parsers.cpp ../support/onnx_text.cpp)
+# libonnx's parser uses the name MAP_TYPE, which <sys/mman.h> defines as a macro.
+set_source_files_properties(../support/onnx_text.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_include_directories(fuzz PRIVATE ${PROJECT_SOURCE_DIR}/tests)
 target_compile_definitions(fuzz PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
 target_link_libraries(fuzz PRIVATE
