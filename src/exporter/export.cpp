@@ -131,10 +131,10 @@ class Translator {
   std::string weights(size_t index, const std::optional<Shape>& shape = {}) {
     return constant(weights_name(index), {dtype_, shape.value_or(shape_of(index))}, values_of(index));
   }
-  // Returns a vector of weights in a shape that broadcasts over the channels.
+  // Returns a vector of weights in a shape that broadcasts over the channels. NNCF needs all four axes.
   std::string per_channel(size_t index) {
     const int64_t channels = shape_of(index).back();
-    return weights(index, form() == Form::kPicture ? Shape{channels, 1, 1} : Shape{channels});
+    return weights(index, form() == Form::kPicture ? Shape{1, channels, 1, 1} : Shape{channels});
   }
 
   // A QuantizeLinear or a DequantizeLinear. One scale must have no axes, or runtimes do not fuse the node.

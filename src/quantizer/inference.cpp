@@ -16,10 +16,10 @@ Plan plan_of(Network network, Backend& backend, const KernelChoices& choices) {
   return plan;
 }
 
-Plan tuned_plan_of(const Network& network, Backend& backend) {
-  KernelChoices choices = cached_choices(backend);
-  tune(plan_of(network, backend, {}).graphs.at(Phase::kInference), backend, choices);
-  return plan_of(network, backend, choices);
+Plan plan_for(Network network, Backend& backend, bool tunes) {
+  KernelChoices choices = tunes ? cached_choices(backend) : KernelChoices();
+  if (tunes) tune(plan_of(network, backend, {}).graphs.at(Phase::kInference), backend, choices);
+  return plan_of(std::move(network), backend, choices);
 }
 
 }  // namespace
@@ -27,7 +27,7 @@ Plan tuned_plan_of(const Network& network, Backend& backend) {
 Inference::Inference(Network network, Backend& backend, bool tunes)
     : batch_(network.graph.type(network.images).shape[0]),
       values_per_picture_(network.graph.type(network.images).elements() / batch_),
-      trainer_(backend, tunes ? tuned_plan_of(network, backend) : plan_of(std::move(network), backend, {})) {
+      trainer_(backend, plan_for(std::move(network), backend, tunes)) {
   trainer_.initialize(Random(0), {});
 }
 
