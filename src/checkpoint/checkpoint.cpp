@@ -229,7 +229,7 @@ void Checkpoint::require_same_model(const Config& config) const {
   const std::optional<ModelFile>& source = config.model->file;
   if (source ? graph == source->graph : model == config.model->name && data_name == config.model->data_name) return;
   if (source && !graph.empty()) {
-    throw UserError("{} has another graph than --model={}. Leave --model out to use the checkpoint's own.",
+    throw UserError("{} has a different graph from --model={}. Leave --model out to use the checkpoint's graph.",
                     file_.path().string(), config.model->name);
   }
   throw UserError("{} is a checkpoint of --model={} --data_name={}, but this run has --model={} --data_name={}.",
@@ -248,7 +248,7 @@ void Checkpoint::require_same_task(const Config& config, std::optional<uint64_t>
         "{} was trained on {}. To start from its weights, give it as --init_weights, with a new --train_dir.",
         file_.path().string(),
         classes == config.network.classes
-            ? "classes with other names"
+            ? "classes with different names"
             : fmt::format("{} classes, and this run has {}", classes, config.network.classes));
   }
   config.notice_changes(file_.path(), task_settings);
@@ -261,8 +261,8 @@ void Checkpoint::require_same_task(const Config& config, std::optional<uint64_t>
   }
   if (value_at<bool>(file_, "run", "/init_weights") && config.init_weights.empty() && !config.rate.initial) {
     throw UserError(
-        "{} is from fine-tuning, for which the model's own rate is far too high. Keep --init_weights in the command, "
-        "or give a rate.",
+        "{} is from fine-tuning, and the model's default learning rate is far too high for that. Keep --init_weights "
+        "in the command, or give --init_learning_rate.",
         path);
   }
   if (position.best && position.best->is_kept && !config.evaluation.keeps_best) {
@@ -275,12 +275,16 @@ void Checkpoint::require_same_task(const Config& config, std::optional<uint64_t>
     print_notice(fmt::format(
         "{} was trained on other examples. The training data has changed, so this epoch will repeat some and leave "
         "out others.{}",
-        path, config.data && config.data->validation_split > 0 ? " Held-out pictures may have been trained on." : ""));
+        path,
+        config.data && config.data->validation_split > 0
+            ? " The pictures that --validation_split holds out now may have been used for training."
+            : ""));
   }
   if (const auto batch = value_at<int64_t>(file_, "run", "/global_batch"); batch != config.global_batch()) {
-    print_notice(fmt::format(
-        "{} was trained at batch size {}. Its {} steps count as steps of {} towards --num_epochs and the schedule.",
-        path, batch, position.step, config.global_batch()));
+    print_notice(
+        fmt::format("{} was trained at batch size {}. For --num_epochs and the learning rate schedule, its {} steps "
+                    "now count as steps at batch size {}.",
+                    path, batch, position.step, config.global_batch()));
   }
 }
 

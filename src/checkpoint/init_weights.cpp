@@ -18,18 +18,20 @@ void report_other_head(const Config& config, int64_t classes) {
   const std::string difference =
       classes == 0 ? fmt::format("{} has no last layer that fits this model", path)
       : classes == config.network.classes
-          ? fmt::format("{} has classes with other names", path)
+          ? fmt::format("{} has classes with different names", path)
           : fmt::format("{} has {} classes and this run has {}", path, classes, config.network.classes);
   if (config.mode == Mode::kEvaluate) {
-    throw UserError("{}, so its accuracy would mean nothing. Train a new last layer first{}.", difference,
-                    classes == 0 ? ""
-                    : config.model->file && config.init_class_names.empty()
-                        ? ", or name the file's classes with --class_names"
-                        : fmt::format(" or, if the labels are the file's, add --num_classes={}", classes));
+    throw UserError(
+        "{}, so its accuracy would mean nothing. Train a new last layer first{}.", difference,
+        classes == 0 ? ""
+        : config.model->file && config.init_class_names.empty()
+            ? ", or name the file's classes with --class_names"
+            : fmt::format(". Or, if the data's labels match the file's classes, add --num_classes={}", classes));
   }
   const bool is_on_top = config.model->file && !config.model->file->has_last_layer;
-  print_notice(difference + (is_on_top ? ". It does not end in one dense layer, so a new one reads its outputs."
-                                       : ", so the last layer starts anew."));
+  print_notice(difference +
+               (is_on_top ? ". It does not end in one dense layer, so a new last layer is added on top of its outputs."
+                          : ", so the last layer starts anew."));
 }
 
 std::vector<Parameter> to_load(std::vector<Parameter> parameters, bool with_head) {
@@ -108,7 +110,8 @@ std::function<void(Trainer&)> open_torch(const Config& config, const std::shared
   };
   if (!config.model->is_torchvision) {
     throw refusal(
-        "it is no checkpoint of cnnbench, and only models like resnet50_torch take torchvision's and timm's weights");
+        "it is not a cnnbench checkpoint, and only models such as resnet50_torch take torchvision's and timm's "
+        "weights");
   }
 
   const StateDictionary weights(file, *config.model);

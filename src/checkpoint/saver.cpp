@@ -28,7 +28,7 @@ void Saver::save_if_due(Position position) {
   } catch (const Diverged&) {
     throw;
   } catch (const UserError& error) {
-    print_notice(fmt::format("{} The earlier checkpoints stay, and training goes on.", error.what()));
+    print_notice(fmt::format("{} The earlier checkpoints are kept, and training goes on.", error.what()));
   }
   since_attempt_ = {};
 }

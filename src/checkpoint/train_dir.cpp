@@ -69,7 +69,7 @@ std::unique_ptr<Checkpoint> newest_checkpoint(const fs::path& place) {
       faults.emplace_back(error.what());
     }
   }
-  if (!faults.empty()) throw UserError("{} There is no whole checkpoint before it.", faults[0]);
+  if (!faults.empty()) throw UserError("{} There is no intact checkpoint before it.", faults[0]);
   return nullptr;
 }
 

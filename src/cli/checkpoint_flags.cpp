@@ -66,7 +66,9 @@ std::vector<std::string> flags_that_apply(const Checkpoint& checkpoint, const Fl
     if (flags.given.contains("validation_split") ? flags.is_changed("validation_split") : is_same)
       names.emplace_back("tf_random_seed");
     if (!is_same && checkpoint.data_fingerprint && flags.is_changed("validation_split"))
-      print_notice("these are not the pictures that training split, so the held-out ones may have been trained on.");
+      print_notice(
+          "this data differs from the checkpoint's training data, so --validation_split may hold out pictures that "
+          "were used for training. If it does, the accuracy will look too good.");
   }
   return names;
 }
@@ -160,7 +162,9 @@ void watch_task_flags(Config& config) {
       const bool moves_split = name == "validation_split" || (name == "tf_random_seed" && now["validation_split"] != 0);
       print_notice(fmt::format(
           "{} was trained with --{}={}, but this run has {}.{}", checkpoint, name, then.dump(), now[name].dump(),
-          moves_split ? " On the same folder, evaluation then includes pictures that it was trained on." : ""));
+          moves_split ? " This matters only if you evaluate on the folder that was used for training: the evaluation "
+                        "then includes training pictures, and the accuracy will look too good."
+                      : ""));
     }
   };
 }

@@ -47,7 +47,7 @@ Json parse_header(const std::filesystem::path& path, std::string_view text) try 
 SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path) {
   uint64_t length = 0;
   file_.read_at(0, {reinterpret_cast<char*>(&length), kLengthBytes});
-  if (length > kMaxHeaderBytes) throw DamagedFile(path, "it does not start as a safetensors file does");
+  if (length > kMaxHeaderBytes) throw DamagedFile(path, "it does not start with a safetensors header");
   const int64_t data_start = kLengthBytes + static_cast<int64_t>(length);
   const int64_t data_bytes = file_.size() - data_start;
   if (data_bytes < 0) throw DamagedFile(path, "it is cut off");
@@ -63,7 +63,7 @@ SafetensorsFile::SafetensorsFile(const std::filesystem::path& path) : file_(path
       }
       const auto [begin, end] = value.at("data_offsets").get<std::pair<int64_t, int64_t>>();
       if (end > data_bytes) throw DamagedFile(path, "it is cut off");
-      if (begin < 0 || begin > end) throw DamagedFile(path, name + " has no place in it");
+      if (begin < 0 || begin > end) throw DamagedFile(path, name + " has invalid data offsets");
       const Entry entry{value.at("dtype"), value.at("shape"), data_start + begin, data_start + end};
       if (!has_its_size(entry)) throw DamagedFile(path, "the size of " + name + " does not fit its shape");
       tensors_.emplace(name, entry);

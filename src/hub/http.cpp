@@ -109,7 +109,7 @@ class Transfer {
     if (code == CURLE_OK || has_enough_) return reply_;
     const bool is_trust = code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE;
     throw NetworkError("{}{}", cause_[0] != '\0' ? cause_.data() : curl_easy_strerror(code),
-                       is_trust ? "; CURL_CA_BUNDLE can name a file of the certificates to trust" : "");
+                       is_trust ? "; to trust other certificates, set CURL_CA_BUNDLE to their file" : "");
   }
 
   std::array<char, CURL_ERROR_SIZE> cause_{};

@@ -78,7 +78,7 @@ fs::path HubModel::fetch(const std::string& file, bool more_follow) {
     }
     return path;
   } catch (const FileError& error) {
-    throw UserError("{} HF_HUB_CACHE can name another folder for downloads.", error.what());
+    throw UserError("{} To download into another folder, set HF_HUB_CACHE.", error.what());
   }
 }
 

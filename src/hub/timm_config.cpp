@@ -67,7 +67,7 @@ TimmConfig parse_timm_config(std::string_view text) {
   if (config.architecture.empty()) {
     if (root.contains("architectures") || root.contains("model_type"))
       throw UserError(
-          "it describes a model of the transformers library. Take one of timm's, such as hf://timm/resnet50.a1_in1k");
+          "it describes a model of the transformers library. Use a timm model, such as hf://timm/resnet50.a1_in1k");
     throw UserError("it names no 'architecture'");
   }
   config.architecture = config.architecture.substr(0, config.architecture.find('.'));  // A tag may follow the name.

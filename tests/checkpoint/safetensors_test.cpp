@@ -28,14 +28,14 @@ TEST(Safetensors, ADamagedHeaderIsRefusedWithItsCause) {
   const TemporaryFolder folder;
   const std::pair<std::string, const char*> files[] = {
       {"", "cut off"},
-      {"<!DOCTYPE html>", "does not start as a safetensors file"},
+      {"<!DOCTYPE html>", "does not start with a safetensors header"},
       {with_length("[]"), "no valid safetensors header"},
       {with_length(R"({"a":{"dtype":"F32"}})"), "no valid safetensors header"},
       {with_length(std::string(100'000, '[')), "64 deep"},
       {with_length(R"({"a":{"dtype":"F32","shape":[2],"data_offsets":[0,8]}})") + "1234", "cut off"},
       {with_length(R"({"a":{"dtype":"F32","shape":[4611686018427387905],"data_offsets":[0,4]}})") + "1234",
        "does not fit its shape"},
-      {with_length(R"({"a":{"dtype":"F32","shape":[1],"data_offsets":[-4,0]}})"), "has no place"},
+      {with_length(R"({"a":{"dtype":"F32","shape":[1],"data_offsets":[-4,0]}})"), "has invalid data offsets"},
   };
   for (const auto& [bytes, cause] : files) {
     write_file(folder / "file", bytes);
@@ -146,7 +146,7 @@ TEST_F(TorchWeights, AGitLfsPointerIsNamed) {
 
 TEST_F(TorchWeights, OfAnotherModelAreRefused) {
   EXPECT_THAT(refusal_of([&] { load("resnet34_torch", 10); }), HasSubstr("it has no layer1.2.conv1.weight"));
-  EXPECT_THAT(refusal_of([&] { load("resnet50", 10); }), HasSubstr("only models like resnet50_torch"));
+  EXPECT_THAT(refusal_of([&] { load("resnet50", 10); }), HasSubstr("only models such as resnet50_torch"));
   add("layer1.2.conv1.weight", {1});
   EXPECT_THAT(refusal_of([&] { load("resnet18_torch", 10); }), HasSubstr("the model has no layer1.2.conv1.weight"));
 }

@@ -157,12 +157,12 @@ TEST_F(Checkpoints, WhatDoesNotFitIsRefusedAndLeftAlone) {
   expect_refusal("--model=resnet32", "is a checkpoint of --model=resnet20");
   expect_refusal("--num_classes=5", "was trained on 4 classes");
   expect_refusal("--num_classes=4 --data_dir=", "was trained on real data");
-  expect_refusal("--data_dir='" + fixture("folders/spaces_unicode").string() + "'", "classes with other names");
+  expect_refusal("--data_dir='" + fixture("folders/spaces_unicode").string() + "'", "classes with different names");
   expect_refusal("--init_learning_rate=1e9 --weight_decay=1e38", "training has diverged");
 
   std::string bytes = read_file(file(2));
   write_file(file(2), bytes.replace(bytes.find(R"("step":"2")"), 10, R"("step":"1")"));
-  expect_refusal("", "no whole checkpoint");
+  expect_refusal("", "no intact checkpoint");
 }
 
 TEST_F(Checkpoints, AFailedWriteLosesNoEarlierOne) {
@@ -170,7 +170,7 @@ TEST_F(Checkpoints, AFailedWriteLosesNoEarlierOne) {
   const Outcome outcome =
       shell("trap '' XFSZ; ulimit -f 500; '" PROGRAM "' " + flags("--num_batches=3 --save_model_steps=1"));
   EXPECT_EQ(outcome.status, 1);
-  EXPECT_THAT(outcome.err, HasSubstr("model.ckpt-3.safetensors: File too large. The earlier checkpoints stay"));
+  EXPECT_THAT(outcome.err, HasSubstr("model.ckpt-3.safetensors: File too large. The earlier checkpoints are kept"));
   EXPECT_THAT(outcome.err, HasSubstr("error: cannot write"));
   EXPECT_THAT(listing(), ElementsAre("checkpoint", "model.ckpt-2.safetensors"));
   EXPECT_THAT(refusal_of([&] { TrainDir({folder / "run"}).require_space(int64_t{1} << 62); }),
