@@ -102,7 +102,8 @@ ConvertedSplit write_split(const DataSet& data, const Source& source, Split spli
   }
   if (done.examples == 0) throw UserError("none of the pictures for {} can be decoded.", name_of(split));
   for (const std::string& warning : trait_counts.warnings(conversion.appearance))
-    print_notice(warning + " Give that flag to the conversion, as the records may not keep what it needs.");
+    print_notice(warning +
+                 " Give that flag to 'data convert', because it may no longer work on the converted records.");
   return done;
 }
 
@@ -114,7 +115,8 @@ void require_outside_the_classes(const fs::path& folder, const DataSet& data) {
                                     data.layout.training != SplitFolder{source} &&
                                     (!data.layout.training || data.layout.training->within_class.empty());
   if (*place.begin() != ".." && !is_beside_the_splits)
-    throw UserError("{} lies among the pictures of {}. Choose a folder outside it.", folder.string(), source.string());
+    throw UserError("{} is inside the picture folders of {}. Choose a folder outside them.", folder.string(),
+                    source.string());
 }
 
 }  // namespace

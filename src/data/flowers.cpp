@@ -87,7 +87,7 @@ std::vector<int64_t> read_mat_list(const fs::path& path, const char* name) {
   std::vector<int64_t> list;
   for (const double number : is_read ? numbers_in(*variable) : std::vector<double>()) {
     if (number != std::floor(number) || std::abs(number) > kMaxMatNumbers)
-      throw UserError("{} has {} in '{}', which needs small whole numbers.", path.string(), number, name);
+      throw UserError("{} has {} in '{}', which may hold only small whole numbers.", path.string(), number, name);
     list.push_back(static_cast<int64_t>(number));
   }
   if (list.empty()) throw UserError("{} is damaged: it has no list of numbers named '{}'.", path.string(), name);

@@ -165,7 +165,7 @@ class Machine {
 Pickle::Pickle(std::string_view bytes) { root_ = Machine(bytes, objects_).run(); }
 
 const Object& Pickle::item(const Object& parent, size_t index) const {
-  if (index >= parent.items.size()) throw UserError("the pickle holds something else");
+  if (index >= parent.items.size()) throw UserError("the pickle does not have the expected structure");
   return objects_[parent.items[index]];
 }
 

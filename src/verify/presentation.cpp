@@ -105,8 +105,7 @@ Section twins_section(const DataSet& data, const Findings& findings) {
   if (findings.twins.empty()) return section;
   section.add(
       Paragraph{fmt::format("{}. A picture in two splits makes the accuracy look too good. A picture in two classes "
-                            "has a wrong label in one. "
-                            "These are the first {}.",
+                            "has the wrong label in one of them. These are the first {}.",
                             twins_text(findings), findings.twins.size())});
   constexpr size_t kMostCopies = 10;
   Gallery gallery;

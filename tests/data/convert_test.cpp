@@ -94,8 +94,8 @@ TEST(Convert, LosesNothingThatIsThere) {
   convert(data_in(from), from / "records/", {});
   EXPECT_THAT(refusal(from, from / "records"), HasSubstr("is not empty"));
   EXPECT_THAT(refusal(from, from), HasSubstr("is not empty"));
-  EXPECT_THAT(refusal(from, from / "train/records"), HasSubstr("lies among the pictures"));
-  EXPECT_THAT(refusal(from / "train", from / "train/records"), HasSubstr("lies among the pictures"));
+  EXPECT_THAT(refusal(from, from / "train/records"), HasSubstr("is inside the picture folders"));
+  EXPECT_THAT(refusal(from / "train", from / "train/records"), HasSubstr("is inside the picture folders"));
   EXPECT_THAT(refusal(fixture("folders/flat_val"), temporary / "again"), HasSubstr("--validation_labels"));
   EXPECT_FALSE(fs::exists(temporary / "again"));
   EXPECT_EQ(read_all(from / "records").usable, 24);

@@ -89,9 +89,9 @@ TEST(LabelsFile, AColumnIsChosenOnlyIfNoOtherCouldBeTheClass) {
   const std::string table = "image,species,owner,score\na,cat,p,0.5\nb,dog,q,0.25\n";
   EXPECT_THAT(refusal_of([&] { labelled(table, pictures); }), HasSubstr(R"(columns "species", "owner" could each)"));
   for (const char* column : {"SPECIES", "2"}) EXPECT_EQ(labelled(table, pictures, column), "a.jpg=cat b.jpg=dog ");
-  EXPECT_THAT(refusal_of([&] { labelled(table, pictures, "kind"); }), HasSubstr("kind is none of its columns"));
+  EXPECT_THAT(refusal_of([&] { labelled(table, pictures, "kind"); }), HasSubstr("kind is not one of its columns"));
   EXPECT_EQ(labelled("a.jpg sea lion\nb.jpg cat\n", pictures), "a.jpg=sea lion b.jpg=cat ");
-  EXPECT_THAT(refusal_of([&] { labelled("x.jpg,1\ny.jpg,2\n", pictures); }), HasSubstr("neither name the 2 pictures"));
+  EXPECT_THAT(refusal_of([&] { labelled("x.jpg,1\ny.jpg,2\n", pictures); }), HasSubstr("do not match the 2 pictures"));
 }
 
 TEST(Csv, AnyCellsComeBackAsTheyWereWritten) {

@@ -115,7 +115,7 @@ TEST(Picture, OtherFormatsAreNamed) {
   const std::pair<std::string, std::string> kOthers[] = {{"1234ftypavif", "AVIF"},
                                                          {"1234ftypheic", "HEIC"},
                                                          {"version https://git-lfs.github.com/spec/v1", "Git LFS"},
-                                                         {"BMW is a brand of cars", "it is no JPEG"},
+                                                         {"BMW is a brand of cars", "it is not a JPEG"},
                                                          {read_file(fixture("images/float.tif")), "floating-point"}};
   for (const auto& [bytes, name] : kOthers)
     EXPECT_THAT([&] { decode_picture(bytes, corner, buffer); }, testing::ThrowsMessage<BadPicture>(HasSubstr(name)));

@@ -52,7 +52,7 @@ ArchiveReader::ArchiveReader(const InputFile& file)
 void ArchiveReader::fail() const {
   if (read_error_) std::rethrow_exception(read_error_);
   const char* message = archive_error_string(archive_.get());
-  throw UserError("{}", message != nullptr ? message : "it is no archive");
+  throw UserError("{}", message != nullptr ? message : "it is not an archive");
 }
 
 std::optional<ArchiveReader::Member> ArchiveReader::next() {

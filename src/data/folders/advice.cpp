@@ -95,9 +95,9 @@ std::string advice_on_tables(const FolderLayout& layout, Split split, const Data
   std::string advice;
   for (const auto& [table, column] : fitting_tables(layout, split, request)) {
     const std::string command = request.command_line({.flags = {flag_for(split) + "=" + table.string()}});
-    advice += column.empty()
-                  ? fmt::format("\n{} names its pictures. To choose a column of it, run:{}", table.string(), command)
-                  : fmt::format("\nIf the classes are in {} of {}, run:{}", column, table.string(), command);
+    advice += column.empty() ? fmt::format("\n{} lists these pictures. To use it and choose the class column, run:{}",
+                                           table.string(), command)
+                             : fmt::format("\nIf the classes are in {} of {}, run:{}", column, table.string(), command);
   }
   return advice;
 }
@@ -106,7 +106,7 @@ std::string advice_for_flat_split(const FolderLayout& layout, Split split, const
   const fs::path& folder = layout.path_of(split);
   if (!find_a_picture(folder)) {
     if (const std::optional<fs::path> archive = find_archive(folder))
-      return fmt::format(" Unpack {} and any archives like it, each into a folder.", archive->string());
+      return fmt::format(" Unpack {} and any similar archives, each into a folder.", archive->string());
     return folder != request.folder ? ""
                                     : " It also holds no TFRecord shards, such as train-00000-of-01024, and no other "
                                       "shards. For synthetic data, leave --data_dir out.";

@@ -24,9 +24,9 @@ const SplitFolder& folder_of(const DataSet& data, Split split) {
   const std::optional<SplitFolder>& folder = data.layout.of(split);
   if (folder) return *folder;
   throw UserError("{} has no {}", data.folder.string(),
-                  split == Split::kTraining
-                      ? "train folder."
-                      : "val, validation, valid or test folder. --validation_split=0.2 holds out a fifth of train.");
+                  split == Split::kTraining ? "train folder."
+                                            : "val, validation, valid or test folder. Add --validation_split=0.2 to "
+                                              "hold out a fifth of the training pictures.");
 }
 
 // The held-out pictures depend on the seed and on their paths below `root`, so moving the data does not change them.
@@ -84,9 +84,10 @@ Split origin_of(const DataSet& data, Split split) {
 
 void report_on_table(const DataSet& data, Split origin, const MatchedLabels& labels) {
   const std::string table = table_of(data, origin), root = folder_of(data, origin).path;
-  data.remark(labels.column.empty()
-                  ? fmt::format("the lines of {} are the classes of the pictures in the order of their names", table)
-                  : fmt::format("the classes are in {} of {}", labels.column, table));
+  data.remark(
+      labels.column.empty()
+          ? fmt::format("each line of {} is the class of one picture, in the order of the pictures' names", table)
+          : fmt::format("the classes are in {} of {}", labels.column, table));
   if (labels.spare_lines > 0)
     data.warn(fmt::format("{} lacks the pictures for {} of {}.", root, count_of(labels.spare_lines, "line"), table));
   if (labels.unlisted.empty()) return;
@@ -125,7 +126,8 @@ void add_by_table(const DataSet& data, Split split, PictureFiles& source) {
       keep_split(pictures, &LabelledPicture::path, folder_of(data, origin).path, data, split);
       std::ranges::move(pictures, std::back_inserter(labels.pictures));
     }
-    if (labels.pictures.empty()) throw UserError("no picture is on this side of --validation_split.");
+    if (labels.pictures.empty())
+      throw UserError("--validation_split leaves one of the two splits empty. Choose a value nearer to 0.5.");
   }
   if (origin == Split::kValidation && data.training_table) warn_of_shared_pictures(data, labels.pictures);
 
@@ -152,7 +154,7 @@ void warn_of_unread_files(const DataSet& data, const fs::path& root, std::span<c
                           loose.size() == 1 ? "is" : "are", std::ranges::min(loose)));
   }
   if (!others.empty()) {
-    data.warn(fmt::format("{} of the files in the class folders are in no picture format that is read, such as {}.",
+    data.warn(fmt::format("{} of the files in the class folders are not in a supported picture format, such as {}.",
                           others.size(), std::ranges::min(others)));
   }
 }
@@ -179,7 +181,7 @@ void add_by_folder(const DataSet& data, Split split, PictureFiles& source) {
   warn_of_unread_files(data, root, listings);
   if (std::ranges::all_of(by_class, [](const auto& pictures) { return pictures.empty(); })) {
     throw UserError("the class folders in {} hold no pictures{}", root.string(),
-                    data.validation_split > 0 ? " on this side of --validation_split."
+                    data.validation_split > 0 ? " for one of the two splits that --validation_split makes."
                                               : "." + advice_for_flat_split(data.layout, origin, data.request));
   }
   check_class_content(names, folders, by_class, data);
@@ -199,7 +201,7 @@ void add_by_folder(const DataSet& data, Split split, PictureFiles& source) {
   }
   if (empty.empty()) return;
   data.warn(fmt::format("{} has no pictures for {}{}.", empty[0], split == Split::kTraining ? "training" : "evaluation",
-                        empty.size() > 1 ? fmt::format(", nor have {} more classes", empty.size() - 1) : ""));
+                        empty.size() > 1 ? fmt::format(", and neither do {} more classes", empty.size() - 1) : ""));
 }
 
 // Counts the pictures that lie in neither split.

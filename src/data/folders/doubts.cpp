@@ -121,10 +121,10 @@ void require_class_folders(const FolderLayout& layout, Split split, const DataRe
                                                : advice_for_flat_split(layout, split, request));
   }
   if (const std::optional<fs::path> again = find_repeated_classes(root, names)) {
-    throw UserError("{} is no class, as it holds the folders that lie beside it again. {}", again->string(),
+    throw UserError("{} is not a class: it repeats the class folders that are next to it. {}", again->string(),
                     split_in(again->filename().native())
                         ? "Move the other folders into a new folder named train."
-                        : "Move it away, or use only it:" + request.command_line({*again}));
+                        : "Move it away, or use only that folder:" + request.command_line({*again}));
   }
 
   constexpr size_t kMostPartsOfADownload = 9;
@@ -139,7 +139,7 @@ void require_class_folders(const FolderLayout& layout, Split split, const DataRe
     }
   }
   if (are_unnamed_splits(root, filled)) {
-    throw UserError("the folders in {} seem to be splits: {:?}. If they are, name the one for training train.{}",
+    throw UserError("the folders in {} seem to be splits: {:?}. If they are, rename the training folder to 'train'.{}",
                     root.string(), fmt::join(filled, ", "), advice_on_tables(layout, split, request));
   }
   const auto for_pictures = std::ranges::find_if(filled, is_named_for_pictures);
@@ -175,7 +175,7 @@ void check_archives(const fs::path& root, const DataSet& data) {
   for (const fs::path& archive : splits) data.warn(fmt::format("the pictures in {} are not used.", archive.string()));
   if (const size_t classes = packed.size() - splits.size(); classes > 0) {
     data.refuse(
-        fmt::format("{} is not unpacked{}, so a class may be missing. Unpack each archive into a folder of its "
+        fmt::format("{} is not unpacked{}, so a class may be missing. Unpack each archive into a folder with the same "
                     "name, or move it away.",
                     packed[0].string(), classes > 1 ? fmt::format(" (nor are {} more)", classes - 1) : ""));
   }
@@ -200,20 +200,20 @@ void check_class_content(std::span<const std::string> names, std::span<const fs:
       grouped.emplace_back(i, *inner.begin());
   }
   if (!masks.empty()) {
-    data.warn(fmt::format(
-        "{} of the pictures look like masks, such as {}. They count as examples of their class. If they are none, move "
-        "them away.",
-        masks.size(), masks[0]));
+    data.warn(
+        fmt::format("{} of the pictures look like masks, such as {}. They count as examples of their class. If they "
+                    "are masks, move them away.",
+                    masks.size(), masks[0]));
   }
   if (grouped.empty() || 2 * grouped.size() < class_folders.size()) return;
   const auto [first, inner] = grouped[0];
   const bool is_repeated = grouped.size() > 1 && grouped[1].second == inner;
-  data.warn(fmt::format(
-      "{} of the {} class folders hold several folders, such as {}. The class of its pictures is {:?}. If it should be "
-      "{:?}, {}",
-      grouped.size(), class_folders.size(), (class_folders[first] / inner).string(), names[first], inner,
-      is_repeated ? "use one of them alone:" + data.request.command_line({class_folders[first]})
-                  : "move the inner folders up by one level."));
+  data.warn(
+      fmt::format("{} of the {} class folders hold several folders, such as {}. The pictures in that folder get the "
+                  "class {:?}. If it should be {:?}, {}",
+                  grouped.size(), class_folders.size(), (class_folders[first] / inner).string(), names[first], inner,
+                  is_repeated ? "use just one of the outer folders:" + data.request.command_line({class_folders[first]})
+                              : "move the inner folders up by one level."));
 }
 
 void check_class_names(const DataSet& data) {

@@ -25,7 +25,7 @@ void match_by_name(std::string_view text, const TableColumns& table, const Pictu
     if (!match || match->agreement < agreements[match->picture]) return;
     LabelledPicture& picture = labels.pictures[match->picture];
     if (match->rival)
-      throw UserError("line {} can mean {} or {}. Take a data folder that holds only one of them", row.line,
+      throw UserError("line {} can mean {} or {}. Use a data folder that holds only one of them", row.line,
                       picture.path, labels.pictures[*match->rival].path);
     const std::string name = known.class_in(table.class_cell(row, picture.path));
     if (name.empty()) throw UserError("line {} has no class", row.line);
@@ -77,8 +77,10 @@ void match_in_order(std::string_view text, const KnownClasses& known, std::vecto
     next++->line = row.line;
   });
   if (is_too_long || next != pictures.end() || !are_plausible_classes(pictures, known)) {
-    throw UserError("it has {} lines, which neither name the {} pictures nor give a class for each in turn", lines,
-                    pictures.size());
+    throw UserError(
+        "its {} lines do not match the {} pictures. The lines must either name the pictures, or give one class per "
+        "picture in the order of their names",
+        lines, pictures.size());
   }
   const auto out_of_order = std::ranges::adjacent_find(pictures, [](const auto& a, const auto& b) {
     return strverscmp(std::string(file_name(a.path)).c_str(), std::string(file_name(b.path)).c_str()) >= 0;
@@ -113,7 +115,8 @@ MatchedLabels match_labels(std::string_view text, std::vector<std::string> pictu
   };
   if (!known.empty() && std::ranges::all_of(labels.pictures, is_foreign_number)) {
     throw UserError(
-        "it has numbers, and classes can be numbered in several ways. Give the names of the classes, such as {}",
+        "it gives the classes as numbers, and classes can be numbered in several ways. Give the names of the classes, "
+        "such as {}",
         known.any());
   }
   return labels;

@@ -156,7 +156,7 @@ class ClassColumnChooser {
     size_t column = std::ranges::find_if(titles, is_wanted) - titles.begin();
     if (column == titles.size()) column = absl::SimpleAtoi(wanted, &column) ? column - 1 : kMaxColumns;
     if (column >= contents_.size() || column == table_->picture)
-      throw UserError("--label_column={} is none of its columns, {}", wanted, titles_of(*table_, others_));
+      throw UserError("--label_column={} is not one of its columns, which are {}", wanted, titles_of(*table_, others_));
     table_->classes = {column};
   }
 
@@ -170,8 +170,9 @@ class ClassColumnChooser {
                             std::ranges::all_of(columns, has_only_bits) &&
                             meaning_of(*table_, columns[0]) != Title::kClass;
     if (columns.size() == 1 && is_unique_to_pictures(columns[0])) {
-      throw UserError("column {} differs for nearly every picture, so it seems to be no class (see --label_column)",
-                      title_of(*table_, columns[0]));
+      throw UserError(
+          "column {} differs for nearly every picture, so it is probably not the class (see --label_column)",
+          title_of(*table_, columns[0]));
     }
     if (columns.size() == 1 || is_one_hot) return;
     if (others_.empty()) throw UserError("it names the pictures, but no classes");
@@ -259,13 +260,13 @@ std::string KnownClasses::class_in(std::string_view cell) const {
 std::string TableColumns::class_cell(const CsvRow& row, const std::filesystem::path& path) const {
   if (classes.empty()) return path.parent_path().filename();
   if (title_line > 0 && separator != ' ' && row.cells.size() > titles.size())
-    throw UserError("line {} has more cells than the titles. Put quotes around a cell with a {:?}", row.line,
-                    separator);
+    throw UserError("line {} has more cells than the header line. Put quotes around any cell that contains a {:?}",
+                    row.line, separator);
   if (takes_rest_of_line) return fmt::to_string(fmt::join(std::span(row.cells).subspan(1), " "));
   if (classes.size() == 1) return std::string(row.at(classes[0]));
   const auto is_set = [&](size_t column) { return plain_number(row.at(column)) == "1"; };
   if (const int64_t count = std::ranges::count_if(classes, is_set); count != 1)
-    throw UserError("line {} has a 1 in {} columns of classes, and a picture must have exactly one", row.line, count);
+    throw UserError("line {} has a 1 in {} class columns, and a picture must have exactly one", row.line, count);
   return titles[*std::ranges::find_if(classes, is_set)];
 }
 

@@ -29,7 +29,8 @@ UnlabelledPictures::UnlabelledPictures(std::span<const std::string> paths) {
                       [&](const File& file) { return folder_and_name(file); });
   }
   if (others > 0)
-    print_notice(fmt::format("passing over {} in no picture format, such as {}.", count_of(others, "file"), other));
+    print_notice(
+        fmt::format("skipping {} not in a supported picture format, such as {}.", count_of(others, "file"), other));
   if (files_.empty()) throw UserError("there is no picture in {}.", fmt::join(paths, ", "));
 }
 

@@ -86,7 +86,8 @@ class ArrowsParquetFile : public ParquetFile {
     } catch (const UserError&) {
       throw;
     } catch (const std::exception& error) {
-      throw UserError("{} is damaged or is no Parquet file ({}). Copy this shard again.", path.string(), error.what());
+      throw UserError("{} is damaged or is not a Parquet file ({}). Copy this shard again.", path.string(),
+                      error.what());
     }
   }
 

@@ -47,8 +47,8 @@ std::string why_undecodable(std::string_view bytes) {
     return fmt::format("its format, {}, cannot be read. Convert it to JPEG or PNG", format->name);
   if (bytes.empty()) return "it is empty";
   if (is_git_lfs_pointer(bytes)) return "it is a Git LFS pointer. Run 'git lfs pull'";
-  if (bytes.starts_with('<')) return "it is a web page's text, and no picture";
-  return "it is no JPEG, PNG, GIF, WebP, TIFF, BMP or PPM picture";
+  if (bytes.starts_with('<')) return "it is a web page, not a picture";
+  return "it is not a JPEG, PNG, GIF, WebP, TIFF, BMP or PPM picture";
 }
 
 // Turns RGBA into RGB in place. Returns whether any pixel was not opaque.
@@ -84,7 +84,7 @@ Picture decode_picture(std::string_view bytes, ChooseCrop choose_crop, std::vect
     if (height <= 0 || width <= 0) throw BadPicture("it has no pixels");
     if (height > kMaxPixels / width) {
       throw BadPicture(
-          fmt::format("its {}x{} pixels pass the limit of {} megapixels", width, height, kMaxPixels / 1'000'000));
+          fmt::format("its {}x{} pixels exceed the limit of {} megapixels", width, height, kMaxPixels / 1'000'000));
     }
     const Orientation by_exif = Orientation::from_exif(header.exif);
     traits.is_turned = !by_exif.is_upright();

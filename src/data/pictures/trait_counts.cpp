@@ -9,15 +9,15 @@ std::vector<std::string> TraitCounts::warnings(const Appearance& appearance) con
   std::vector<std::string> sentences;
   if (!appearance.background && is_common(transparent)) {
     sentences.push_back(
-        fmt::format("{} of {} pictures have transparent parts. Their alpha is dropped, which can erase a drawing. "
-                    "--background=white blends them instead.",
+        fmt::format("{} of {} pictures have transparent parts. Their alpha is dropped, which can erase a drawing. To "
+                    "blend them onto white instead, add --background=white.",
                     transparent, pictures));
   }
   if (!appearance.turns_upright && is_common(turned)) {
-    sentences.push_back(fmt::format(
-        "{} of {} pictures are stored on their side or mirrored, as phones store them. --exif_orientation turns them "
-        "upright.",
-        turned, pictures));
+    sentences.push_back(
+        fmt::format("{} of {} pictures are stored on their side or mirrored, as phones store them. To turn them "
+                    "upright, add --exif_orientation.",
+                    turned, pictures));
   }
   return sentences;
 }

@@ -97,7 +97,7 @@ int32_t StoredLabels::of_number(int64_t number) const {
 
 int32_t StoredLabels::of_name(std::string_view name) const {
   if (const auto found = numbers_.find(name); found != numbers_.end()) return found->second;
-  if (!numbers_.empty()) throw UserError("has the class {:?}, which is not one of the training data", name);
+  if (!numbers_.empty()) throw UserError("has the class {:?}, which is not a class of the training data", name);
   throw UserError("has the class {:?}. List the classes in classnames.txt beside the shards, one on each line", name);
 }
 

@@ -23,8 +23,8 @@ std::unique_ptr<ParquetFile> open_parquet(const fs::path& path) {
     void* module = dlopen("libcnnbench_parquet.so", RTLD_NOW);
     if (module == nullptr) {
       throw UserError(
-          "this cnnbench cannot read Parquet files such as {} ({}). Use an archive from './dev package "
-          "--parquet', or run 'cnnbench data convert' where it works.",
+          "this cnnbench cannot read Parquet files such as {} ({}). Use an archive from './dev package --parquet', or "
+          "run 'cnnbench data convert' with a build that reads Parquet.",
           path.string(), dlerror());
     }
     return reinterpret_cast<decltype(&cnnbench_open_parquet)>(dlsym(module, "cnnbench_open_parquet"));
@@ -39,7 +39,7 @@ const ParquetFile::Column& column_named(const ParquetFile& file, const std::stri
   for (const ParquetFile::Column& column : file.columns) {
     if (column.name == name && (column.kind == ColumnKind::kBytes) == is_picture) return column;
   }
-  throw UserError("{} has no column {:?} like that of the other shards.", file.path.string(), name);
+  throw UserError("{} has no column {:?} of the same type as in the other shards.", file.path.string(), name);
 }
 
 std::vector<std::string> class_names_in(const ParquetFile& file, const std::string& column) try {

@@ -123,8 +123,8 @@ void require_usable_features(const RecordSource& source, const DataRequest& requ
     if (has_picture_signature(picture)) return;
   }
   throw UserError(
-      "the pictures in {} and after it are in no picture format. They may be raw pixels, which are not "
-      "read. Write them as JPEG or PNG.",
+      "the first pictures, starting in {}, are not in a supported picture format. They may be raw pixels, which "
+      "cnnbench does not read. Write them as JPEG or PNG.",
       source.locate(0));
 }
 

@@ -38,8 +38,10 @@ std::shared_ptr<const InputFile> copy_for_this_run(const InputFile& input, const
   fs::remove(path);
   return copy;
 } catch (const FileError& error) {
-  throw UserError("{} There is no room to inflate {}. Set CNNBENCH_CACHE_DIR to a folder with room, or decompress it.",
-                  error.what(), input.path().string());
+  throw UserError(
+      "{} There is no room to decompress {}. Set CNNBENCH_CACHE_DIR to a folder with more space, or decompress the "
+      "shard yourself.",
+      error.what(), input.path().string());
 }
 
 }  // namespace

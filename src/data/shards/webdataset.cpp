@@ -146,7 +146,7 @@ void scan_tar(const fs::path& path, const InputFile& file, const Fields& fields,
 }
 
 void inflate_tar(const InputFile& packed, AtomicFile& copy) {
-  if (!first_sample(packed.path())) throw UserError("{} is no WebDataset shard.", packed.path().string());
+  if (!first_sample(packed.path())) throw UserError("{} is not a WebDataset shard.", packed.path().string());
   inflate_file(packed, [&](std::string_view piece) {
     copy.write(piece);
     return true;
