@@ -74,7 +74,7 @@ Value build(const OnnxFile& file, const Scope& net, Value images, ModelFile& fac
   Draft& draft = net.draft();
   if (draft.options.batch % facts.batch_multiple != 0) {
     throw UserError(
-        "it was exported for exactly {0} pictures, so --batch_size must be a multiple of {0}. To take any, "
+        "it was exported for exactly {0} pictures, so --batch_size must be a multiple of {0}. To allow any batch size, "
         "export it for one picture or with a dynamic batch",
         facts.batch_multiple);
   }
@@ -159,7 +159,7 @@ std::shared_ptr<Model> model_of(const std::shared_ptr<const OnnxFile>& file, con
   facts.graph = file->without_weights();
   for (const auto& entry : file->model().metadata_props()) facts.metadata[entry.key()] = entry.value();
   if (file->graph().output_size() > 1)
-    print_notice(fmt::format("{} has {} outputs. Only the first counts.", name, file->graph().output_size()));
+    print_notice(fmt::format("{} has {} outputs. Only the first is used.", name, file->graph().output_size()));
   return std::make_shared<Model>(Model{.name = printable(facts.name),
                                        .data_name = "imagenet",
                                        .image_size = side,

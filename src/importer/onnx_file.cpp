@@ -95,7 +95,7 @@ OnnxFile::OnnxFile(const std::filesystem::path& path) : folder_(std::filesystem:
   size_ = file.size();
   if (size_ > INT32_MAX) throw UserError("it is larger than the 2 GiB that an ONNX file can hold");
   if (is_git_lfs_pointer(file.read_start(64)))
-    throw UserError("it is a Git LFS pointer, and not the model. In a clone, run 'git lfs pull' to get that");
+    throw UserError("it is a Git LFS pointer, and not the model. In a clone, run 'git lfs pull' to get the model");
   parse([&](int64_t offset, std::span<char> buffer) { return file.read_at(offset, buffer); });
 }
 
@@ -120,7 +120,8 @@ void OnnxFile::parse(const std::function<int64_t(int64_t, std::span<char>)>& rea
   const bool is_whole = model_->ParseFromCodedStream(&coded) && coded.ConsumedEntireMessage();
   if (has_swollen || graph().node_size() > kMostNodes) throw UserError("it has far more parts than any model needs");
   if (!is_whole || graph().output().empty())
-    throw UserError("it is no ONNX file, or it is damaged, cut short, or nested more than {} levels deep", kMaxNesting);
+    throw UserError("it is not an ONNX file, or it is damaged, cut short, or nested more than {} levels deep",
+                    kMaxNesting);
 
   int64_t version = 0;
   for (const auto& set : model_->opset_import())

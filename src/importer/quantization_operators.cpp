@@ -13,7 +13,8 @@ namespace {
 struct FileLevels {
   explicit FileLevels(const Call& call)
       : scales(values_of(call[1])), zeros(call.has(2) ? values_of(call[2]) : Numbers(scales.size())) {
-    if (call.integer("block_size", 0) != 0) throw Unsupported("has blocks");
+    if (call.integer("block_size", 0) != 0)
+      throw Unsupported("uses blocked quantization, which cnnbench does not support");
     if (scales.size() > 1) axis = call.axis(call.integer("axis", 1));
     if (scales.empty() || zeros.size() != scales.size() || (axis && std::ssize(scales) != call[0].shape[*axis]))
       throw Unsupported("has scales that do not fit its input");
@@ -44,7 +45,7 @@ struct FileLevels {
     Numbers bytes = vector_of(zeros, [&](float zero) { return kind == Kind::kSignedByte ? zero + 128 : zero; });
     if (!std::ranges::all_of(bytes, [](float zero) { return zero >= 0 && zero <= 255; }) ||
         !std::isnormal(std::ranges::min(scales)))
-      throw Unsupported("has a scale of 0, or a zero point that is no byte");
+      throw Unsupported("has a scale of 0, or a zero point that does not fit in a byte");
     Values& values = context.levels[{scales, bytes}];
     if (values.empty()) {
       const Shape shape{std::ssize(scales)};

@@ -90,7 +90,7 @@ Tensor gather(const Call& call) {
 
 Tensor gather_nd(const Call& call) {
   const Tensor& x = call[0];
-  if (call.integer("batch_dims", 0) != 0) throw Unsupported("has batch_dims");
+  if (call.integer("batch_dims", 0) != 0) throw Unsupported("has batch_dims, which cnnbench does not support");
   const int64_t depth = call[1].rank() == 0 ? 0 : call[1].shape.back();
   if (depth < 1 || depth > x.rank() || x.size() == 0) throw Unsupported("has indexes that do not fit its input");
   Shape rows(call[1].size() / depth);
@@ -119,7 +119,7 @@ Tensor pad(const Call& call) {
   const Shape pads = call.integers("pads", {}, 1), axes = call.integers("axes", counting(call[0].rank()), 3);
   if (pads.size() != 2 * axes.size() || call[0].size() == 0) throw Unsupported("has pads that do not fit its input");
   if (mode != "constant" && mode != "edge" && mode != "wrap" && mode != "reflect")
-    throw Unsupported("has the mode {:?}", mode);
+    throw Unsupported("has the mode {:?}, which cnnbench does not support", mode);
   const auto padded = [&](Tensor y) {
     for (size_t i = 0; i < axes.size(); ++i) {
       const int64_t axis = call.axis(axes[i]), length = std::max<int64_t>(y.shape[axis], 1);
@@ -147,15 +147,17 @@ double resized_place(const std::string& mode, double place, double scale, int64_
   if (mode == "align_corners") return new_length == 1 ? 0 : place * (length - 1) / (length * scale - 1);
   if (mode == "pytorch_half_pixel" && new_length == 1) return 0;
   if (mode == "half_pixel" || mode == "pytorch_half_pixel") return (place + 0.5) / scale - 0.5;
-  throw Unsupported("has the coordinate_transformation_mode {:?}", mode);
+  throw Unsupported("has the coordinate_transformation_mode {:?}, which cnnbench does not support", mode);
 }
 
 Tensor resize(const Call& call) {
   const std::string mode = call.text("mode", "nearest"), rounding = call.text("nearest_mode", "round_prefer_floor");
-  if (mode != "nearest" && mode != "linear") throw Unsupported("has the mode {:?}", mode);
+  if (mode != "nearest" && mode != "linear")
+    throw Unsupported("has the mode {:?}, which cnnbench does not support", mode);
   if (call.file().operator_set() < 11 || call.integer("antialias", 0) != 0 || call.attribute("axes") ||
       call.text("keep_aspect_ratio_policy", "stretch") != "stretch")
-    throw Unsupported("needs operator set 11, and takes no antialias, axes or keep_aspect_ratio_policy");
+    throw Unsupported(
+        "is supported only from operator set 11 on, and without antialias, axes or keep_aspect_ratio_policy");
   const Shape shape = call.result_shape();
   const Numbers scales = call.has(2) ? numbers_in(call[2]) : Numbers();
   Tensor y = call[0];
@@ -194,7 +196,7 @@ Tensor dropout_node(const Call& call) {
   const Tensor& x = call[0];
   const double ratio = call.scalar("ratio", 0.5, 1);
   if (call.scalar("training_mode", 0, 2) == 0 || ratio == 0 || !x.is_per_picture) return x;
-  if (!(ratio > 0 && ratio < 1)) throw Unsupported("has the ratio {}", ratio);
+  if (!(ratio > 0 && ratio < 1)) throw Unsupported("has the ratio {}, which is not between 0 and 1", ratio);
   Context& context = call.context();
   const Shape axes = x.axes_in_memory();
   const Value rows = converted(context, arranged(x, axes, {x.groups(), 1, 1, x.size()}), context.activation_type());

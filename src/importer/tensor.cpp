@@ -58,7 +58,8 @@ void require_sane(const Shape& shape) {
   for (const int64_t length : shape)
     elements *= length < 0 || length > kLongestAxis ? INFINITY : std::max<int64_t>(length, 1);
   if (std::ssize(shape) > kMostAxes) throw Unsupported("has a tensor with more than {} axes", kMostAxes);
-  if (elements > kMostElements) throw Unsupported("has a tensor of the shape {}, which is past the limits", shape);
+  if (elements > kMostElements)
+    throw Unsupported("has a tensor of the shape {}, which exceeds cnnbench's limits", shape);
 }
 
 Tensor known(Context& context, Shape shape, Numbers numbers, Kind kind) {
@@ -68,7 +69,7 @@ Tensor known(Context& context, Shape shape, Numbers numbers, Kind kind) {
 }
 
 Tensor derived(const Tensor& x, Shape shape, Kind kind, const std::function<Numbers(const Numbers&)>& compute) {
-  if (!x.constant) throw Unsupported("works only on constants here");
+  if (!x.constant) throw Unsupported("is supported only on constants");
   require_sane(shape);
   Constant result = *x.constant;
   result.quantized = nullptr;

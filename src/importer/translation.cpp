@@ -115,7 +115,8 @@ class Translation {
     const onnx::NodeProto& node = call.node();
     for (int i = 0; i < node.output_size(); ++i) {
       if (node.output(i).empty() || !read_.contains(node.output(i))) continue;
-      if (i >= std::ssize(results)) throw Unsupported("has its output {} in use", i + 1);
+      if (i >= std::ssize(results))
+        throw Unsupported("has its output {} in use, which cnnbench does not compute", i + 1);
       if (call.find_result_shape(i).value_or(results[i].shape) != results[i].shape)
         throw Unsupported("has inputs that do not fit each other");
     }

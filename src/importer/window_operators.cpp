@@ -12,7 +12,8 @@ const Shape kChannelsLast{0, 2, 3, 1};
 
 // A tensor with one axis after its channels becomes a picture of one row.
 Tensor as_picture(const Tensor& x) {
-  if (x.rank() != 3 && x.rank() != 4) throw Unsupported("slides along {} axes, and not 1 or 2", x.rank() - 2);
+  if (x.rank() != 3 && x.rank() != 4)
+    throw Unsupported("slides along {} axes, but cnnbench supports only 1 or 2", x.rank() - 2);
   return x.rank() == 4 ? x : reshape(x, {x.shape[0], x.shape[1], 1, x.shape[2]});
 }
 
@@ -127,7 +128,8 @@ Tensor convolution_node(const Call& call) {
 
 Sliding pooling_window(const Call& call) {
   const Shape dilations = call.integers("dilations", {});
-  if (std::ranges::any_of(dilations, [](int64_t step) { return step > 1; })) throw Unsupported("has dilations");
+  if (std::ranges::any_of(dilations, [](int64_t step) { return step > 1; }))
+    throw Unsupported("has dilations, which cnnbench does not support");
   Sliding sliding(call, call.integers("kernel_shape", {}));
   if (call.integer("count_include_pad", 0) != 0) sliding.store_padding();
   if (sliding.has_windows_of_padding()) throw Unsupported("has a window outside its input");

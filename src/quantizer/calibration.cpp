@@ -78,7 +78,7 @@ Calibration calibrate(Network network, const std::set<Value>& watched, std::span
     progress.show(first / batch_size + 1);
   }
   if (!std::ranges::all_of(calibration | std::views::values, &TensorStatistics::is_finite))
-    throw UserError("the model's activations are not finite in fp32, so no int8 form of it can be made.");
+    throw UserError("the model's activations are not finite in fp32, so it cannot be quantized.");
   return calibration;
 }
 

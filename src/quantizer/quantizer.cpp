@@ -89,7 +89,7 @@ class LayerSearch {
     if (result.expected_loss <= most_loss) return all;
 
     print_notice(
-        fmt::format("with all layers in int8, the expected loss is {:.2f} points. Finding those that must stay in "
+        fmt::format("with all layers in int8, the expected loss is {:.2f} points. Finding the layers that must stay in "
                     "floats can take some minutes.",
                     100 * result.expected_loss));
     const Values ranked = by_falling_damage();

@@ -51,7 +51,7 @@ TEST_F(OnnxModel, AFileThatIsNoClassifierIsRefused) {
 TEST_F(OnnxModel, ADamagedHugeOrDeepFileIsRefused) {
   const std::string whole = onnx_file(kSmallClassifier);
   expect_refusal(model_of(whole.substr(0, whole.size() / 2)), "damaged, cut short");
-  expect_refusal(model_of(""), "it is no ONNX file");
+  expect_refusal(model_of(""), "it is not an ONNX file");
   std::filesystem::resize_file(file, int64_t{3} << 30);
   expect_refusal(small, "larger than the 2 GiB");
   expect_refusal(model_of(onnx_file("a = Flatten(images) b = ConstantOfShape(i_99999_99999_99999) logits = Add(a, b)")),
