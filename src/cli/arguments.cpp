@@ -40,7 +40,7 @@ class FlagFileExpander {
     if (std::ranges::count(open_, identity) > 0)
       throw FlagSyntaxError("the flag file {} includes itself.", path.string());
     if (open_.size() == kMaxNesting)
-      throw FlagSyntaxError("flag files nest more than {} deep at {}.", kMaxNesting, path.string());
+      throw FlagSyntaxError("flag files nest more than {} levels deep at {}.", kMaxNesting, path.string());
     result.flag_files.push_back(path);
     open_.push_back(identity);
     add(lines_of(path));
@@ -54,7 +54,7 @@ class FlagFileExpander {
     if (text.find('\0') != std::string::npos) throw UserError("{} is not UTF-8 text.", path.string());
     bytes_ += std::ssize(text);
     if (bytes_ > kMostFlagBytes)
-      throw UserError("with {} they pass the limit of {}.", path.string(), format_bytes(kMostFlagBytes));
+      throw UserError("{} takes their total size over the limit of {}.", path.string(), format_bytes(kMostFlagBytes));
     std::vector<std::string> lines;
     for (const std::string_view raw : absl::StrSplit(text, absl::ByAnyChar("\r\n"))) {
       const std::string_view line = absl::StripAsciiWhitespace(absl::StripPrefix(raw, "\xEF\xBB\xBF"));
@@ -95,7 +95,9 @@ std::string expand_home(const std::string& path) {
   if (!path.starts_with('~')) return path;
   // An existing path that starts with a literal "~" is kept, because runs of release 0.2 may have checkpoints there.
   if (std::error_code absent; path != "~" && fs::exists(path, absent)) {
-    print_notice(fmt::format("using ./{}, which exists. For the home folder, write $HOME.", path));
+    print_notice(fmt::format(
+        "using ./{}, which exists in the current folder. If you meant the home folder, write $HOME instead of ~.",
+        path));
     return path;
   }
   const std::string user = path.substr(0, path.find('/'));

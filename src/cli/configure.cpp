@@ -21,7 +21,8 @@ void check_support(const Flags& flags) {
       throw UserError("--{} is not offered. {}", flag.name, flag.help);
     const bool lists_predictions = flag.name == "out" && flags.get<bool>("eval");
     if (flag.support == Support::kOtherCommands && flags.is_changed(flag.name) && !lists_predictions)
-      throw UserError("--{} is not for a run, which writes to --result_file and --train_dir. {}", flag.name, flag.help);
+      throw UserError("--{} is only for other commands. A run writes to --result_file and --train_dir. {}", flag.name,
+                      flag.help);
   }
 }
 
@@ -55,7 +56,8 @@ void configure_duration(Flags& flags, Config& config) {
   config.duration = seconds_in(flags, "duration");
   if (!config.duration) return;
   exclude_each_other(flags, "duration", "eval");
-  if (config.job.is_asynchronous) throw UserError("--duration needs workers that are in step.");
+  if (config.job.is_asynchronous)
+    throw UserError("--duration does not work with asynchronous workers. Give --num_batches instead.");
   if (config.epochs || flags.find<int64_t>("num_batches") > 0) return;
   if (config.rate.curve != RateOptions::Curve::kNone)
     throw UserError("this run's learning rate falls until its last step, so give --num_batches or --num_epochs too.");
@@ -124,7 +126,7 @@ void configure_output(Flags& flags, Config& config) {
   config.result_file = flags.text("result_file");
   config.trace_file = flags.text("trace_file");
   if (!config.trace_file.empty() && config.mode == Mode::kEvaluate)
-    print_notice("no trace is written, as --eval has no warm-up. Trace --forward_only.");
+    print_notice("no trace is written, as --eval has no warm-up. To trace inference, use --forward_only.");
   if (!flags.get<bool>("use_chrome_trace_format")) print_notice("traces are always in Chrome's format.");
   config.header = {.model = config.model->name == "lenet" ? "lenet5" : config.model->name,
                    .dataset = fmt::format("{}{}", config.data_name, config.data ? "" : " (synthetic)"),
@@ -204,7 +206,8 @@ std::optional<std::string> idle_flags_notice(const Flags& flags) {
     if (flag.support == Support::kNoOutput) idle.push_back(fmt::format("--{} (nothing is produced)", flag.name));
   }
   if (idle.empty()) return std::nullopt;
-  return fmt::format("accepted for TensorFlow's sake, and of no effect here: {}.", fmt::join(idle, ", "));
+  return fmt::format("these flags are accepted for compatibility with tf_cnn_benchmarks, but have no effect here: {}.",
+                     fmt::join(idle, ", "));
 }
 
 }  // namespace cnnbench

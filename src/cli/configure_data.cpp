@@ -126,8 +126,9 @@ void configure_torchvision(const Flags& flags, Config& config) {
   if (config.reads_pictures() && std::ranges::none_of(kTorchvisionFlags, is_given) && !config.model->file &&
       classes_of_foreign_weights(config)) {
     print_notice(
-        "a bare file of weights does not tell its preprocessing, so torchvision's is assumed: bilinear, a crop of "
-        "0.875, and ImageNet's mean and deviation. To use timm's config.json, give its folder or hf://OWNER/NAME.");
+        "a weights file alone does not say how to preprocess pictures, so torchvision's preprocessing is assumed: "
+        "bilinear resizing, a crop of 0.875, and ImageNet's mean and standard deviation. To use timm's config.json, "
+        "give its folder or hf://OWNER/NAME.");
   }
 }
 

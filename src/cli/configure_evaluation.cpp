@@ -46,7 +46,7 @@ void configure_during_training(const Flags& flags, EvaluationOptions& options) {
   options.judges_by_loss = flags.text("best_metric") == "loss";
   for (const char* name : {"stop_at_top_1_accuracy", "keep_best_checkpoint", "early_stopping_patience"}) {
     if (flags.is_changed(name) && !options.during_training())
-      throw UserError("--{} needs evaluations to look at, such as --{}=1.", name, kEveryEpochs);
+      throw UserError("--{} needs evaluation during training. For example, add --{}=1.", name, kEveryEpochs);
   }
 }
 
@@ -67,7 +67,7 @@ void configure_evaluation(Flags& flags, Config& config) {
       !has_split(*config.data, Split::kValidation)) {
     throw UserError("{} has no pictures set apart for evaluation. {}", config.data->folder.string(),
                     config.data->format == DataFormat::kPictureFiles
-                        ? "--validation_split=0.2 holds out a fifth."
+                        ? "Add --validation_split=0.2 to hold out a fifth of the pictures."
                         : "Move its shards into the folders train and validation.");
   }
   if (config.mode != Mode::kEvaluate) {

@@ -21,8 +21,8 @@ void check_all_reduce_spec(const std::string& spec) {
   const std::string choice = fmt::format(R"(({})(#\d+)?)", fmt::join(kAlgorithms, "|"));
   if (!RE2::FullMatch(spec, fmt::format(R"({0}(:\d+[kKMGT]?:{0})*)", choice))) {
     throw UserError(
-        "--all_reduce_spec={} is malformed. It looks like nccl or pscpu:32k:xring#2, and the algorithms are {}.", spec,
-        fmt::join(kAlgorithms, ", "));
+        "--all_reduce_spec={} is malformed. Valid examples are nccl and pscpu:32k:xring#2. The algorithms are {}.",
+        spec, fmt::join(kAlgorithms, ", "));
   }
 }
 
@@ -78,7 +78,7 @@ Cluster cluster_of(const Flags& flags, const std::string& mode) {
     cluster.controller = flags.text("controller_host");
 
   if (!has_servers && !mode.ends_with("all_reduce")) {
-    throw UserError("--variable_update={} has no --job_name. With host lists, use {}.", mode,
+    throw UserError("--variable_update={} does not take --job_name. With host lists, use {}.", mode,
                     mode == "replicated" ? "distributed_replicated" : "parameter_server or collective_all_reduce");
   }
   if (role == "controller" && !cluster.controller)
@@ -87,10 +87,11 @@ Cluster cluster_of(const Flags& flags, const std::string& mode) {
   if (has_servers && cluster.parameter_servers.empty()) throw UserError("--variable_update={} needs --ps_hosts.", mode);
   const size_t count = role == "ps" ? cluster.servers().size() : role == "worker" ? cluster.workers.size() : 1;
   if (std::cmp_greater_equal(cluster.index, count) && (has_servers || role != "ps"))
-    throw UserError("--task_index={} is too high: the job has {} of role {}, counted from 0.", cluster.index, count,
-                    role);
+    throw UserError("--task_index={} is too high: the job has {} with the role {}, and the index starts at 0.",
+                    cluster.index, count, role);
   for (const std::string& address : cluster.servers()) {
-    if (std::ranges::count(cluster.servers(), address) > 1) throw UserError("{} is twice in a host list.", address);
+    if (std::ranges::count(cluster.servers(), address) > 1)
+      throw UserError("{} appears twice in a host list.", address);
   }
   return cluster;
 }
@@ -110,7 +111,7 @@ void configure_ranks(const std::string& mode, JobOptions& job) {
         "'cnnbench launch -np {0}'.",
         job.replicas_in_process);
   }
-  print_notice(fmt::format("--num_gpus={} is the number of ranks on this host, so each takes one device.",
+  print_notice(fmt::format("--num_gpus={} is the number of ranks on this host, so each rank takes one device.",
                            std::exchange(job.replicas_in_process, 1)));
 }
 

@@ -15,7 +15,8 @@ constexpr std::string_view kPiecewise = "piecewise_learning_rate_schedule";
 
 void parse_piecewise(const std::string& text, RateOptions& options) {
   const auto bad = [&](std::string_view why) {
-    return UserError("--piecewise_learning_rate_schedule={}: {}. It looks like '0.1;30;0.01;60;0.001'.", text, why);
+    return UserError("--piecewise_learning_rate_schedule={}: {}. A valid example is '0.1;30;0.01;60;0.001'.", text,
+                     why);
   };
   const std::vector<std::string> fields = absl::StrSplit(text, ';');
   if (fields.size() % 2 == 0) throw bad("it must start and end with a rate");
@@ -80,7 +81,7 @@ void configure_int8(Flags& flags, Config& config) {
     throw UserError("{} only for inference. Add --forward_only, or train the model in floats.",
                     is_quantized(*config.model) ? model + " is in int8, which is" : "int8 is");
   if (config.mode == Mode::kEvaluate && !is_quantized(*config.model))
-    throw UserError("{} has float weights. 'cnnbench quantize' makes an int8 file of it, which --model then takes.",
+    throw UserError("{} has float weights. Make an int8 file with 'cnnbench quantize', and give that file as --model.",
                     model);
   flags.resolved["precision"] = std::string(kInt8.name);
   config.precision = kInt8;
@@ -104,7 +105,7 @@ void configure_precision(Flags& flags, Config& config) {
   const Platform& platform = *config.platform;
   const std::string name = precision_name(flags, platform.has_tf32 ? "tf32" : "fp32");
   if (name == "tf32" && !platform.has_tf32 && !platform.is_host)
-    throw UserError("--precision=tf32 is not offered on Intel GPUs. Take fp32 or bf16.");
+    throw UserError("--precision=tf32 is not offered on Intel GPUs. Use fp32 or bf16.");
   flags.resolved["precision"] = name;
   config.precision = *std::ranges::find(kPrecisions, name, &Precision::name);
   config.network.dtype = config.precision.dtype;

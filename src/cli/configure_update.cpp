@@ -65,10 +65,10 @@ void configure_update(Flags& flags, Config& config) {
   const int factor =
       original.gradient_factor / (follows_batch ? original.resnet_rate_divisor * original.schedule_divisor : 1);
   if (factor > 1 && !flags.given.contains("gradient_reduction")) {
-    print_notice(fmt::format(
-        "each update uses the mean gradient of the global batch. In this mode tf_cnn_benchmarks takes a step {} times "
-        "as large, which --gradient_reduction=sum restores.",
-        factor));
+    print_notice(
+        fmt::format("each update uses the mean gradient of the global batch. In this mode tf_cnn_benchmarks takes a "
+                    "step {} times as large. To match it, add --gradient_reduction=sum.",
+                    factor));
   }
 }
 

@@ -30,11 +30,12 @@ void finetune_command(Arguments arguments) {
   Flags flags = parse_job_flags(arguments);
   if (!flags.is_changed("data_dir") || !flags.is_changed("train_dir")) {
     throw UserError(
-        "usage: cnnbench finetune --data_dir=FOLDER --train_dir=FOLDER. The first has a folder of pictures for each "
-        "class, and the second gets the result.");
+        "usage: cnnbench finetune --data_dir=FOLDER --train_dir=FOLDER. --data_dir holds a folder of pictures for each "
+        "class, and the result is saved in --train_dir.");
   }
   for (const char* name : {"eval", "forward_only", "job_name"}) {
-    if (flags.is_changed(name)) throw UserError("'cnnbench finetune' takes no --{}. Give that to a plain run.", name);
+    if (flags.is_changed(name))
+      throw UserError("'cnnbench finetune' takes no --{}. To use that flag, run cnnbench without 'finetune'.", name);
   }
   notice_empty_paths(flags);
 

@@ -117,20 +117,23 @@ void configure_model_file(Flags& flags, Config& config) {
   take_metadata(flags, config, *file);
 
   if (!file->has_image_size && !side)
-    print_notice(fmt::format("{} takes pictures of any size, and gets {} pixels. --image_size changes that.", path,
-                             config.model->image_size));
+    print_notice(
+        fmt::format("{} takes pictures of any size, so this run uses {} pixels. To change that, give --image_size.",
+                    path, config.model->image_size));
   if (config.mode == Mode::kTrain && file->has_folded_norms && !file->is_quantized) {
-    print_notice(fmt::format(
-        "{} has few batch norms or none. If its exporter folded them into the convolutions, training it is less work "
-        "than training the original, and needs a lower rate. docs/onnx.md says how to keep them in PyTorch.",
-        path));
+    print_notice(
+        fmt::format("{} has few or no batch norms. If its exporter folded them into the convolutions, training it is "
+                    "less work than training the original, and needs a lower learning rate. docs/onnx.md says how to "
+                    "keep them when you export from PyTorch.",
+                    path));
   }
 }
 
 void configure_class_names(const Flags& flags, Config& config) {
   if (!flags.is_changed("class_names")) return;
   const std::string source = flags.text("class_names");
-  if (!config.starts_from_model_file()) throw UserError("--class_names names the outputs of --model=FILE.onnx.");
+  if (!config.starts_from_model_file())
+    throw UserError("--class_names needs --model=FILE.onnx, whose outputs it names.");
   std::vector<std::string>& names = config.init_class_names;
   if (source == "imagenet") {
     names = imagenet_synsets();

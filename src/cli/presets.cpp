@@ -59,7 +59,7 @@ void apply_presets(Flags& flags) {
     return;
   }
   if (flags.is_changed("system"))
-    print_notice(fmt::format("--system has no settings for {}, which keeps its own.", model));
+    print_notice(fmt::format("--system has no settings for {}, so the model's defaults are used.", model));
 }
 
 }  // namespace cnnbench

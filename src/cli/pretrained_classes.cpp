@@ -18,7 +18,7 @@ std::string imagenet_advice(const std::string& folder) {
            "The numbers in ImageNet's own devkit follow another order, so name such folders by synset id.";
   }
   return "Name the folders by synset id (n01440764) or by number (0 to 999), or train a new last layer first. If the "
-         "folders in byte order are the first outputs, add --num_classes=1000.";
+         "folders, sorted by name in byte order, match the model's first outputs, add --num_classes=1000.";
 }
 
 // Returns `outputs` with each folder's name in the place of its class.
@@ -43,8 +43,7 @@ std::vector<std::string> place_folders(const Flags& flags, const DataSet& data, 
     }
     if (!output) {
       throw UserError(
-          "{} has no class {:?}. Name the folders as its classes are named, such as {:?}, or train a new last layer "
-          "first.",
+          "{} has no class {:?}. Name the folders after its classes, such as {:?}, or train a new last layer first.",
           weights_of(flags), folder, outputs[0]);
     }
     if (const auto [other, is_new] = folders.emplace(*output, folder); !is_new)
@@ -56,7 +55,7 @@ std::vector<std::string> place_folders(const Flags& flags, const DataSet& data, 
   // The labels of converted records are fixed.
   if (!data.matches_classes_by_name() && outputs != data.class_names) {
     throw UserError(
-        "the records in {} number their classes in another way than {}. Evaluate the class folders that they were made "
+        "the records in {} number their classes differently from {}. Evaluate the class folders that they were made "
         "from.",
         data.folder.string(), weights_of(flags));
   }
@@ -82,15 +81,18 @@ bool take_pretrained_classes(const Flags& flags, const Config& config, DataSet& 
   const std::optional<int64_t> classes = flags.find<int64_t>("num_classes");
   if (outputs.empty() && config.model->file &&
       classes_of_foreign_weights(config) == classes.value_or(std::ssize(data.class_names)))
-    print_notice(fmt::format("{} has no --class_names, so the data's classes are its outputs in byte order.",
-                             config.model->name));
+    print_notice(fmt::format(
+        "{} has no --class_names, so its outputs are taken to be the data's classes, sorted by name in byte order.",
+        config.model->name));
   if (outputs.empty() || (classes && classes != std::ssize(outputs))) return false;
   try {
     data.class_names = place_folders(flags, data, outputs);
     return true;
   } catch (const UserError&) {
     if (config.mode == Mode::kEvaluate && !classes) throw;
-    if (classes) print_notice("the classes are not named as the model's are, so they are numbered in byte order.");
+    if (classes)
+      print_notice(
+          "the data's class names do not match the model's, so the classes are numbered in byte order of their names.");
     return false;
   }
 }

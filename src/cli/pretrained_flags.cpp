@@ -26,7 +26,7 @@ const Model& model_for(const Flags& flags, const TimmConfig& timm) {
   const Model* model = find_timm_model(timm.architecture);
   if (model == nullptr) {
     throw UserError(
-        "{} has the architecture {:?}, which cnnbench does not have. 'cnnbench models' lists those that it has.",
+        "{} has the architecture {:?}, which cnnbench does not have. 'cnnbench models' lists the available models.",
         source, timm.architecture);
   }
   if (flags.given.contains("model") && flags.text("model") != model->name) {

@@ -118,7 +118,7 @@ double Recipe::choose_split(Flags& flags, const DataSet& data, double examples) 
 
 void Recipe::choose_preprocessing(Flags& flags, const Source& source) {
   if (const std::optional<int64_t> size = smaller_image_size(flags, source); size && set(flags, "image_size", *size))
-    print_notice(fmt::format("the pictures are small, so the model gets them at only {} pixels.", *size));
+    print_notice(fmt::format("the pictures are small, so this run uses an image size of only {} pixels.", *size));
   set(flags, "crop_area", "0.6,1");
   set(flags, "trivial_augment", true);
 }

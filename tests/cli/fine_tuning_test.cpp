@@ -223,7 +223,7 @@ TEST_F(FineTuning, BadFlagsAreRefusedWithTheCause) {
       {"--class_weights=1,2,nan,1", "'nan' is not a weight"},
       {"--class_weights=horse:2", "there is no class \"horse\""},
       {"--class_weights=balanced --data_dir=", "needs a --data_dir"},
-      {"--early_stopping_patience=2", "needs evaluations to look at"},
+      {"--early_stopping_patience=2", "needs evaluation during training"},
       {"--keep_best_checkpoint --eval_during_training_every_n_steps=1", "needs a --train_dir"}};
   for (const auto& [flags, cause] : cases) EXPECT_THAT(refusal(flags), HasSubstr(cause)) << flags;
   EXPECT_THAT(run_program("finetune --data_dir=pets").err, HasSubstr("usage: cnnbench finetune"));

@@ -204,7 +204,7 @@ TEST_F(Modes, TheTwoCommandsThatGaveDifferentAccuraciesAgree) {
   const auto replicated = train({"replicated", 2}, 2, flags);
   EXPECT_THAT(last.err, Not(HasSubstr("times as large")));
   EXPECT_LT(largest_difference(replicated, train({"horovod", 2, 2}, 2, flags)), 1e-5);
-  EXPECT_THAT(last.err, AllOf(HasSubstr("2 times as large"), HasSubstr("each takes one device")));
+  EXPECT_THAT(last.err, AllOf(HasSubstr("2 times as large"), HasSubstr("each rank takes one device")));
 }
 
 TEST_F(Modes, SumTakesTheOriginalsStep) {

@@ -107,7 +107,7 @@ TEST_F(Pretrained, TheConfigGivesTheFlagsThatWereNotGiven) {
 TEST_F(Pretrained, ABareFileKeepsTorchvisionsPreprocessingAndSaysSo) {
   testing::internal::CaptureStderr();
   const Preprocessing preprocessing = configured(from_file + data({"cat", "dog"})).preprocessing;
-  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("torchvision's is assumed"));
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), HasSubstr("torchvision's preprocessing is assumed"));
   EXPECT_EQ(preprocessing.resize, ResizeMethod::kAntialiased);
   EXPECT_EQ(preprocessing.evaluation_size({500, 500}).height, 256);
   EXPECT_EQ(preprocessing.normalization.mean, kTorchvisionNormalization.mean);
