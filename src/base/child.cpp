@@ -54,7 +54,7 @@ bool is_assignment(std::string_view word) {
 
 std::string describe_end(int status) {
   return WIFSIGNALED(status) ? fmt::format("it crashed ({})", strsignal(WTERMSIG(status)))
-                             : fmt::format("it ended its process with status {}", WEXITSTATUS(status));
+                             : fmt::format("it exited with status {}", WEXITSTATUS(status));
 }
 
 std::string own_executable() { return std::filesystem::read_symlink("/proc/self/exe"); }

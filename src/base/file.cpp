@@ -117,7 +117,7 @@ std::string to_utf8(std::string bytes, const fs::path& path) {
   iconv_close(converter);
   text.resize(text.size() - room);
   if (unread > 0 || text.find('\0') != std::string::npos)
-    throw UserError("{} is not UTF-8 text. Save it as such, or from a spreadsheet as 'CSV UTF-8'.", path.string());
+    throw UserError("{} is not UTF-8 text. Save it as UTF-8, or from a spreadsheet as 'CSV UTF-8'.", path.string());
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;
 }
 

@@ -87,7 +87,9 @@ class CpuSensors : public Sensors {
             {"governor", cores_.empty() ? "" : line_after(cores_[0] / "cpufreq/scaling_governor")}};
   }
 
-  std::string source() const override { return "sysfs, where virtual machines have few and power needs root"; }
+  std::string source() const override {
+    return "sysfs. Virtual machines have few sensors, and reading the power needs root";
+  }
 
  private:
   struct Meter {

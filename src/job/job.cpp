@@ -52,9 +52,10 @@ void notice_idle_cores(const std::vector<ProcessPlacement>& placements) {
   }
   const int permitted = count_permitted_cores();
   if (2 * std::ssize(used) > permitted) return;
-  print_notice(fmt::format(
-      "the ranks on {} may use only {} of its {} cores. 'cnnbench launch', or --bind-to none, shares out all of them.",
-      placements[0].host, used.size(), permitted));
+  print_notice(
+      fmt::format("the ranks on {} may use only {} of its {} cores. To use all cores, start the ranks with 'cnnbench "
+                  "launch', or give mpirun --bind-to none.",
+                  placements[0].host, used.size(), permitted));
 }
 
 // The other replicas may be waiting for this one, so nothing can be unwound.

@@ -57,7 +57,7 @@ std::string describe_sensors(const SoakRecord& soak) {
 std::vector<std::string> soak_faults(const SoakRecord& soak) {
   std::vector<std::string> faults;
   if (soak.mismatches > 0) {
-    faults.push_back(fmt::format("silent corruption: {} of {} of one step gave other bits, the first after {}",
+    faults.push_back(fmt::format("silent corruption: {} of {} of one step gave different results, the first after {}",
                                  soak.mismatches, count_of(soak.repeats, "repeat"),
                                  format_duration(soak.first_mismatch_seconds.value_or(0))));
   }

@@ -15,8 +15,9 @@ Asynchrony::Asynchrony(const Config& config, Team& totals, Trainer& trainer, int
       weights_(start_.size()) {
   constexpr int64_t kMostSteps = 1 << 24;  // A float counts exactly up to this.
   if ((last_step - first_step + 1) * workers_ > kMostSteps) {
-    throw UserError("an asynchronous run takes at most {} steps over all its workers. Go on from a checkpoint.",
-                    kMostSteps);
+    throw UserError(
+        "an asynchronous run takes at most {} steps over all its workers. For more steps, resume from a checkpoint.",
+        kMostSteps);
   }
 }
 

@@ -57,7 +57,7 @@ Device::Device(const Config& config, const ReplicaPlacement& place, int index_in
   if (place.sharers > 1 && openmp_binds_threads()) {
     throw UserError(
         "OMP_PROC_BIND, OMP_PLACES or GOMP_CPU_AFFINITY would put this host's {} replicas on the same cores. Unset "
-        "them: each replica binds itself.",
+        "them: each replica binds itself to its own cores.",
         place.sharers);
   }
   if (place.sharers > 1 && threads.compute <= std::ssize(place.cores)) bind_to_cores(place.cores);

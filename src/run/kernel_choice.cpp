@@ -48,7 +48,7 @@ TunedKernels choose_kernels(KernelSet kernels, const Device& device, Team& team,
   const KernelChoices shared = team.gather_values(faster ? followed_by(*faster) : KernelChoices())[leader];
   if (!faster) faster = plan_with(shared);
   const bool fits = faster->total_bytes() <= device.available_bytes;
-  if (!fits) print_notice("the fastest kernels need more memory than is available, so the default ones run.");
+  if (!fits) print_notice("the fastest kernels need more memory than is available, so the default kernels are used.");
   plan = fits ? std::move(*faster) : plan_with({});
   return {backend.facts(), followed_by(plan)};
 }

@@ -73,7 +73,7 @@ void Loop::write_trace(const JointStep& step) const try {
 void Loop::warm_up(int64_t steps, Progress& progress) {
   log_line("Running warm up");
   const bool traces = !config.trace_file.empty();
-  if (traces && steps < 2) print_notice("no trace is written, as that takes at least 2 warm-up steps.");
+  if (traces && steps < 2) print_notice("no trace is written, as tracing needs at least 2 warm-up steps.");
   if (steps == 0) trainer.profile_next_step();
   for (int64_t done = 1; done <= steps; ++done) {
     const bool is_traced = traces && done == steps - 1;
@@ -150,7 +150,7 @@ bool Loop::has_stopped_here_before() {
   evaluate("Running evaluation");
   const std::optional<std::string> reason = reason_to_stop();
   if (record.seconds_to_accuracy) {
-    print_notice("the checkpoint has the accuracy of --stop_at_top_1_accuracy, so there is nothing to train.");
+    print_notice("the checkpoint has already reached --stop_at_top_1_accuracy, so there is nothing to train.");
   } else if (reason) {
     print_notice(fmt::format("{}, so there is nothing to train. To go on, raise --early_stopping_patience.", *reason));
   }
@@ -252,10 +252,10 @@ void Loop::take_all_steps() {
     has_stopped = take_timed_steps(warmup, progress);
     if (asynchrony != nullptr) catch_up();
   } else {
-    print_notice(
-        fmt::format("the checkpoint is at step {}, and this run ends at step {}, so there is nothing to train. "
-                    "--num_batches and --num_epochs are totals.",
-                    position.step, schedule.last_step));
+    print_notice(fmt::format(
+        "the checkpoint is at step {}, and this run ends at step {}, so there is nothing to train. --num_batches and "
+        "--num_epochs are totals that include earlier runs. Raise the value to train further.",
+        position.step, schedule.last_step));
   }
 
   if (saver != nullptr) saver->save(position);

@@ -75,7 +75,7 @@ std::string advice_on_parts(Config config, const Device& device, int64_t largest
   for (int64_t& parts = config.step.parts; config.mode == Mode::kTrain && ++parts <= kMostParts;) {
     if (whole % parts != 0 || whole / parts > largest) continue;
     if (plan_for_batch(config, device, whole / parts).total_bytes() > device.available_bytes) continue;
-    return fmt::format(" To keep {} images a step, give --batch_size={} --gradient_accumulation_steps={}.", whole,
+    return fmt::format(" To keep {} images per step, give --batch_size={} --gradient_accumulation_steps={}.", whole,
                        whole / parts, parts);
   }
   return "";

@@ -64,7 +64,7 @@ std::string describe_transport(const std::string& library, const Replica& replic
   if (!idle.empty()) {
     print_notice(fmt::format(
         "warning: this host has InfiniBand ({}), but the data did not use it. For MPI or NCCL, check the drivers and "
-        "UCX_TLS or NCCL_IB_DISABLE. For gRPC, put the hosts' IPoIB addresses in the lists.",
+        "UCX_TLS or NCCL_IB_DISABLE. For gRPC, put the hosts' IPoIB addresses in the host lists.",
         idle));
   }
   return route.empty() ? library + " within the host" : fmt::format("{} over {}", library, route);
@@ -73,12 +73,14 @@ std::string describe_transport(const std::string& library, const Replica& replic
 void serve_or_follow(const JobOptions& job, bool keeps_serving, bool serves_until_finished) {
   const Cluster cluster = job.cluster.value_or(Cluster());
   if (cluster.role == Cluster::Role::kController) {
-    print_notice("a controller only prints. Checkpoints and other files are worker 0's to write, by its own flags.");
+    print_notice(
+        "a controller only prints the log. Worker 0 writes the checkpoints and other files, so give those flags to "
+        "worker 0.");
     return follow_cluster(cluster, job.settings, job.timeouts, log_line);
   }
   log_line(fmt::format("Running parameter server {}", cluster.index));
   if (!job.has_parameter_servers()) {
-    print_notice("this mode has no use for a ps, so it idles until it is killed.");
+    print_notice("this mode does not use a parameter server, so this process idles until it is killed.");
     while (true) pause();
   }
   // A server's launcher may know less about the job than the workers' launcher does.

@@ -117,7 +117,7 @@ void Run::open_data() {
   if (resident > left) {
     throw OutOfMemory(fmt::format("the data takes {} in memory, and only {} is left for it", format_bytes(resident),
                                   format_bytes(left)),
-                      "Try a smaller --batch_size, and no --datasets_use_caching.");
+                      "Try a smaller --batch_size, and leave --datasets_use_caching out.");
   }
   plan_.input_bytes += backend_->is_host() ? resident / sharers : 0;
 

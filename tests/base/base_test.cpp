@@ -127,7 +127,7 @@ TEST(Isolation, EachJobRunsWhateverBecameOfTheOneBefore) {
   run_isolated(6, 2, job,
                [&](int64_t, const JobResult& result) { told.push_back((result.succeeded ? "" : "! ") + result.text); });
   EXPECT_THAT(told, testing::ElementsAre("0", "! two lines", "! it crashed (Killed)", "! it did not end within 2 s",
-                                         "4", "! it ended its process with status 0"));
+                                         "4", "! it exited with status 0"));
 }
 
 TEST(Isolation, GivesUpOnAChildThatItsAlarmCannotEnd) {

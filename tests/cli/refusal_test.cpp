@@ -92,7 +92,8 @@ TEST(Refusal, RespectsAnAddressSpaceLimit) {
   const Outcome outcome = shell("ulimit -v 2000000; '" PROGRAM "' --model=resnet50 --num_intra_threads=2");
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, HasSubstr("The largest that fits is --batch_size="));
-  EXPECT_THAT(outcome.err, testing::ContainsRegex("To keep 64 images a step, give --batch_size=[0-9]+ --gradient_acc"));
+  EXPECT_THAT(outcome.err,
+              testing::ContainsRegex("To keep 64 images per step, give --batch_size=[0-9]+ --gradient_acc"));
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ int count_visible_gpus() {
   const cudaError_t status = cudaGetDeviceCount(&count);
   if (status == cudaErrorNoDevice) return 0;
   if (status == cudaErrorInsufficientDriver) {
-    throw UserError("NVIDIA's driver is for CUDA {}, and this build needs one for CUDA {}.", known["cuda_driver"],
-                    known["cuda_runtime"]);
+    throw UserError("NVIDIA's driver is for CUDA {}, and this build needs one for CUDA {}. Update the driver.",
+                    known["cuda_driver"], known["cuda_runtime"]);
   }
   if (status != cudaSuccess) throw UserError("NVIDIA's driver does not start: {}.", cudaGetErrorString(status));
   return count;

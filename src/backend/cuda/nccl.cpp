@@ -28,7 +28,7 @@ Signature* nccl_function(const char* name) {
 
 void check_nccl(int status, const char* what) {
   if (status == 0) return;
-  throw UserError("NCCL failed in {}: {}. {} NCCL_DEBUG=INFO tells more.", what,
+  throw UserError("NCCL failed in {}: {}. {} Set NCCL_DEBUG=INFO for details.", what,
                   nccl_function<const char*(int)>("ncclGetErrorString")(status),
                   nccl_function<const char*(void*)>("ncclGetLastError")(nullptr));
 }
@@ -49,7 +49,7 @@ class Nccl : public Collective {
   // about the error.
   ~Nccl() override {
     watcher_ = {};
-    if (std::uncaught_exceptions() == 0 && destroy_(communicator_) != 0) print_notice("NCCL failed in cleaning up.");
+    if (std::uncaught_exceptions() == 0 && destroy_(communicator_) != 0) print_notice("NCCL failed during clean-up.");
   }
 
   std::string name() const override { return "NCCL"; }

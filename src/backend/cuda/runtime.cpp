@@ -13,7 +13,7 @@ namespace {
 }
 
 void notice_release(std::string_view cause) {
-  if (std::uncaught_exceptions() == 0) print_notice(fmt::format("the GPU failed in cleaning up: {}.", cause));
+  if (std::uncaught_exceptions() == 0) print_notice(fmt::format("the GPU failed during clean-up: {}.", cause));
 }
 
 }  // namespace

@@ -124,9 +124,9 @@ Gpus find_intel_gpus() {
   if (gpus.count > 0) return gpus;
   gpus.missing.push_back(
       dnnl::version()->gpu_runtime != DNNL_RUNTIME_NONE
-          ? "oneDNN finds no Intel GPU. Check clinfo, the right to open /dev/dri, and ZE_AFFINITY_MASK."
+          ? "oneDNN finds no Intel GPU. Check clinfo, the permissions of /dev/dri, and ZE_AFFINITY_MASK."
           : fmt::format("This oneDNN has no GPU engine. Build oneDNN {} with -DONEDNN_GPU_RUNTIME=OCL and name its "
-                        "libdnnl.so in LD_PRELOAD, or take the Dockerfile's xpu target.",
+                        "libdnnl.so in LD_PRELOAD, or use the Dockerfile's xpu target.",
                         onednn::version()));
   return gpus;
 }

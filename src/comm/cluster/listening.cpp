@@ -78,9 +78,9 @@ std::vector<Endpoint> find_own_endpoints(const Cluster& cluster, Timeouts timeou
     const std::vector<Resolved> addresses = resolve(host);
     // Debian and Ubuntu give a host's own name the address 127.0.1.1, which no other host can reach.
     if (is_name && !is_told && is_only_loopback(addresses) && has_worker_elsewhere(cluster, host)) {
-      print_notice(
-          fmt::format("{} is {} on this host, so the server listens on all addresses. --listen_address names one.",
-                      host, addresses[0].address));
+      print_notice(fmt::format(
+          "{} is {} on this host, so the server listens on all addresses. To choose one, give --listen_address.", host,
+          addresses[0].address));
       return {{"0.0.0.0:" + port, false}};
     }
     std::vector<Endpoint> endpoints;
@@ -94,7 +94,7 @@ std::vector<Endpoint> find_own_endpoints(const Cluster& cluster, Timeouts timeou
     const std::string cause = fmt::format(
         "cannot listen on {}: {}. Check that --task_index picks this host. Behind NAT, add --listen_address=0.0.0.0.",
         wanted,
-        addresses.empty() ? "the name does not resolve yet" : addresses[0].address + " is no address of this host");
+        addresses.empty() ? "the name does not resolve yet" : addresses[0].address + " is not an address of this host");
     if (!is_name || stopwatch.seconds() > timeouts.silence_seconds()) throw UserError("{}", cause);
     if (is_first) print_notice(fmt::format("{} Trying again for up to {} s.", cause, timeouts.timeout_seconds));
     std::this_thread::sleep_for(std::chrono::duration<double>(timeouts.beat_seconds()));

@@ -14,7 +14,9 @@ using grpc::Status;
 using grpc::StatusCode;
 
 Status no_ticket() { return {StatusCode::UNAUTHENTICATED, "the call is not from a worker of this job"}; }
-Status malformed() { return {StatusCode::INVALID_ARGUMENT, "the piece does not fit the others of its number"}; }
+Status malformed() {
+  return {StatusCode::INVALID_ARGUMENT, "the piece does not match the other pieces with the same number"};
+}
 
 void add_floats(const std::string& terms, std::string& sums) {
   const std::span totals(reinterpret_cast<float*>(sums.data()), sums.size() / sizeof(float));
@@ -96,7 +98,8 @@ wire::Answer Server::answer(int peer, const wire::Beat& beat, uint64_t ticket) {
 }
 
 Status Server::Attend(grpc::ServerContext* context, Stream* stream) {
-  if (!has_token(*cluster_, *context)) return {StatusCode::UNAUTHENTICATED, "the two differ in CNNBENCH_TOKEN"};
+  if (!has_token(*cluster_, *context))
+    return {StatusCode::UNAUTHENTICATED, "the two processes have different values of CNNBENCH_TOKEN"};
   wire::Beat beat;
   if (!stream->Read(&beat) || beat.peer() >= tickets_.size())
     return {StatusCode::INVALID_ARGUMENT, "the server's host lists have no such --task_index"};
