@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Checks this host's first GPU, and races cnnbench against PyTorch on it and on all cores of the CPU.
 
-The most useful results come first, and each is printed at once. PyTorch is that of the Python
-(3.10 or later) that runs this. If it has NVIDIA's wheels, cnnbench takes its cuDNN from them too.
+The most useful results come first, and each is printed at once. PyTorch comes from the Python
+(3.10 or later) that runs this script. If that Python has NVIDIA's wheels, cnnbench uses their cuDNN too.
 """
 
 import argparse
@@ -161,14 +161,14 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--cnnbench", default=str(Path(__file__).resolve().parents[1] / "bin/cnnbench"))
     parser.add_argument("--out", type=Path, help=f"a folder for {ARCHIVE}, with all records, logs and tuner choices")
     parser.add_argument("--device", choices=["gpu", "cpu"], default="gpu")
-    parser.add_argument("--nvidia_libraries", default=wheel_folder(), help="as for cnnbench")
+    parser.add_argument("--nvidia_libraries", default=wheel_folder(), help="passed on to cnnbench")
     parser.add_argument("--models", type=models_and_batches, default=MODELS, help="default: %(default)s")
     parser.add_argument("--precision", choices=["fp32", "tf32", "bf16", "fp16"], default="fp16")
     parser.add_argument("--steps", type=positive, default=50, help="timed steps in each run")
     parser.add_argument(
         "--threads", type=positive, default=len(os.sched_getaffinity(0)), help="on the CPU; default: all"
     )
-    parser.add_argument("--seconds", type=positive, default=570, help="end this long after the start")
+    parser.add_argument("--seconds", type=positive, default=570, help="time limit for the whole run")
     parser.add_argument("--no_check", action="store_true")
     options = parser.parse_args()
     if options.out:

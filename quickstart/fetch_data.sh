@@ -13,7 +13,7 @@ exec 9>"$folder.lock"
 flock 9
 if [[ -e $folder ]]; then
   [[ $(cat "$folder/.sha256" 2>/dev/null) != "$checksum" ]] || exit 0
-  echo "$folder exists, and did not come from an archive with that checksum. Remove it, or name another." >&2
+  echo "$folder exists, and did not come from an archive with that checksum. Remove it, or name another folder." >&2
   exit 1
 fi
 
