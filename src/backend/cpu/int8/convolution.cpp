@@ -5,7 +5,6 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/int8/convolution.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/conv/sliding_tile-inl.h"
 #include "backend/cpu/int8/epilogue-inl.h"
 
 HWY_BEFORE_NAMESPACE();

@@ -9,6 +9,8 @@
 namespace cnnbench::cpu {
 namespace {
 
+constexpr int64_t kPatchPixels = 224;  // The most results that a depthwise convolution finishes at once.
+
 // See winograd-inl.h for both.
 constexpr int64_t kMostChunkChannels = 224;
 constexpr int kWholeFilterMatrix[kTileSide][3]{{6, 0, 0}, {-4, -4, -4}, {-4, 4, -4}, {1, 2, 4}, {1, -2, 4}, {0, 0, 6}};
@@ -92,12 +94,11 @@ Int8Plan::Int8Plan(const ConvolutionShape& convolution, Int8Method by, int64_t p
     const int64_t cost = (down.largest() + for_column) * (across.largest() + for_row);
     if (cost < least) least = cost, rows = down, columns = across;
   }
-  block_rows = is_depthwise ? kPatchSide * kPatchSide : std::min(rows.largest(), rows_in_int8_block(*this));
+  block_rows = is_depthwise ? kPatchPixels : std::min(rows.largest(), rows_in_int8_block(*this));
 }
 
 int64_t Int8Plan::input_words() const {
-  if (method == Int8Method::kDepthwise)
-    return padded_words(((patch_rows() - 1) * windows.rows.stride + windows.rows.size) * patch_width() * panel());
+  if (method == Int8Method::kDepthwise) return 0;
   return is_winograd() ? kPoints * point_words() + padded_words(depth_words) : point_words();
 }
 

@@ -12,12 +12,11 @@ enum class Int8Method {
   kBytes,      // Multiplies four bytes in each lane. Without VNNI, it needs a narrow filter.
   kHalves,     // Widens to 16 bits, and multiplies two of those in each lane.
   kWinograd,   // F(4x4, 3x3) in 16 bits. See winograd-inl.h.
-  kDepthwise,  // Slides over patches in fp32, which holds sums of so few terms exactly.
+  kDepthwise,  // Slides along rows in fp32, which holds sums of so few terms exactly.
 };
 
 struct Int8Plan {
   static constexpr int64_t kPoints = int64_t{kTileSide} * kTileSide;
-  static constexpr int64_t kPatchSide = 14;  // A depthwise patch has at most so many rows and columns of results.
 
   // `panel_width` is the width of the instruction set's register tile.
   Int8Plan(const ConvolutionShape& convolution, Int8Method by, int64_t panel_width, int threads);
@@ -43,8 +42,6 @@ struct Int8Plan {
   // A thread's scratch space holds its packed inputs, and then its sums.
   int64_t row_words() const { return padded_words(depth_words); }
   int64_t point_words() const { return padded_words(block_rows * row_words()); }
-  int64_t patch_rows() const { return kPatchSide / std::min<int64_t>(windows.rows.stride, 2); }
-  int64_t patch_width() const { return (kPatchSide - 1) * windows.columns.stride + windows.columns.size; }
   int64_t input_words() const;
   int64_t sums_words() const { return padded_words(block_rows * panel()); }
   int64_t thread_words() const { return input_words() + (is_winograd() ? kPoints + 16 : 1) * sums_words(); }
