@@ -89,6 +89,11 @@ void add_inference_fusions(TrialList& list, DType dtype) {
     const ConvolutionShape depthwise{full.window, 40, 40, 40};
     list.add_op(fmt::format("conv_with_residual_by_{}", stride), ResidualConvolution{full, Activation::kRelu},
                 {{"x", x}, {"filter", filter_of(full)}, {"bias", bias}, {"residual", {dtype, full.output_shape()}}}, 2);
+    const TensorType gates{dtype, {2, 1, 1, 12}};
+    NamedTypes gated{{"x", x}, {"filter", filter_of(pointwise)}, {"bias", bias}, {"gates", gates}};
+    if (stride == 2) gated.push_back({"residual", {dtype, pointwise.output_shape()}});
+    list.add_op(stride == 2 ? "gated_conv_with_residual" : "gated_conv",
+                GatedConvolution{pointwise, Activation::kRelu, stride == 2}, gated, 2);
     const Activation activation = stride == 1 ? Activation::kSilu : Activation::kRelu6;
     list.add_op(fmt::format("expanded_depthwise_by_{}", stride),
                 ExpandedDepthwise{{pointwise, true, activation}, {depthwise, true, activation}},

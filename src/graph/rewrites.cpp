@@ -249,6 +249,20 @@ std::optional<Rewrite> add_residual_early(const Graph& graph, const Node& node) 
                  {{ResidualConvolution{convolution->shape, add->activation}, inputs, node.outputs, source->layer}}};
 }
 
+// The 1x1 convolution after a squeeze-and-excite applies the gates as it loads.
+std::optional<Rewrite> gate_on_load(const Graph& graph, const Node& node) {
+  std::optional<GatedConvolution> gated;
+  if (const auto* plain = op_of<Convolution>(&node); plain && plain->bias) gated = {plain->shape, plain->activation};
+  if (const auto* summed = op_of<ResidualConvolution>(&node)) gated = {summed->shape, summed->activation, true};
+  if (!gated || !gated->shape.is_pixelwise()) return std::nullopt;
+  const Node* excite = behind<ScaleChannels>(graph, node[gated->kX]);
+  if (!excite || graph.type((*excite)[ScaleChannels::kScale]).rows() != gated->shape.window.batch) return std::nullopt;
+  const Values inputs =
+      joined({(*excite)[ScaleChannels::kX], node[gated->kFilter], node[gated->kBias], (*excite)[ScaleChannels::kScale]},
+             node, ResidualConvolution::kResidual);
+  return Rewrite{"Gate on load", {*excite, node}, {{*gated, inputs, node.outputs, node.layer}}};
+}
+
 // A depthwise convolution computes the 1x1 convolution before it, a few rows at a time. Short rows would leave the
 // register tile half empty, and their tensors fit in the cache anyway.
 std::optional<Rewrite> expand_on_load(const Graph& graph, const Node& node) {
@@ -259,7 +273,7 @@ std::optional<Rewrite> expand_on_load(const Graph& graph, const Node& node) {
     return std::nullopt;
   const Node* source = behind<Convolution>(graph, node[depthwise->kX]);
   const auto* expansion = op_of<Convolution>(source);
-  if (!expansion || !expansion->bias || !expansion->shape.is_matrix_product()) return std::nullopt;
+  if (!expansion || !expansion->bias || !expansion->shape.is_pixelwise()) return std::nullopt;
   const Values inputs =
       joined(joined({(*source)[expansion->kX]}, node, depthwise->kFilter), *source, expansion->kFilter);
   return Rewrite{"Expand on load",
@@ -285,7 +299,7 @@ void rewrite(Graph& graph, absl::FunctionRef<bool(const Rewrite&)> accept) {
   for (const auto rule :
        {take_statistics_early, take_moments_early, normalise_on_load, excite_on_load, join_excited_gradients,
         sum_gradients_early, mask_gradients_early, mask_curved_gradients_early, join_both_gradients,
-        finish_gradient_on_load, add_residual_early, expand_on_load}) {
+        finish_gradient_on_load, add_residual_early, gate_on_load, expand_on_load}) {
     for (int index = std::ssize(graph.nodes()) - 1; index >= 0; --index) {
       const int64_t count = std::ssize(graph.nodes());
       const std::optional<Rewrite> change = rule(graph, graph.nodes()[index]);

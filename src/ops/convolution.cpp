@@ -7,6 +7,13 @@ Shape ConvolutionShape::filter_shape() const {
   return {window.rows.size, window.columns.size, inputs / groups, outputs};
 }
 
+bool ConvolutionShape::is_pixelwise() const {
+  const auto keeps_pixels = [](const Slide& slide) {
+    return slide.size == 1 && slide.stride == 1 && slide.before == 0 && slide.input == slide.output;
+  };
+  return groups == 1 && keeps_pixels(window.rows) && keeps_pixels(window.columns);
+}
+
 bool ConvolutionShape::is_matrix_product() const {
   const bool pointwise = window.taps() == 1 && window.rows.stride == 1;
   return groups == 1 && (pointwise || dense);

@@ -24,6 +24,8 @@ struct ConvolutionShape {
   int64_t flops() const { return 2 * window.output_pixels() * fan_in() * outputs; }
   // True if the output, in its memory order, is the matrix product of the input and the filter.
   bool is_matrix_product() const;
+  // True if each pixel of the result comes from the same pixel of the input, and from all of its channels.
+  bool is_pixelwise() const;
   // Turns a dense layer into a 1x1 convolution of one pixel. Other shapes stay as they are.
   ConvolutionShape flattened() const;
 };

@@ -13,6 +13,15 @@ Types ResidualConvolution::infer(const InputTypes& in) const {
   return {common_type({Convolution{shape, true}.infer({in[kX], in[kFilter], in[kBias]})[0], in[kResidual]})};
 }
 
+Types GatedConvolution::infer(const InputTypes& in) const {
+  require_count(in, residual ? 5 : 4);
+  require(shape.is_pixelwise() && in[kGates].rows() == shape.window.batch,
+          "needs a 1x1 filter, and a row of gates for each picture");
+  const TensorType gated = ScaleChannels{}.infer({in[kX], in[kGates]})[0];
+  const TensorType y = Convolution{shape, true}.infer({gated, in[kFilter], in[kBias]})[0];
+  return {residual ? common_type({y, in[kResidual]}) : y};
+}
+
 Types ExpandedDepthwise::infer(const InputTypes& in) const {
   return depthwise.infer(
       {expansion.infer({in[kX], in[kExpansionFilter], in[kExpansionBias]})[0], in[kFilter], in[kBias]});

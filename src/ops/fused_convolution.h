@@ -43,6 +43,21 @@ struct ResidualConvolution {
   int64_t flops() const { return shape.flops(); }
 };
 
+// A ScaleChannels with a row for each picture, and then a 1x1 convolution with a bias. That may have a residual.
+struct GatedConvolution {
+  static constexpr In kX{0}, kFilter{1}, kBias{2}, kGates{3}, kResidual{4};
+  static constexpr Out kY{0};
+  static constexpr bool kIsOptional = true;
+
+  ConvolutionShape shape;
+  Activation activation;  // It comes last. With a residual, it is a clamp.
+  bool residual = false;
+
+  std::string_view label() const { return "Conv2D"; }
+  Types infer(const InputTypes& in) const;
+  int64_t flops() const { return shape.flops(); }
+};
+
 // A 1x1 convolution and then a depthwise one, each with a bias. The large tensor between them is never stored.
 struct ExpandedDepthwise {
   static constexpr In kX{0}, kFilter{1}, kBias{2}, kExpansionFilter{3}, kExpansionBias{4};

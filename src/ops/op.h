@@ -35,15 +35,16 @@
 
 namespace cnnbench {
 
-using Op = std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
-                        UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout,
-                        Add, BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool,
-                        AveragePoolGrad, SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale,
-                        ScalePixels, FusedConvolution, FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary,
-                        Binary, Reduce, Select, LayerNorm, LayerNormGrad, Moments, ScaleChannels, ScaleGrad,
-                        FusedSqueeze, FusedExcite, FusedGateGrad, FusedExciteGrad, Attention, AttentionGrad,
-                        BatchedProduct, GradientOnLoad, MovingAverage, ResidualConvolution, ExpandedDepthwise, Softmax,
-                        Transpose, Repeat, Quantize, Dequantize, QuantizedConvolution, QuantizedMaxPool>;
+using Op =
+    std::variant<Convolution, ConvolutionGradInput, ConvolutionGradFilter, BatchNorm, BatchNormGrad,
+                 UpdateMovingStatistics, BatchNormInference, FoldBatchNorm, Concat, Slice, Lrn, LrnGrad, Dropout, Add,
+                 BiasAdd, BiasGrad, Activate, ActivateGrad, Cast, MaxPool, MaxPoolGrad, AveragePool, AveragePoolGrad,
+                 SoftmaxLoss, AllReduce, ApplyGradients, AllFinite, UpdateLossScale, ScalePixels, FusedConvolution,
+                 FusedGradFilter, FusedGradInput, MaskedGradInput, View, Unary, Binary, Reduce, Select, LayerNorm,
+                 LayerNormGrad, Moments, ScaleChannels, ScaleGrad, FusedSqueeze, FusedExcite, FusedGateGrad,
+                 FusedExciteGrad, Attention, AttentionGrad, BatchedProduct, GradientOnLoad, MovingAverage,
+                 ResidualConvolution, GatedConvolution, ExpandedDepthwise, Softmax, Transpose, Repeat, Quantize,
+                 Dequantize, QuantizedConvolution, QuantizedMaxPool>;
 
 // The name of the op's struct and the value of every field. Two ops are the same exactly if these are equal.
 std::string identity_of(const Op& op);

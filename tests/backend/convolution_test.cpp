@@ -66,6 +66,11 @@ Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
       return finish(FusedGradInput{.shape = shape, .norm = norm, .bypassed = true},
                     with_norm({dy, filter, x}, {graph.load("z", {dtype, shape.window.input_shape(shape.inputs + 3)})}));
     case 10:
+      if (shape.is_pixelwise() && dtype == DType::kF32 && draw(0, 1) == 0) {
+        const Value gates = graph.load("gates", {dtype, {shape.window.batch, 1, 1, shape.inputs}});
+        return finish(GatedConvolution{shape, clamped.activation, true},
+                      {x, filter, vector("bias", shape.outputs), gates, dy});
+      }
       return finish(ResidualConvolution{shape, clamped.activation}, {x, filter, vector("bias", shape.outputs), dy});
     case 11:
       if (is_plain_depthwise(shape) && dtype == DType::kF32) {

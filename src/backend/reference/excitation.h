@@ -16,6 +16,15 @@ inline void run(const ScaleChannels& op, const Tensors& t) {
   set_each(t[op.kY], [&](int64_t i) { return x[i] * scale[index_for_picture(i, x, scale)]; });
 }
 
+inline void run(const GatedConvolution& op, const Tensors& t) {
+  const Between gated({DType::kF64, t[op.kX].type().shape});
+  run(ScaleChannels{}, {{t[op.kX], t[op.kGates]}, {gated.tensor}});
+  if (!op.residual)
+    return run(Convolution{op.shape, true, op.activation}, {{gated.tensor, t[op.kFilter], t[op.kBias]}, t.outputs});
+  run(ResidualConvolution{op.shape, op.activation},
+      {{gated.tensor, t[op.kFilter], t[op.kBias], t[op.kResidual]}, t.outputs});
+}
+
 inline void run(const ScaleGrad& op, const Tensors& t) {
   const Tensor &x = t[op.kX], &dscale = t[op.kDscale];
   std::vector<double> sums(dscale.size());

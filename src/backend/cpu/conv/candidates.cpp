@@ -70,6 +70,20 @@ Kernel convolution_kernel(const ResidualConvolution& op, const Request& r) {
   });
 }
 
+Kernel gated_kernel(const GatedConvolution& op) {
+  const Convolver convolver(DType::kF32, op.shape, Convolver::kForward, Method::kDirect);
+  return convolver.kernel([=](const Convolver& c, const Operands& io) {
+    c.run(io,
+          {.data = io[op.kX],
+           .gates = io.get<float>(op.kGates),
+           .picture_pixels = op.shape.window.output_pixels() / op.shape.window.batch},
+          {.result = io[op.kY],
+           .activation = op.activation,
+           .bias = io.get<float>(op.kBias),
+           .addend = op.residual ? io[op.kResidual] : nullptr});
+  });
+}
+
 Kernel expanding_kernel(const ExpandedDepthwise& op) {
   const ForwardTiling first(Products(forward_pass(op.expansion.shape), Method::kDirect), panel_width(), thread_count());
   const Convolver second(DType::kF32, op.depthwise.shape, Convolver::kForward, Method::kGrouped);
@@ -184,6 +198,9 @@ std::vector<Candidate> list_candidates(const O& op, const OpSignature& signature
   } else if constexpr (std::is_same_v<O, ExpandedDepthwise>) {
     if (signature[op.kX].dtype == DType::kF32)
       candidates.push_back({name_of(Method::kGrouped), [=] { return expanding_kernel(op); }});
+  } else if constexpr (std::is_same_v<O, GatedConvolution>) {
+    if (signature[op.kX].dtype == DType::kF32)
+      candidates.push_back({name_of(Method::kDirect), [=] { return gated_kernel(op); }});
   } else if constexpr (requires { convolution_kernel(op, std::declval<Request>()); }) {
     for (const Method method : methods_for(op, signature.inputs.front().dtype, pending.has_value()))
       candidates.push_back({name_of(method), [=] { return convolution_kernel(op, {signature, method, pending}); }});

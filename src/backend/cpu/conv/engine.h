@@ -40,6 +40,9 @@ struct Source {
   const void* x = nullptr;
   const float* slope = nullptr;
   const Expansion* expansion = nullptr;  // If not null, `data` is its input, and the activation follows it.
+  // If not null, it has a factor for each channel of each picture. Only 1x1 convolutions apply it.
+  const float* gates = nullptr;
+  int64_t picture_pixels = 0;
 };
 
 // The work that is applied to the sums as they are written. Its tensors have the same type and shape, and all except

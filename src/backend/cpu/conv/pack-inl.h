@@ -160,8 +160,8 @@ struct Rows {
 HWY_INLINE Rows rows_of(const Source& source, const WindowGeometry& windows, bool pairs, Range positions,
                         Range elements, float* room, int64_t room_step, int64_t grain) {
   const int64_t terms = pairs ? 2 : 1;
-  if (windows.is_pixel_by_pixel() && source.scale == nullptr && source.dtype == (pairs ? DType::kBF16 : DType::kF32) &&
-      windows.channels % (grain * terms) == 0) {
+  if (windows.is_pixel_by_pixel() && source.scale == nullptr && source.gates == nullptr &&
+      source.dtype == (pairs ? DType::kBF16 : DType::kF32) && windows.channels % (grain * terms) == 0) {
     const int64_t first = positions.begin * windows.channels + elements.begin;
     return {static_cast<const float*>(source.data) + first / terms, windows.channels / terms};
   }

@@ -33,10 +33,27 @@ HWY_INLINE void pack_each(int64_t all_channels, Range pixels, Range channels, De
   }
 }
 
+void pack_gated_pixels(const Source& source, int64_t all_channels, Range pixels, Range channels, Destination to) {
+  const auto* data = static_cast<const float*>(source.data);
+  while (pixels.size() > 0) {
+    const int64_t picture = pixels.begin / source.picture_pixels;
+    const Range own{pixels.begin, std::min((picture + 1) * source.picture_pixels, pixels.end)};
+    const float* gates = source.gates + picture * all_channels;
+    pack_each(
+        all_channels, own, channels, to,
+        [=](int64_t i, int64_t c, auto lanes)
+            CNNBENCH_INLINE { return load(data + i, lanes) * load(gates + c, lanes); },
+        [](int64_t) CNNBENCH_INLINE {});
+    pixels.begin = own.end;
+    to.first += own.size() * to.pixel_step;
+  }
+}
+
 }  // namespace
 
 void pack_pixels(const Source& original, int64_t all_channels, Range pixels, Range channels, Destination to,
                  int64_t ahead) {
+  if (original.gates != nullptr) return pack_gated_pixels(original, all_channels, pixels, channels, to);
   with_stored_type(original.dtype, [&]<class T>(T) HWY_ATTR {
     const Source source = original;  // Stores cannot alias this copy.
     const T *data = static_cast<const T*>(source.data), *x = static_cast<const T*>(source.x);
