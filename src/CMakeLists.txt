@@ -19,7 +19,9 @@ add_layer(ops
           normalization.cpp op.cpp pooling.cpp primitives.cpp quantized.cpp rearrangement.cpp update.cpp window.cpp
   USES cnnbench_base)
 target_include_directories(cnnbench_ops SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
-add_layer(graph SOURCES graph.cpp memory_plan.cpp passes.cpp quantized_fusion.cpp rewrites.cpp USES cnnbench_ops)
+add_layer(graph
+  SOURCES graph.cpp memory_plan.cpp passes.cpp quantized_fusion.cpp recomputation.cpp rewrites.cpp
+  USES cnnbench_ops)
 add_layer(models
   SOURCES cifar_resnet.cpp convnext.cpp densenet.cpp efficientnet.cpp inception.cpp layers.cpp mobile_blocks.cpp
           mobilenet.cpp model.cpp plain.cpp resnet.cpp torch_names.cpp vit.cpp
@@ -118,9 +120,10 @@ add_layer(results
 target_include_directories(cnnbench_results SYSTEM PUBLIC ${BOOST_INCLUDE_DIR})
 
 add_layer(report
-  SOURCES accuracy_sections.cpp latency_sections.cpp op_sections.cpp prediction.cpp report.cpp run_sections.cpp
-          soak_section.cpp speed_sections.cpp verdict_section.cpp compare/axes.cpp compare/latencies.cpp compare/pairs.cpp
-          page/charts.cpp page/html_writer.cpp page/text_writers.cpp read/inputs.cpp read/op_names.cpp read/parse_log.cpp
+  SOURCES accuracy_sections.cpp data_tables.cpp gate.cpp latency_sections.cpp measured.cpp op_sections.cpp
+          prediction.cpp report.cpp run_sections.cpp soak_section.cpp speed_sections.cpp verdict_section.cpp
+          compare/axes.cpp compare/headlines.cpp compare/latencies.cpp compare/pairs.cpp
+          page/charts.cpp page/html_writer.cpp page/report.cpp page/text_writers.cpp read/inputs.cpp read/op_names.cpp read/parse_log.cpp
           read/parse_trace.cpp read/setup.cpp read/suite_index.cpp
   USES cnnbench_results
   PRIVATELY_USES re2::re2 ZLIB::ZLIB)
@@ -158,17 +161,17 @@ add_layer(quantizer
 
 add_layer(accept
   SOURCES acceptance.cpp examination.cpp file_barrier.cpp joint_job.cpp links.cpp judge/judge.cpp judge/norms.cpp
-          judge/page.cpp judge/records.cpp judge/setups.cpp
+          judge/page.cpp judge/records.cpp judge/setups.cpp judge/verdict.cpp
   USES cnnbench_report cnnbench_run)
 
 add_layer(cli
   SOURCES accept_command.cpp allreduce_command.cpp arguments.cpp check_command.cpp checkpoint_flags.cpp
-          classify_command.cpp command_line.cpp compare_command.cpp configure.cpp configure_data.cpp
+          classify_command.cpp command_line.cpp command_table.cpp compare_command.cpp configure.cpp configure_data.cpp
           configure_evaluation.cpp configure_fine_tuning.cpp configure_job.cpp configure_training.cpp configure_update.cpp
           data_command.cpp devices.cpp export_command.cpp finetune_command.cpp flag_table.cpp flags.cpp help.cpp
           info_command.cpp launch_command.cpp model_file_flags.cpp models_command.cpp mpirun.cpp paths.cpp predict_command.cpp presets.cpp
           pretrained_classes.cpp pretrained_flags.cpp quantities.cpp quantize_command.cpp recipe.cpp report_command.cpp
-          run_command.cpp suite_command.cpp suite_plan.cpp suite_sweeps.cpp
+          run_command.cpp suite_command.cpp suite_plan.cpp suite_sweeps.cpp verdict_files.cpp
   USES cnnbench_accept cnnbench_hub cnnbench_quantizer cnnbench_verify
   PRIVATELY_USES absl::time re2::re2)
 target_compile_definitions(cnnbench_cli PUBLIC CNNBENCH_MPIRUN="${MPIEXEC_EXECUTABLE}")

@@ -53,7 +53,7 @@ add_tests(core_tests
           data/source_test.cpp results/results_test.cpp results/statistics_test.cpp report/inputs_test.cpp
           step/schedule_test.cpp step/step_test.cpp checkpoint/safetensors_test.cpp data/imagenet_test.cpp
           hub/hub_model_test.cpp hub/timm_config_test.cpp data/containers_test.cpp data/layout_test.cpp
-          data/trivial_augment_test.cpp report/latency_test.cpp verify/verify_test.cpp
+          data/trivial_augment_test.cpp report/latency_test.cpp report/rounds_test.cpp verify/verify_test.cpp
           backend/int8_test.cpp importer/tensor_test.cpp
   USES cnnbench_check cnnbench_checkpoint cnnbench_hub cnnbench_importer cnnbench_verify cluster_proto re2::re2 Snappy::snappy)
 add_dependencies(core_tests cnnbench_parquet)

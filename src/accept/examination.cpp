@@ -28,6 +28,7 @@ void Examination::identify(DeviceRecord& record) const {
   record.gpus_on_host = is_gpu ? config_.platform->count() : 0;
   record.workload = workload();
   record.batch = config_.network.batch;
+  record.image_size = config_.network.image_size;
   record.identity = sensors->identity();
   record.setup = backend_->facts();
   record.name = record.setup.extract(is_gpu ? "gpu" : "cpu").mapped();

@@ -16,6 +16,7 @@
 #include "cli/configure_job.h"
 #include "cli/devices.h"
 #include "cli/quantities.h"
+#include "cli/verdict_files.h"
 
 // This process only starts others, which do all that uses the thread pool or a GPU.
 namespace cnnbench {
@@ -37,28 +38,24 @@ Flags with_defaults(Flags flags) {
   return flags;
 }
 
-// Of the run that each device makes.
+// Returns the flags of the run that each device makes.
 Flags run_flags(Flags flags) {
-  for (const char* name : {"out", "baseline", "fail_below"}) flags.values[name] = {};
+  for (const char* name : {"out", "baseline", "fail_below", "min_images_per_sec", "result_file", "junit_file"})
+    flags.values[name] = {};
   return flags;
 }
 
 Standards standards_of(const Flags& flags) {
-  Standards standards{.fail_below = flags.find<double>("fail_below")};
+  Standards standards{.fail_below = flags.find<double>("fail_below"),
+                      .least_rate = flags.find_positive<double>("min_images_per_sec")};
   if (flags.is_changed("baseline")) standards.baseline = AcceptanceFolder(flags.text("baseline")).read();
   return standards;
 }
 
-// A fault in the flags is the user's, and must not be laid at a device's door.
+// A mistake in the flags must not be reported as a device's fault.
 void require_sound_flags(const Flags& flags) {
-  flags.allow_only("accept",
-                   {"out",        "baseline",         "fail_below",   "duration",          "model",
-                    "batch_size", "image_size",       "precision",
-
-                    "device",     "nvidia_libraries", "num_gpus",     "num_intra_threads", "peer_timeout_secs",
-                    "job_name",   "task_index",       "worker_hosts", "listen_address",    "tls_certificate",
-                    "tls_key",    "tls_authority"});
-  if (!flags.is_changed("out")) throw UserError("usage: cnnbench accept --out=FOLDER, which all hosts must see.");
+  flags.allow_only_those_of("accept");
+  if (!flags.is_changed("out")) throw UserError("usage: cnnbench accept --out=FOLDER. All hosts must see that folder.");
   if (flags.is_changed("worker_hosts") != (flags.text("job_name") == "worker"))
     throw UserError("with host lists, accept takes --job_name=worker, --worker_hosts and --task_index.");
   Flags on_cpu = run_flags(with_defaults(flags));
@@ -71,7 +68,7 @@ void require_sound_flags(const Flags& flags) {
 
 [[noreturn]] void refuse_used_folder(const AcceptanceFolder& folder) {
   if (!folder.is_begun()) throw UserError("{} holds another report. Name a new folder.", folder.path().string());
-  throw UserError("{0} holds an earlier acceptance. Name a new folder; --baseline={0} then compares the two.",
+  throw UserError("{0} holds an earlier acceptance. Name a new folder. To compare the two, add --baseline={0}.",
                   folder.path().string());
 }
 
@@ -79,6 +76,7 @@ void require_new_folder(const Flags& flags) {
   const AcceptanceFolder folder(flags.text("out"));
   if (folder.is_begun() || fs::exists(folder.path() / "report.html")) refuse_used_folder(folder);
   AtomicFile::require_writable(folder.path() / "report.html");
+  require_writable_verdict(flags);
 }
 
 AcceptOptions options_of(const Flags& given, std::string_view command, Arguments arguments) {
@@ -124,16 +122,25 @@ void run_local_ranks(AcceptOptions options, const Flags& flags) {
   });
 }
 
+void conclude_acceptance(const fs::path& folder, const Flags& flags) {
+  const Report report = judge_acceptance(folder, flags, folder / "report.html");
+  const std::string hosts = setting_text(report.facts.at("drain"));
+  write_file(folder / "drain.txt", hosts.empty() ? "" : hosts + "\n");
+  conclude(report, flags);
+}
+
 }  // namespace
 
-void judge_acceptance(const fs::path& folder, const Flags& flags, const fs::path& page) {
-  const AcceptanceReport report = report_acceptance(AcceptanceFolder(folder).read(), standards_of(flags));
+Report judge_acceptance(const fs::path& folder, const Flags& flags, const fs::path& page, bool needs_speed) {
+  Standards standards = standards_of(flags);
+  standards.needs_speed = needs_speed;
+  Report report = report_acceptance(AcceptanceFolder(folder).read(), standards);
   print_out("\n" + to_text(report.summary));
   if (!page.empty()) {
-    write_page(page, report.page);
+    write_report(page, report);
     print_out(fmt::format("\nWrote {}\n", page.string()));
   }
-  if (!report.passes) throw FaultFound();
+  return report;
 }
 
 void accept_around(const Flags& flags, absl::FunctionRef<void()> run_ranks) {
@@ -143,10 +150,10 @@ void accept_around(const Flags& flags, absl::FunctionRef<void()> run_ranks) {
   const fs::path folder = flags.text("out");
   if (!AcceptanceFolder(folder).is_begun())
     throw UserError("no rank has written to {}. Either none started, or their hosts do not share it.", folder.string());
-  judge_acceptance(folder, flags, folder / "report.html");
+  conclude_acceptance(folder, flags);
 }
 
-void soak_devices(Flags flags, Arguments arguments) {
+Report soak_devices(Flags flags, Arguments arguments) {
   const bool keeps = flags.is_changed("out");
   flags.set_unless_given("out", (fs::temp_directory_path() / fmt::format("cnnbench-soak-{}", getpid())).string());
   const fs::path folder = flags.text("out");
@@ -157,7 +164,7 @@ void soak_devices(Flags flags, Arguments arguments) {
   AcceptOptions options = options_of(flags, "check", arguments);
   options.only_soaks = true;
   run_local_ranks(options, flags);
-  judge_acceptance(folder, flags, keeps ? folder / "report.html" : "");
+  return judge_acceptance(folder, flags, keeps ? folder / "report.html" : "", false);
 }
 
 void accept_command(Arguments arguments) {
@@ -174,8 +181,9 @@ void accept_command(Arguments arguments) {
   const fs::path page = options.folder.path() / "report.html";
   if (fs::exists(options.folder.device_file(rank)) || fs::exists(page)) refuse_used_folder(options.folder);
   options.hosts = hosts_of(job);
+  if (rank == 0 && !is_launched) require_writable_verdict(flags);
   set_quiet(rank > 0);
-  if (take_part(options, rank) && !is_launched) judge_acceptance(options.folder.path(), flags, page);
+  if (take_part(options, rank) && !is_launched) conclude_acceptance(options.folder.path(), flags);
 }
 
 }  // namespace cnnbench

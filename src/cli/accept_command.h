@@ -1,7 +1,6 @@
 #pragma once
 
-// These are the parts of 'accept' that other commands use. The functions that judge the results throw FaultFound if the
-// acceptance fails.
+// These are the parts of 'accept' that other commands use.
 
 #include <absl/functional/function_ref.h>
 
@@ -14,12 +13,15 @@ namespace cnnbench {
 // ranks, so it judges the results instead of them.
 inline constexpr const char* kLaunchedHosts = "CNNBENCH_LAUNCHED_HOSTS";
 
-// Checks the flags before any rank starts, calls `run_ranks`, and judges the records that the ranks wrote.
+// Checks the flags before any rank starts, calls `run_ranks`, and judges the records that the ranks wrote. It throws
+// FaultFound if the acceptance fails.
 void accept_around(const Flags& flags, absl::FunctionRef<void()> run_ranks);
 // Runs only the soak test, on this machine's devices. Without --out, the records are not kept.
-void soak_devices(Flags flags, std::span<const std::string> arguments);
+Report soak_devices(Flags flags, std::span<const std::string> arguments);
 
-// Judges the records in `folder` using --baseline and --fail_below. If `page` is empty, no page is written.
-void judge_acceptance(const std::filesystem::path& folder, const Flags& flags, const std::filesystem::path& page);
+// Judges the records in `folder` by the limits in `flags`, and prints the verdict. If `page` is empty, no page is
+// written.
+Report judge_acceptance(const std::filesystem::path& folder, const Flags& flags, const std::filesystem::path& page,
+                        bool needs_speed = true);
 
 }  // namespace cnnbench

@@ -47,9 +47,7 @@ bool time_sums(const Config& config, const Replica& replica, int64_t most_bytes)
 
 void allreduce_command(Arguments arguments) {
   const Flags flags = parse_job_flags(arguments);
-  flags.allow_only("allreduce", {"device", "nvidia_libraries", "max_bytes", "num_gpus", "variable_update", "job_name",
-                                 "task_index", "ps_hosts", "worker_hosts", "hosts", "keep_serving", "peer_timeout_secs",
-                                 "listen_address", "tls_certificate", "tls_key", "tls_authority", "result_file"});
+  flags.allow_only_those_of("allreduce");
   Config config{.job = configure_job(flags), .result_file = flags.text("result_file")};
   config.job.settings["the command"] = "allreduce";
   if (flags.text("job_name") == "ps") return serve_or_follow(config.job, flags.get<bool>("keep_serving"));

@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/devices.h"
 #include "cli/quantities.h"
+#include "cli/verdict_files.h"
 
 // This process only starts others, which do all that uses threads or a GPU.
 namespace cnnbench {
@@ -51,9 +52,13 @@ class CheckTable {
     if (std::ranges::count(rows_, check.row) == 0) rows_.push_back(check.row);
     int& failures = failures_[{check.row, device.title}];
     ++(result == kSkipped ? skipped_ : count_);
-    if (result.empty() || result == kSkipped) return;
+    const Status status = result.empty() ? Status::kPass : result == kSkipped ? Status::kNotJudged : Status::kFail;
+    const std::string group = fmt::format("{}, {}", device.title, check.row);
+    report.cases.push_back(
+        {group, check.name, status, result.empty() ? "" : fmt::format("{}, {}: {}", group, check.name, result)});
+    if (status != Status::kFail) return;
     ++failures;
-    print_notice(faults_.emplace_back(fmt::format("{}, {}, {}: {}", device.title, check.row, check.name, result)));
+    print_notice(report.cases.back().message);
   }
 
   std::string cell(const std::string& row, const CheckedDevice& device) const {
@@ -62,8 +67,7 @@ class CheckTable {
     return failures->second == 0 ? "ok" : fmt::format("{} FAILED", failures->second);
   }
 
-  // Returns whether all passed.
-  bool print(const std::vector<CheckedDevice>& devices, double seconds) const {
+  void print(const std::vector<CheckedDevice>& devices, double seconds) const {
     const auto print_row = [&](const std::string& title, const auto& text_for) {
       std::string line = fmt::format("{:<34}", title);
       for (const CheckedDevice& device : devices) line += fmt::format(" {:>9}", text_for(device));
@@ -72,17 +76,18 @@ class CheckTable {
     print_row("Check", [](const CheckedDevice& device) { return device.title; });
     for (const std::string& row : rows_) print_row(row, [&](const CheckedDevice& device) { return cell(row, device); });
     log_line("");
-    for (const std::string& fault : faults_) log_line(fault);
-    log_line(fmt::format("{} of {} checks passed, in {:.0f} s.", count_ - faults_.size(), count_, seconds));
+    const std::vector<std::string> faults = report.failures();
+    for (const std::string& fault : faults) log_line(fault);
+    log_line(fmt::format("{} of {} checks passed, in {:.0f} s.", count_ - faults.size(), count_, seconds));
     if (skipped_ > 0)
-      log_line(fmt::format("{} more were skipped, as the device has no kernel for that fusion.", skipped_));
-    return faults_.empty();
+      log_line(fmt::format("{} more were skipped, because the device has no kernel for that fusion.", skipped_));
   }
+
+  Report report{"check"};
 
  private:
   std::vector<std::string> rows_;
   std::map<std::pair<std::string, std::string>, int> failures_;  // By row and device.
-  std::vector<std::string> faults_;
   size_t count_ = 0;
   size_t skipped_ = 0;
 };
@@ -116,18 +121,25 @@ void run_checks(const CheckedDevice& device, const std::vector<Check>& checks, c
 void check_command(Arguments arguments) {
   const Stopwatch stopwatch;
   Flags flags = parse_flags(arguments);
-  flags.allow_only("check", {"device", "model", "nvidia_libraries", "seconds_per_check", "duration", "out"});
+  flags.allow_only_those_of("check");
   const bool soaks = seconds_in(flags, "duration").has_value();
   if (flags.is_changed("out") && !soaks) throw UserError("--out keeps the records of a soak, so give --duration too.");
   const auto model = flags.given.contains("model") ? flags.find<std::string>("model") : std::nullopt;
   if (model && std::ranges::count(all_models(), *model, &Model::name) == 0) find_model(*model, "imagenet");  // Throws.
 
+  require_writable_verdict(flags);
   const std::vector<CheckedDevice> devices = devices_for(flags);
   CheckTable table;
   for (const CheckedDevice& device : devices) run_checks(device, checks_for(device.platform, model), flags, table);
-  if (!table.print(devices, stopwatch.seconds())) throw FaultFound();
-  flags.values["seconds_per_check"] = {};
-  if (soaks) soak_devices(flags, arguments);
+  table.print(devices, stopwatch.seconds());
+  Report& report = table.report;
+  if (soaks && report.status() == Status::kPass) {
+    flags.values["seconds_per_check"] = {};
+    Report soak = soak_devices(flags, arguments);
+    std::ranges::move(soak.cases, std::back_inserter(report.cases));
+    report.tables = std::move(soak.tables);
+  }
+  conclude(report, flags);
 }
 
 }  // namespace cnnbench

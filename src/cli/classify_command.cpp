@@ -11,30 +11,7 @@ namespace cnnbench {
 void classify_command(Arguments arguments) {
   std::vector<std::string> paths;
   Flags flags = parse_flags(arguments, &paths);
-  flags.allow_only("classify", {"train_dir",
-                                "init_weights",
-                                "out",
-                                "top_classes",
-                                "model",
-                                "class_names",
-                                "num_classes",
-                                "image_size",
-                                "input_preprocessor",
-                                "resize_method",
-                                "interpolation",
-                                "crop_fraction",
-                                "crop_mode",
-                                "mean",
-                                "std",
-                                "background",
-                                "exif_orientation",
-                                "batch_size",
-                                "device",
-                                "precision",
-                                "use_fp16",
-                                "kernels",
-                                "num_intra_threads",
-                                "nvidia_libraries"});
+  flags.allow_only_those_of("classify");
   if (paths.empty() || !names_trained_model(flags)) {
     throw UserError(
         "usage: cnnbench classify PATH... with one of --train_dir=FOLDER, --init_weights=WEIGHTS and "

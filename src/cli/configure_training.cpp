@@ -152,6 +152,7 @@ void configure_optimizer(Flags& flags, Config& config) {
   config.network.drop_path = number("drop_path");
   if (config.network.drop_path >= 1) throw UserError("--drop_path must be less than 1.");
   if (flags.is_changed("gradient_clip")) optimizer.clip = number("gradient_clip");
+  config.step.recomputes = flags.get<bool>("recompute");
   config.step.label_smoothing = number("label_smoothing");
 }
 

@@ -15,9 +15,7 @@ namespace cnnbench {
 namespace {
 
 void verify_command(const Flags& flags, const std::string& folder) {
-  flags.allow_only("data verify", {"out", "num_classes", "label_offset", "train_labels", "validation_labels",
-                                   "label_column", "image_feature", "label_feature", "background", "exif_orientation",
-                                   "validation_split", "tf_random_seed"});
+  flags.allow_only_those_of("data verify");
   const std::string page = flags.text("out");
   if (!page.empty()) AtomicFile::require_writable(page);
   DataSet data = configure_data_set(flags, folder);
@@ -26,7 +24,7 @@ void verify_command(const Flags& flags, const std::string& folder) {
   const Findings findings = verify(data, {configure_appearance(flags), !page.empty()});
   log_findings(data, findings);
   if (!page.empty()) {
-    write_page(page, page_of(data, findings));
+    write_report(page, report_of(data, findings));
     log_line("Wrote " + page);
   }
   const auto error = std::ranges::find(findings.problems, true, &Problem::stops_a_run);
@@ -45,9 +43,7 @@ std::vector<std::string> flags_for_training(const Flags& flags, const DataSet& d
 }
 
 void convert_command(const Flags& flags, const std::string& from, const std::string& to) {
-  flags.allow_only("data convert",
-                   {"max_side", "num_classes", "train_labels", "validation_labels", "label_column", "image_feature",
-                    "label_feature", "background", "exif_orientation", "validation_split", "tf_random_seed"});
+  flags.allow_only_those_of("data convert");
   const DataSet data = configure_data_set(flags, from);
   defer_signals();
   const std::vector<ConvertedSplit> splits =

@@ -8,7 +8,7 @@ namespace cnnbench {
 
 void export_command(Arguments arguments) {
   const Flags flags = parse_flags(arguments);
-  flags.allow_only("export", {"train_dir", "out", "precision", "use_fp16"});
+  flags.allow_only_those_of("export");
   if (!flags.is_changed("train_dir") || !flags.is_changed("out"))
     throw UserError("usage: cnnbench export --train_dir=FOLDER --out=FILE.onnx [--precision=fp16]");
   const std::string precision = precision_name(flags, "fp32");

@@ -11,20 +11,15 @@
 #include <absl/strings/strip.h>
 #include <fmt/ranges.h>
 
+#include "base/lists.h"
 #include "base/text.h"
+#include "cli/command_table.h"
 #include "cli/paths.h"
 
 namespace cnnbench {
 namespace {
 
 using Kind = FlagType::Kind;
-
-const Flag* find_flag(std::string_view name) {
-  for (const Flag& flag : all_flags()) {
-    if (flag.name == name) return flag.support == Support::kAlias ? find_flag(flag.help) : &flag;
-  }
-  return nullptr;
-}
 
 Setting parse_value(const Flag& flag, std::string_view text) {
   const FlagType& type = flag.type;
@@ -83,16 +78,25 @@ Setting default_of(const Flag& flag) {
 
 }  // namespace
 
+const Flag* find_flag(std::string_view name) {
+  for (const Flag& flag : all_flags()) {
+    if (flag.name == name) return flag.support == Support::kAlias ? find_flag(flag.help) : &flag;
+  }
+  return nullptr;
+}
+
 bool Flags::is_changed(std::string_view name) const {
   const Setting& value = values.at(std::string(name));
   const Setting fallback = default_of(*find_flag(name));
   return value != fallback && (value != Setting(std::string()) || fallback != Setting());
 }
 
-void Flags::allow_only(std::string_view command, std::initializer_list<std::string_view> names) const {
+void Flags::allow_only_those_of(std::string_view command) const {
+  const auto names =
+      vector_of(std::ranges::find(command_guides(), command, &CommandGuide::name)->flags, &CommandFlag::name);
   for (const std::string& name : given) {
     if (std::ranges::count(names, name) == 0)
-      throw UserError("'cnnbench {}' takes no --{}, only --{}.", command, name, fmt::join(std::span(names), ", --"));
+      throw UserError("'cnnbench {}' takes no --{}, only --{}.", command, name, fmt::join(names, ", --"));
   }
 }
 

@@ -48,9 +48,12 @@ struct Flags {
 
   // Whether the value differs from the default. An empty string counts as unset.
   bool is_changed(std::string_view name) const;
-  // Throws a UserError if any other was given.
-  void allow_only(std::string_view command, std::initializer_list<std::string_view> names) const;
+  // Throws a UserError if a flag was given that the command's row in command_table.cpp lacks.
+  void allow_only_those_of(std::string_view command) const;
 };
+
+// Returns null for an unknown name. An alias gives the flag that it stands for.
+const Flag* find_flag(std::string_view name);
 
 // A flag as it was given, with its value not yet checked.
 struct GivenFlag {

@@ -8,7 +8,8 @@
 #include <absl/strings/strip.h>
 #include <fmt/ranges.h>
 
-#include "cli/flag_table.h"
+#include "cli/command_table.h"
+#include "cli/flags.h"
 #include "models/model.h"
 
 namespace cnnbench {
@@ -30,46 +31,6 @@ Examples:
       See what a run would need.
   cnnbench --model=mine.onnx --forward_only --batch_size=1 --precision=int8
       Time the inference of your own model, in int8.
-
-Commands:
-  cnnbench FLAGS     One run. --flagfile=FILE reads flags from a file, one --name=value a line.
-  cnnbench launch [-np N] [-H host:slots,...] [-x VARIABLE[=value]] FLAGS
-                     The same as N ranks under mpirun. By default one for each GPU or NUMA node.
-  cnnbench suite --out=FOLDER [--preset=quick|modern|tensorflow|paddle] [--repeats=5] FLAGS
-                     Repeat runs for every combination of comma-separated values, and write a report.
-                     Also --batch_size=max, --np=1,2,4 and --variant='VARIABLE=value'.
-  cnnbench compare A B [--fail_below=0.97] [--out=FILE.html]
-                     Is B really faster, and where? Each is a record, a folder, a log or a trace.
-  cnnbench report INPUT... --out=FILE.html
-                     One page of charts and tables from the same inputs.
-  cnnbench accept --out=FOLDER [--duration=2h] [--baseline=FOLDER]
-                     Test all devices and links at once, and name the slow or faulty. Also after
-                     launch or srun. Status 3 on a fault.
-  cnnbench predict RECORD --bandwidth=25Gbit [--latency=20us]
-                     Predict the rate on 2 to 1,024 devices. Or give allreduce's result as --link.
-  cnnbench allreduce Check and time sums over the replicas of a job, by size. Also after launch.
-  cnnbench data verify FOLDER [--out=FILE.html]
-                     Decode every example, and list all problems. Status 1 if a run would be refused.
-  cnnbench data convert FOLDER NEW_FOLDER [--max_side=N]
-                     Write shuffled TFRecords.
-  cnnbench models    List the models.
-  cnnbench info      This machine's devices, with their versions and measured ceilings.
-  cnnbench check [--device=cpu|gpu|xpu] [--model=NAME] [--duration=2h]
-                     Test every kernel and a step of every model on them. Status 3 on a fault.
-  cnnbench finetune --data_dir=FOLDER --train_dir=FOLDER [--init_weights=hf://timm/NAME] [FLAGS]
-                     Train pretrained weights on your classes. It chooses the flags that you leave
-                     out, and prints them. The same command resumes. Also after launch.
-  cnnbench classify PATH... --train_dir=FOLDER [--out=FILE.csv]
-                     Name the class of each picture in these files and folders. Or give --init_weights.
-  cnnbench export --train_dir=FOLDER --out=FILE.onnx [--precision=fp16]
-                     Write the trained model as an ONNX file.
-  cnnbench quantize --data_dir=FOLDER --out=FILE.onnx --train_dir=FOLDER [--max_accuracy_loss=0.003]
-                     Write the model in int8, and compare its accuracy, size and speed with fp32.
-                     Or give --init_weights, or --model=FILE.onnx.
-  cnnbench flags     Print the reference of all flags, as Markdown.
-  cnnbench completion
-                     Print the script for bash or zsh: source <(cnnbench completion)
-  cnnbench --version
 )";
 
 // Wraps `text` into lines that start at column `indent`. The first line begins with `lead`.
@@ -77,10 +38,10 @@ std::string wrap(std::string lead, std::string_view text, size_t indent) {
   constexpr size_t kWidth = 100;
   std::string done;
   std::string line = std::move(lead);
-  if (line.size() >= indent && !text.empty()) done = std::exchange(line, "") + "\n";
+  if (!line.empty() && line.size() >= indent && !text.empty()) done = std::exchange(line, "") + "\n";
   for (const std::string_view word : absl::StrSplit(text, ' ', absl::SkipEmpty())) {
     if (line.size() + 1 + word.size() > kWidth) done += std::exchange(line, "") + "\n";
-    line.resize(std::max(line.size() + 1, indent), ' ');
+    line.resize(std::max(line.empty() ? 0 : line.size() + 1, indent), ' ');
     line += word;
   }
   return done + line + "\n";
@@ -109,19 +70,49 @@ std::string meaning(const Flag& flag) {
   return flag.support == Support::kAlias ? fmt::format("The same as --{}.", flag.help) : std::string(flag.help);
 }
 
+std::string flag_lines(const Flag& flag, std::string_view own_help = "") {
+  const std::string choices = flag.type.kind == Kind::kChoice ? "One of " + type_name(flag.type) + ". " : "";
+  if (own_help.empty()) return wrap("  " + usage(flag), choices + meaning(flag), 32);
+  Flag own = flag;  // The command may have another default, which its help then gives.
+  own.default_text = nullptr;
+  return wrap("  " + usage(own), choices + std::string(own_help), 32);
+}
+
+std::string command_help(const CommandGuide& guide) {
+  std::string text = fmt::format("Usage: cnnbench {} {}\n\n{}", guide.name, guide.usage,
+                                 wrap("", fmt::format("{} {}", guide.summary, guide.details), 0));
+  if (!guide.examples.empty())
+    text += fmt::format("\nExamples:\n  cnnbench {}\n", fmt::join(guide.examples, "\n  cnnbench "));
+  if (!guide.flags.empty()) text += "\nFlags:\n";
+  for (const auto& [name, help] : guide.flags) text += flag_lines(*find_flag(name), help);
+  return guide.page.empty() ? text : fmt::format("{}\nThe manual has more in docs/{}.\n", text, guide.page);
+}
+
 }  // namespace
 
 std::string help_text(bool full) {
-  std::string text(kIntroduction);
+  std::string text = fmt::format("{}\nCommands ('cnnbench COMMAND --help' explains each):\n", kIntroduction);
+  for (const CommandGuide& guide : command_guides()) text += wrap(fmt::format("  {}", guide.name), guide.summary, 16);
+  text +=
+      "\nWithout a command, cnnbench makes one run with the flags below. --flagfile=FILE reads flags from a file,\n"
+      "with one --name=value on each line. --version prints the version.\n";
   for (const FlagGroup& group : flag_groups()) {
-    if (!full && !has_effect(group.flags[0])) continue;
+    if (!full && group.flags[0].support != Support::kWorks) continue;
     text += fmt::format("\n{}:\n", group.title);
-    for (const Flag& flag : group.flags) {
-      const std::string choices = flag.type.kind == Kind::kChoice ? "One of " + type_name(flag.type) + ". " : "";
-      text += wrap("  " + usage(flag), choices + meaning(flag), 32);
-    }
+    for (const Flag& flag : group.flags) text += flag_lines(flag);
   }
-  return text + (full ? "" : "\n--helpfull adds tf_cnn_benchmarks' other flags: idle or refused.\n");
+  return text +
+         (full ? "" : "\n--helpfull also lists the flags of tf_cnn_benchmarks that have no effect or are refused.\n");
+}
+
+std::string help_for(std::span<const std::string> words) {
+  std::string all_of_first_word;  // 'data' has two commands.
+  for (const CommandGuide& guide : command_guides()) {
+    if (words.size() > 1 && guide.name == words[0] + " " + words[1]) return command_help(guide);
+    if (!words.empty() && guide.name.substr(0, guide.name.find(' ')) == words[0])
+      all_of_first_word += (all_of_first_word.empty() ? "" : "\n") + command_help(guide);
+  }
+  return all_of_first_word.empty() ? help_text(false) : all_of_first_word;
 }
 
 std::string completion_script(std::span<const std::string_view> commands) {
@@ -160,12 +151,12 @@ std::string flag_reference() {
 `cnnbench flags` prints this page. [Differences from tf_cnn_benchmarks](differences.md) covers the flags that mean
 something else here.
 
-- A value follows `=` or is the next word. One dash does as well as two. The last of a repeated flag wins.
-- A boolean is `--name`, `--noname` or `--name=` with `true`, `t`, `1`, `false`, `f` or `0` in any case.
-- `--flagfile=FILE` reads one `--name=value` a line, skips lines that start with `#` or `//`, and may nest 64 deep.
-  All flag files together may have 4 MiB.
+- A value follows `=` or is the next word. You may write one dash or two. If a flag is repeated, the last value counts.
+- A boolean is `--name`, `--noname` or `--name=` with `true`, `t`, `1`, `false`, `f` or `0` in upper or lower case.
+- `--flagfile=FILE` reads one `--name=value` from each line. It skips lines that start with `#` or `//`.
+  Flag files may include each other, up to 64 deep. All of them together may have 4 MiB.
 - A path that starts with `~` is in the home folder. An output that would replace an input is refused.
-- A flag of no effect is checked, and named in one notice on stderr.
+- A flag that has no effect is still checked. One notice on stderr names all such flags.
 - A flag that is refused ends the run with status 1, unless it has its default value.
 )";
   for (const FlagGroup& group : flag_groups()) {

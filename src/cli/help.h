@@ -9,6 +9,8 @@ namespace cnnbench {
 
 // Returns examples, the commands and the flags that have an effect. `full` adds all other flags.
 std::string help_text(bool full);
+// Returns the help of the command that the words start with, or else the short general help.
+std::string help_for(std::span<const std::string> words);
 
 // Returns the contents of docs/flags.md.
 std::string flag_reference();

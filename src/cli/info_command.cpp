@@ -78,7 +78,7 @@ void print_intel_gpus() {
 
 void info_command(Arguments arguments) {
   const Flags flags = parse_flags(arguments);
-  flags.allow_only("info", {"device", "nvidia_libraries", "out"});
+  flags.allow_only_those_of("info");
   const std::filesystem::path libraries = flags.text("nvidia_libraries");
   if (flags.is_changed("out")) {
     const Gpus gpus = find_gpus(libraries);

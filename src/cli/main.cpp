@@ -38,7 +38,7 @@ constexpr Command kCommands[] = {
     {"flags", [](Arguments) { print_out(flag_reference()); }},
     {"finetune", finetune_command},
     {"completion", completion_command},
-    {"help", [](Arguments) { print_out(help_text(false)); }},
+    {"help", [](Arguments topic) { print_out(help_for(topic)); }},
 };
 
 void completion_command(Arguments /*arguments*/) { print_out(completion_script(vector_of(kCommands, &Command::name))); }
@@ -49,7 +49,7 @@ void dispatch(Arguments arguments) {
                                [&](std::string_view word) { return word == flag || word == flag.substr(1); });
   };
   if (has("--helpfull")) return print_out(help_text(true));
-  if (has("--help") || has("--helpshort") || has("--h")) return print_out(help_text(false));
+  if (has("--help") || has("--helpshort") || has("--h")) return print_out(help_for(arguments));
   if (has("--version")) return print_out("cnnbench " CNNBENCH_VERSION "\n");
   if (arguments.empty() || arguments[0].starts_with('-')) return run_command(arguments);
 

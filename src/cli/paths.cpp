@@ -30,12 +30,12 @@ fs::path real_path(const fs::path& path) {
   return fs::weakly_canonical(fs::absolute(path, error), error);
 }
 
-// True for a run record, a trace, logits, predictions, a report page or an ONNX model. Users keep these beside their
-// checkpoints.
+// True for a run record, a verdict, a trace, logits, predictions, a report page or an ONNX model. Users keep these
+// beside their checkpoints.
 bool is_earlier_output(const fs::path& file) {
   static const RE2 kMark(
-      R"("schema": 1,\n "config"|"traceEvents"|"cnnbench":|"labels":|<!DOCTYPE html>|\x12\x08cnnbench|)"
-      R"(^path,(label,)?class,probability,|^\{"path":)",
+      R"("schema": 1,\n "config"|"schema": 1,\n "command"|<testsuites>|"traceEvents"|"cnnbench":|"labels":|)"
+      R"(<!DOCTYPE html>|\x12\x08cnnbench|^path,(label,)?class,probability,|^\{"path":)",
       RE2::Latin1);
   const std::string start = InputFile(file).read_start(64);
   return start.empty() || RE2::PartialMatch(start, kMark);

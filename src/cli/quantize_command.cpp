@@ -42,37 +42,7 @@ void log_comparison(const BeforeAndAfter& comparison, const QuantizedModel& mode
 
 void quantize_command(Arguments arguments) {
   Flags flags = parse_flags(arguments);
-  flags.allow_only("quantize", {"data_dir",
-                                "out",
-                                "train_dir",
-                                "init_weights",
-                                "model",
-                                "calibration_pictures",
-                                "max_accuracy_loss",
-                                "class_names",
-                                "num_classes",
-                                "label_offset",
-                                "data_name",
-                                "image_size",
-                                "input_preprocessor",
-                                "resize_method",
-                                "interpolation",
-                                "crop_fraction",
-                                "crop_mode",
-                                "mean",
-                                "std",
-                                "background",
-                                "exif_orientation",
-                                "validation_split",
-                                "tf_random_seed",
-                                "train_labels",
-                                "validation_labels",
-                                "label_column",
-                                "image_feature",
-                                "label_feature",
-                                "batch_size",
-                                "num_eval_batches",
-                                "num_intra_threads"});
+  flags.allow_only_those_of("quantize");
   const std::string out = flags.text("out");
   if (!flags.is_changed("data_dir") || out.empty() || !names_trained_model(flags)) {
     throw UserError(

@@ -10,6 +10,7 @@
 #include "base/signals.h"
 #include "base/text.h"
 #include "cli/suite_plan.h"
+#include "cli/verdict_files.h"
 #include "report/read/inputs.h"
 #include "report/report.h"
 #include "results/log.h"
@@ -20,7 +21,8 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string reason_of(const ChildOutcome& outcome) {
-  if (outcome.failure.empty()) return "it wrote no record with a rate. With -H, the first host must share --out.";
+  if (outcome.failure.empty())
+    return "it wrote no record with a rate. With -H, the first host must see the folder of --out.";
   std::string error;
   return RE2::PartialMatch(outcome.output, RE2("error: (.*)", RE2::Latin1), &error) ? error : outcome.failure + ".";
 }
@@ -61,16 +63,21 @@ class Suite {
     }
   }
 
-  // Returns whether any cell has a result.
-  bool write_results() const {
+  void conclude() const {
     std::vector<Setup> setups = read_inputs(std::array{plan_.folder.string()});
     const bool has_results = std::ranges::any_of(setups, &Setup::has_results);
-    const Report report = make_report(std::move(setups));
+    const std::optional<double> limit = plan_.flags.find<double>("fail_below");
+    Report report = make_report(std::move(setups), limit);
+    report.command = "suite";
     write_file(plan_.folder / "report.html", to_html(report.page));
     write_file(plan_.folder / "results.md", to_markdown(report.summary));
-    write_file(plan_.folder / "results.csv", to_csv(report.cells));
+    write_file(plan_.folder / "results.csv", to_csv(report.tables[0].table));
     log_line(fmt::format("\n{}\nThe report is {}", to_text(report.summary), (plan_.folder / "report.html").string()));
-    return has_results;
+    report.is_judged = has_results && pending_signal() == 0;
+    write_verdict(report, plan_.flags);
+    throw_if_interrupted();
+    if (!has_results) throw UserError("every run of the suite failed.");
+    if (limit && report.status() == Status::kFail) throw FaultFound();
   }
 
  private:
@@ -112,7 +119,7 @@ class Suite {
       settle_batch(cell, *record);
       return fmt::format("{:.2f} images/s", record->images_per_sec);
     }
-    if (pending_signal() != 0) return "interrupted. The same command goes on from here.";
+    if (pending_signal() != 0) return "interrupted. Run the same command again to continue.";
     cell.entry.failure = reason_of(outcome);
     return "failed: " + cell.entry.failure;
   }
@@ -131,12 +138,11 @@ void suite_command(Arguments arguments) {
     for (const PlannedCell& cell : plan.cells) log_line(cell.entry.command);
     return;
   }
+  require_writable_verdict(plan.flags);
   Suite suite(std::move(plan));
   defer_signals();
   suite.run();
-  const bool has_results = suite.write_results();
-  throw_if_interrupted();
-  if (!has_results) throw UserError("every run of the suite failed.");
+  suite.conclude();
 }
 
 }  // namespace cnnbench

@@ -12,13 +12,13 @@
 #include "base/host.h"
 #include "base/random.h"
 #include "base/text.h"
-#include "cli/flags.h"
 #include "cli/suite_sweeps.h"
 
 namespace cnnbench {
 namespace {
 
 constexpr size_t kMostCells = 10'000;
+constexpr std::array kOwnFlags{"out", "preset", "repeats", "dry_run", "fail_below", "result_file", "junit_file"};
 
 using Combination = std::map<std::string, std::string>;
 
@@ -33,7 +33,9 @@ struct Variant {
 std::vector<std::string> shell_words(const std::string& line) {
   wordexp_t expanded{};
   if (wordexp(line.c_str(), &expanded, WRDE_NOCMD) != 0)
-    throw UserError("--variant={}: quote its brackets, semicolons and the like, and close its quotes.", line);
+    throw UserError(
+        "--variant={}: put quotes around special characters such as brackets and semicolons, and close each quote.",
+        line);
   std::vector<std::string> words(expanded.we_wordv, expanded.we_wordv + expanded.we_wordc);
   wordfree(&expanded);
   return words;
@@ -71,12 +73,12 @@ std::vector<std::string> values_of(const GivenFlag& given) {
 }
 
 void refuse_unsuited(const Sweep& given) {
-  for (const char* name : {"result_file", "trace_file", "logits_file", "job_name", "fail_below", "max_side"}) {
+  for (const char* name : {"trace_file", "logits_file", "job_name", "max_side"}) {
     if (given.contains(name))
-      throw UserError("a suite takes no --{}. Each run's record, with its ops' times, goes into --out.", name);
+      throw UserError("a suite takes no --{}. Each run's record goes into --out, and has the times of its ops.", name);
   }
   if (given.contains("train_dir") && !given.contains("eval") && !given.contains("forward_only"))
-    throw UserError("a suite that trains takes no --train_dir, as each repeat would resume the one before.");
+    throw UserError("a suite that trains takes no --train_dir, because each repeat would resume the one before.");
 }
 
 // The model varies slowest, and then the batch size. This is the order of the report.
@@ -148,7 +150,7 @@ SuitePlan plan_suite(Arguments arguments) {
       variants.push_back(parse_variant(one.text));
       if (std::ranges::count(variants, variants.back().name, &Variant::name) > 1)
         throw UserError("two variants are named {}.", variants.back().name);
-    } else if (name == "out" || name == "preset" || name == "repeats" || name == "dry_run") {
+    } else if (std::ranges::count(kOwnFlags, name) > 0) {
       own.push_back(fmt::format("--{}={}", name, one.text));
     } else {
       given[std::string(name)] = values_of(one);
@@ -157,6 +159,11 @@ SuitePlan plan_suite(Arguments arguments) {
   const Flags flags = parse_flags(own);
   if (!flags.is_changed("out") && !flags.get<bool>("dry_run"))
     throw UserError("a suite needs --out=FOLDER, for its records and its report.");
+  if (flags.is_changed("fail_below") && variants.size() == 1) {
+    throw UserError(
+        "in a suite, --fail_below compares each --variant with the plain set-up, so give a --variant. To compare two "
+        "suites, use 'cnnbench compare'.");
+  }
   refuse_unsuited(given);
 
   std::vector<Combination> combinations;
@@ -170,8 +177,11 @@ SuitePlan plan_suite(Arguments arguments) {
     }
   }
 
-  SuitePlan plan{flags.text("out"), static_cast<int>(flags.find<int64_t>("repeats").value_or(5)),
-                 flags.get<bool>("dry_run")};
+  SuitePlan plan{flags.text("out"),
+                 static_cast<int>(flags.find<int64_t>("repeats").value_or(5)),
+                 flags.get<bool>("dry_run"),
+                 {},
+                 flags};
   for (const Combination& combination : combinations) {
     for (const Variant& variant : variants) {
       const std::vector<std::string> command = words_of(combination, variant);

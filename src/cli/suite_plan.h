@@ -5,6 +5,7 @@
 #include <filesystem>
 
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "report/read/suite_index.h"
 
 namespace cnnbench {
@@ -21,6 +22,7 @@ struct SuitePlan {
   int repeats;
   bool dry_run;
   std::vector<PlannedCell> cells;
+  Flags flags;  // The suite's own, which its runs do not get.
 };
 
 // Checks every flag value, so that a mistake is reported now and not hours into the suite.

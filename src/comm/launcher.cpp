@@ -2,6 +2,8 @@
 
 #include <cstdlib>
 #include <filesystem>
+#include <map>
+#include <set>
 #include <utility>
 
 #include <absl/strings/match.h>
@@ -88,6 +90,28 @@ std::vector<std::string> expand_host_list(std::string_view list) {
   std::vector<std::string> hosts;
   for (std::string pattern; RE2::Consume(&list, kPattern, &pattern);) expand_host(pattern, hosts);
   return hosts;
+}
+
+std::string compress_host_list(std::span<const std::string> hosts) {
+  static const RE2 kNumbered(R"((.*?)(\d{1,9}))", RE2::Latin1);
+  std::map<std::pair<std::string, size_t>, std::set<int>> families;  // By prefix and count of digits.
+  for (const std::string& host : hosts) {
+    std::string prefix = host, digits;
+    RE2::FullMatch(host, kNumbered, &prefix, &digits);
+    families[{prefix, digits.size()}].insert(digits.empty() ? 0 : std::stoi(digits));
+  }
+  std::vector<std::string> patterns;
+  for (const auto& [family, numbers] : families) {
+    const auto& [prefix, width] = family;
+    std::string ranges;
+    for (const int number : numbers) {
+      const bool follows = numbers.contains(number - 1);
+      if (width > 0 && !(follows && numbers.contains(number + 1)))
+        ranges += fmt::format("{}{:0{}}", follows ? "-" : ranges.empty() ? "" : ",", number, width);
+    }
+    patterns.push_back(prefix + (numbers.size() > 1 ? "[" + ranges + "]" : ranges));
+  }
+  return absl::StrJoin(patterns, ",");
 }
 
 std::vector<std::string> slurm_hosts() {

@@ -3,6 +3,7 @@
 // Detects the launcher, such as mpirun or srun, that started this process.
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,5 +27,7 @@ std::optional<std::string> use_mpi_beside_us();
 std::vector<std::string> slurm_hosts();
 // Expands Slurm's short form, such as "login,gpu[01-03,07]".
 std::vector<std::string> expand_host_list(std::string_view list);
+// Writes hosts in that form, sorted and each once.
+std::string compress_host_list(std::span<const std::string> hosts);
 
 }  // namespace cnnbench

@@ -49,11 +49,15 @@ void log_profile(const Program& program, std::span<const double> launch_seconds,
                         ceilings.flops.value_or(NAN) / 1e9, ceilings.bandwidth.value_or(NAN) / 1e9));
   log_line(fmt::format("  {:<26} {:>5} {:<22} {:>8} {:>6} {:>16} {:>7}  Kernel", "Layer", "Alike", "Op", "ms", "Step",
                        "Rate", "Ceiling"));
+  const double transfers = transfer_seconds(program, launch_seconds);
   for (const LaunchKind& kind : kinds) {
-    log_line(fmt::format("  {:<26} {:>5} {:<22} {:>8.2f} {:>5.1f}% {}  {}", kind.first->layer, kind.count,
-                         kind.first->label, 1e3 * kind.seconds, 100 * kind.seconds / total, rate_of(kind, ceilings),
+    const std::string share =
+        kind.first->kernel.is_all_reduce ? "-" : fmt::format("{:.1f}%", 100 * kind.seconds / (total - transfers));
+    log_line(fmt::format("  {:<26} {:>5} {:<22} {:>8.2f} {:>6} {}  {}", kind.first->layer, kind.count,
+                         kind.first->label, 1e3 * kind.seconds, share, rate_of(kind, ceilings),
                          kind.first->kernel.name));
   }
+  if (transfers > 0) log_field("", "In a timed step, transfers overlap other work. The verdict gives their share.");
 }
 
 }  // namespace cnnbench

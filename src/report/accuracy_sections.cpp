@@ -76,8 +76,8 @@ Paragraph accuracy_headline(const RunRecord& run) {
       fmt::format("Top-1 accuracy is {:.1f}% on {}. Its 95% interval is {:.1f}% to {:.1f}%.", 100 * evaluation.top_1,
                   count_of(evaluation.examples, "picture"), 100 * low, 100 * high);
   if (run.best && run.best->is_kept && run.best->step != evaluation.step) {
-    text += fmt::format(" That is step {}. Training kept the earlier step {}, which has {:.1f}%.", evaluation.step,
-                        run.best->step, 100 * run.best->top_1);
+    text += fmt::format(" That is at step {}. Training kept the checkpoint of step {}, which has {:.1f}%.",
+                        evaluation.step, run.best->step, 100 * run.best->top_1);
   }
   return {text, Paragraph::kHeadline};
 }
@@ -87,7 +87,7 @@ Section class_accuracy_section(const RunRecord& run) {
   const EvaluationRecord& evaluation = run.main_evaluation();
   std::vector<int64_t> labels = classes_with_examples(evaluation);
   std::ranges::stable_sort(labels, {}, [&](int64_t label) { return accuracy_of(evaluation, label); });
-  BarChart chart{.title = "The share of each class that is right, weakest first"};
+  BarChart chart{.title = "The percent of each class's pictures that were classified correctly, weakest first"};
   if (std::ssize(labels) > kWeakest + kStrongest) {
     chart.title = fmt::format("The {} weakest and {} strongest of {} classes", kWeakest, kStrongest, labels.size());
     labels.erase(labels.begin() + kWeakest, labels.end() - kStrongest);
@@ -132,7 +132,7 @@ Section mistakes_section(const RunRecord& run) {
     gallery.rows.push_back({{verdict, path}, {{path, jpeg}}});
   }
   if (gallery.rows.empty()) return {};
-  return {"The most confident mistakes", {Paragraph{"Wrong labels often show up here."}, gallery}};
+  return {"The most confident mistakes", {Paragraph{"Check these pictures: their labels may be wrong."}, gallery}};
 }
 
 }  // namespace cnnbench

@@ -27,7 +27,16 @@ inline std::string interval_text(const SpeedUp& speed_up) {
   const std::optional<Range>& interval = speed_up.interval;
   return interval ? factor_text(interval->low) + " to " + factor_text(interval->high) : "-";
 }
+inline std::string repeats_text(int repeats) {
+  return repeats > 100 ? "more than 100 repeats" : fmt::format("about {} repeats", repeats);
+}
 inline std::string milliseconds_text(double seconds) { return fmt::format("{:.3f}", 1e3 * seconds); }
+
+// Unlike the trait, this is a number even for the largest batch.
+inline std::string batch_text(const Setup& setup) {
+  const auto batch = setup.config.find("batch_size");
+  return batch == setup.config.end() ? "" : setting_text(batch->second);
+}
 
 inline double mean_rate(const Setup& setup) { return mean_of(setup.rates()); }
 

@@ -13,10 +13,9 @@ std::string latency_text(const Setup& setup, const Percentile& percentile) {
 }
 
 Table table_of_changes(Pairs pairs) {
-  Table table{{"Set-up", "Latency", ">Baseline ms", ">Other ms", ">Speed-up", ">Interval", "Outcome"}};
+  Table table{{"Set-up", "Latency", ">Baseline ms", ">Other ms", ">Speed-up", ">Interval", "!Outcome"}};
   for (const auto& [pair, percentile, speed_up] : latency_changes(pairs)) {
-    table.rows.push_back({fmt::format("{}: {} over {}", pair->name, pair->b_name, pair->a_name),
-                          std::string(percentile.name), latency_text(*pair->a, percentile),
+    table.rows.push_back({pair->title(), std::string(percentile.name), latency_text(*pair->a, percentile),
                           latency_text(*pair->b, percentile), ratio_text(speed_up.ratio), interval_text(speed_up),
                           speed_up.outcome()});
   }
@@ -39,8 +38,8 @@ Section latency_section(Setups setups, Pairs pairs) {
   if (Table changes = table_of_changes(pairs); !changes.rows.empty()) section.add(std::move(changes));
   if (has_gap) {
     section.add(Paragraph{
-        fmt::format("A dash means that a run had too few steps. The three figures take {}, {} and {} steps; "
-                    "--num_batches sets them.",
+        fmt::format("A dash means that a run had too few steps. The three figures take {}, {} and {} steps. "
+                    "--num_batches sets the number of steps.",
                     kPercentiles[0].least_steps(), kPercentiles[1].least_steps(), kPercentiles[2].least_steps())});
   }
   return section;

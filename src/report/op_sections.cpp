@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kMostDetailed = 6;  // Limits the set-ups or pairs shown in detail. More would be hard to read.
 constexpr size_t kMostRows = 20;
-constexpr size_t kMostBars = 10;
+constexpr size_t kMostLayers = 10;
 
 double total_of(const std::vector<OpTime>& ops) {
   return std::accumulate(ops.begin(), ops.end(), 0.0, [](double sum, const OpTime& op) { return sum + op.seconds; });
@@ -31,12 +31,6 @@ void fold_tail(std::vector<OpRow>& rows, size_t limit) {
 
 std::string time_text(const std::optional<double>& seconds) { return seconds ? milliseconds_text(*seconds) : "-"; }
 
-std::vector<std::string> cells_of(const OpRow& row) {
-  const bool has_ratio = row.a > 0 && row.b > 0;
-  return {row.name, time_text(row.a), time_text(row.b),
-          has_ratio ? ratio_text(row.a.value_or(0) / row.b.value_or(1)) : "-"};
-}
-
 PieCharts pies_of(const std::vector<OpRow>& rows, const std::vector<std::string>& titles) {
   PieCharts charts{vector_of(rows, &OpRow::name)};
   for (const std::string& title : titles) {
@@ -46,16 +40,18 @@ PieCharts pies_of(const std::vector<OpRow>& rows, const std::vector<std::string>
   return charts;
 }
 
-void add_paired(const Pair& pair, std::vector<OpRow> rows, const std::string& what, size_t limit,
-                std::vector<Block>& blocks) {
-  BarChart chart{"Milliseconds in a step, by " + what, {pair.a_name, pair.b_name}};
-  for (const auto& [name, a, b] : std::span(rows).first(std::min(rows.size(), std::min(limit, kMostBars))))
-    chart.groups.push_back({name, {{a.value_or(0), time_text(a)}, {b.value_or(0), time_text(b), {}, 1}}});
+Table paired_table(const Pair& pair, std::vector<OpRow> rows, const std::string& what, size_t limit) {
   fold_tail(rows, limit);
-  rows.push_back({"all ops", total_of(pair.a->ops), total_of(pair.b->ops)});
-  Table table{{"By " + what, ">" + pair.a_name + ", ms", ">" + pair.b_name + ", ms", ">Speed-up"}};
-  table.rows = vector_of(rows, cells_of);
-  blocks.insert(blocks.end(), {std::move(chart), std::move(table)});
+  BarChart chart{"Milliseconds in a step, by " + what, {{pair.a_name, 0}, {pair.b_name, 1}}};
+  for (const auto& [name, a, b, unused] : rows)
+    chart.groups.push_back({name, {{1e3 * a.value_or(0), time_text(a)}, {1e3 * b.value_or(0), time_text(b), {}, 1}}});
+  rows.push_back({"all ops", total_of(pair.a->ops), total_of(pair.b->ops), pair.speed_up && pair.speed_up->is_real()});
+  Table table{
+      {"By " + what, ">" + pair.a_name + ", ms", ">" + pair.b_name + ", ms", ">Speed-up"}, {}, std::move(chart)};
+  for (const auto& [name, a, b, is_confirmed] : rows)
+    table.rows.push_back(
+        {name, time_text(a), time_text(b), is_confirmed ? ratio_text(a.value_or(0) / b.value_or(1)) : "-"});
+  return table;
 }
 
 void add_unmatched(const std::vector<OpRow>& rows, const Pair& pair, std::vector<Block>& blocks) {
@@ -69,46 +65,43 @@ void add_unmatched(const std::vector<OpRow>& rows, const Pair& pair, std::vector
   }
 }
 
+// One table shows, and the other views of the same times are folded away.
 void add_pair(const Pair& pair, std::vector<Block>& blocks) {
   const Setup &a = *pair.a, &b = *pair.b;
   const bool share_names = (a.framework == Framework::kPyTorch) == (b.framework == Framework::kPyTorch);
-  const std::vector<OpRow> types = pair_ops(a.ops, b.ops, OpKey::kType),
-                           classes = pair_ops(a.ops, b.ops, OpKey::kClass);
+  const std::vector<OpRow> types = compare_ops(pair, OpKey::kType), classes = compare_ops(pair, OpKey::kClass);
   if (a.runs.empty() && b.runs.empty()) {
     blocks.emplace_back(
         Paragraph{fmt::format("{} has {} ops, and {} has {}.", pair.a_name, a.ops.size(), pair.b_name, b.ops.size())});
   }
+  const Paragraph fold{"Other views of these times", Paragraph::kFold};
   if (a.framework != b.framework) {
-    blocks.emplace_back(Paragraph{"Frameworks cut the work into different ops, so these are paired by class."});
-    add_paired(pair, classes, "class of op", kMostRows, blocks);
+    blocks.insert(blocks.end(), {Paragraph{"Each framework has its own ops, so this table groups them by class."},
+                                 paired_table(pair, classes, "class of op", kMostRows), fold});
   }
-  if (share_names) {
-    std::vector<OpRow> matched;
-    std::ranges::copy_if(types, std::back_inserter(matched), [](const OpRow& row) { return row.a && row.b; });
-    add_paired(pair, matched, "op type", kMostRows, blocks);
-  }
+  if (share_names) blocks.emplace_back(paired_table(pair, types, "op type", kMostRows));
+  if (a.framework == b.framework) blocks.emplace_back(fold);
   blocks.emplace_back(pies_of(share_names ? types : classes, {pair.a_name, pair.b_name}));
   add_unmatched(types, pair, blocks);
   if (a.framework == Framework::kCnnbench && b.framework == Framework::kCnnbench &&
       a.trait("model") == b.trait("model")) {
-    blocks.emplace_back(
-        Paragraph{"A fused op counts under the type of its main part. By layer, fused and unfused runs pair whole."});
-    add_paired(pair, pair_ops(a.ops, b.ops, OpKey::kBlock), "layer", kMostBars, blocks);
+    blocks.insert(blocks.end(),
+                  {Paragraph{"Fusion moves work from one op type to another, but it keeps the work in its layer."},
+                   paired_table(pair, compare_ops(pair, OpKey::kBlock), "layer", kMostLayers)});
   }
 }
 
 void add_single(const Setup& setup, std::vector<Block>& blocks) {
   std::vector<OpRow> rows = pair_ops(setup.ops, {}, OpKey::kType);
   const PieCharts pie = pies_of(rows, {"Shares of the time"});
-  BarChart chart{"Milliseconds in a step, by op type"};
-  for (const OpRow& row : std::span(rows).first(std::min(rows.size(), kMostBars)))
-    chart.groups.push_back({row.name, {{row.a.value_or(0), time_text(row.a)}}});
   fold_tail(rows, kMostRows);
+  BarChart chart{"Milliseconds in a step, by op type"};
+  for (const OpRow& row : rows) chart.groups.push_back({row.name, {{1e3 * row.a.value_or(0), time_text(row.a)}}});
   rows.push_back({"all ops", total_of(setup.ops)});
-  Table table{{"By op type", ">ms", ">Share"}};
+  Table table{{"By op type", ">ms", ">Share"}, {}, std::move(chart)};
   for (const OpRow& row : rows)
     table.rows.push_back({row.name, time_text(row.a), percent_text(row.a.value_or(0) / total_of(setup.ops))});
-  blocks.insert(blocks.end(), {std::move(chart), std::move(table), pie});
+  blocks.insert(blocks.end(), {std::move(table), Paragraph{"The same as a pie chart", Paragraph::kFold}, pie});
 }
 
 void add_roofline(const Setup& setup, std::vector<Block>& blocks) {
@@ -139,7 +132,7 @@ void add_roofline(const Setup& setup, std::vector<Block>& blocks) {
   const double ridge = std::isfinite(bandwidth) ? peak / bandwidth : *corners.begin();
   Plot::Series roof_line{std::isfinite(bandwidth)
                              ? fmt::format("Roof: {:.0f} GFLOP/s, {:.0f} GB/s", peak / 1e9, bandwidth / 1e9)
-                             : fmt::format("Roof: {:.0f} GFLOP/s; --profile adds the bandwidth", peak / 1e9),
+                             : fmt::format("Roof: {:.0f} GFLOP/s (--profile also measures the bandwidth)", peak / 1e9),
                          Plot::Series::kGuide};
   for (const double at : {std::min(*corners.begin(), ridge / 2), ridge, std::max(*corners.rbegin(), 2 * ridge)})
     roof_line.points.push_back({at, roof(at) / 1e9});
@@ -149,7 +142,8 @@ void add_roofline(const Setup& setup, std::vector<Block>& blocks) {
 }
 
 Paragraph rest_left_out(size_t count) {
-  return {fmt::format("{} more are left out. Give the folders of single cells to see those.", count - kMostDetailed)};
+  return {fmt::format("This shows the first {} of {}. To see another, make a report of its own folder in runs/.",
+                      kMostDetailed, count)};
 }
 
 }  // namespace
@@ -159,9 +153,14 @@ Section op_time_section(Setups setups, Pairs pairs) {
   std::set<const Setup*> shown;
   size_t count = 0;
   for (const Pair& pair : pairs) {
-    if (pair.a->ops.empty() || pair.b->ops.empty()) continue;
+    if (pair.a->ops.empty() || pair.b->ops.empty() || pair.mixes_modes()) continue;
     shown.insert({pair.a, pair.b});
     if (++count > kMostDetailed) continue;
+    if (count == 1) {
+      section.add(
+          Paragraph{"An op has a speed-up here only if it takes at least 2% of the time, and repeated runs "
+                    "confirm the difference."});
+    }
     if (pairs.size() > 1) section.add(Paragraph{pair.name, Paragraph::kHeading});
     add_pair(pair, section.blocks);
   }
@@ -170,10 +169,12 @@ Section op_time_section(Setups setups, Pairs pairs) {
     section.add(Paragraph{setup.name, Paragraph::kHeading});
     add_single(setup, section.blocks);
   }
-  if (count > kMostDetailed) section.add(rest_left_out(count));
+  // These notes go first, where no fold hides them.
+  const auto note = [&](const Paragraph& text) { section.blocks.insert(section.blocks.begin(), text); };
+  if (count > kMostDetailed) note(rest_left_out(count));
   if (std::ranges::any_of(
           setups, [](const Setup& setup) { return !setup.ops.empty() && setup.framework == Framework::kTensorFlow; }))
-    section.add(Paragraph{"TensorFlow runs ops side by side, so their sum may exceed the step."});
+    note({"TensorFlow runs several ops at once, so their times may add up to more than the step."});
   return section;
 }
 
@@ -187,9 +188,10 @@ Section roofline_section(Setups setups) {
   }
   if (count > kMostDetailed) section.add(rest_left_out(count));
   if (!section.blocks.empty()) {
-    section.blocks.insert(section.blocks.begin(),
-                          Paragraph{"A dot is one pass of a convolution or a dense layer. Winograd's method, or data "
-                                    "that stays in a cache, can lift it above the roof."});
+    section.blocks.insert(
+        section.blocks.begin(),
+        Paragraph{"The roof is the highest rate that the device's arithmetic and memory allow. Each dot is one pass of "
+                  "a convolution or a dense layer. Winograd's method or a cache can lift a dot above the roof."});
   }
   return section;
 }

@@ -4,8 +4,7 @@
 
 #include <filesystem>
 
-#include "report/page/document.h"
-#include "results/record.h"
+#include "report/page/report.h"
 
 namespace cnnbench {
 
@@ -22,6 +21,15 @@ std::string to_json(const Link& link);
 Link read_link(const std::filesystem::path& path);
 std::string describe(const Link& link);
 
+// An all-reduce first sums within each host, and then between the hosts.
+struct Links {
+  double seconds_to_sum(int64_t bytes, int devices) const;
+
+  Link between_hosts;  // All devices of a host share it.
+  int devices_per_host = 1;
+  Link within_host;
+};
+
 // Describes one device's step without any communication.
 struct LoneStep {
   int64_t batch;
@@ -29,13 +37,14 @@ struct LoneStep {
   double input_seconds;
   std::vector<BucketRecord> buckets;
 
-  double predicted_rate(const Link& link, int devices) const;
+  double predicted_rate(const Links& links, int devices) const;
 };
 
 // `run` must have steps and buckets.
 LoneStep lone_step_of(const RunRecord& run, int64_t devices);
 
-// Predicts the rates of 2 to 1,024 devices.
-Section prediction_section(const LoneStep& step, const Link& link);
+// Both predict the rates of 2 to 1,024 devices.
+Section prediction_section(const LoneStep& step, const Links& links);
+DataTable prediction_table(const LoneStep& step, const Links& links);
 
 }  // namespace cnnbench

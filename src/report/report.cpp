@@ -2,26 +2,32 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "report/compare/axes.h"
-#include "report/compare/latencies.h"
+#include "report/data_tables.h"
 #include "report/figures.h"
+#include "report/gate.h"
 #include "report/sections.h"
 
 namespace cnnbench {
 namespace {
 
-std::string batch_text(const Setup& setup) {
-  const auto batch = setup.config.find("batch_size");
-  return batch == setup.config.end() ? "" : setting_text(batch->second);
+// Prefers the axis along which the report compares.
+std::optional<std::string> series_axis(Axes axes) {
+  const auto is_choice = [](const std::string& key) {
+    return key != "model" && key != "batch_size" && key != "devices";
+  };
+  const auto choice = std::ranges::find_if(axes, is_choice);
+  return choice != axes.end() ? *choice : axes.empty() ? std::optional<std::string>() : axes.front();
 }
 
-// A cell with no results keeps the name that its suite gave it.
-std::vector<std::string> name_setups(std::span<Setup> setups, std::string_view prefix = "") {
+// A cell with no results keeps the name that its suite gave it. `side` is "A" or "B" in a comparison.
+std::vector<std::string> name_setups(std::span<Setup> setups, const std::string& side = "") {
   std::vector<std::string> axes = find_axes(setups);
+  const std::optional<std::string> axis = series_axis(axes);
   for (Setup& setup : setups) {
-    setup.name = fmt::format("{}{}", prefix, setup.has_results() ? name_by(setup, axes) : setup.name);
+    setup.name = (side.empty() ? "" : side + ": ") + (setup.has_results() ? name_by(setup, axes) : setup.name);
     if (setup.takes_largest_batch && setup.has_results()) setup.name += fmt::format(" (batch {})", batch_text(setup));
+    setup.series = side.empty() && axis ? describe_trait(*axis, setup.trait(*axis).value_or("")) : side;
   }
   return axes;
 }
@@ -37,40 +43,24 @@ std::vector<NamedSoak> soaks_in(Setups setups) {
   return soaks;
 }
 
-Table cell_table(Setups setups, Axes axes) {
-  std::vector<std::string> keys{"model", "batch_size", "devices"};
-  std::ranges::copy_if(axes, std::back_inserter(keys),
-                       [](const auto& key) { return key != "model" && key != "batch_size" && key != "devices"; });
-  Table table{{"name"}};
-  table.titles.insert(table.titles.end(), keys.begin(), keys.end());
-  table.titles.insert(table.titles.end(), {">runs", ">images_per_sec", ">deviation", ">interval_low", ">interval_high",
-                                           ">fraction_of_peak", "bottleneck", ">peak_bytes", "failure"});
-  const size_t before_latency = table.titles.size();
-  for (const Percentile& percentile : kPercentiles) table.titles.push_back(fmt::format(">latency_{}", percentile.key));
-  const auto number = [](std::optional<double> value) { return value ? fmt::format("{:.6g}", *value) : ""; };
-  for (const Setup& setup : setups) {
-    std::vector<std::string>& row = table.rows.emplace_back(1, setup.name);
-    for (const std::string& key : keys)
-      row.push_back(key == "batch_size" ? batch_text(setup) : setup.trait(key).value_or(""));
-    row.push_back(std::to_string(setup.runs.size()));
-    if (!setup.runs.empty()) {
-      const std::optional<Range> interval = interval_of_mean(setup.rates());
-      const RunRecord& run = typical_run(setup);
-      row.insert(row.end(),
-                 {number(mean_rate(setup)), interval ? number(deviation_of(setup.rates())) : "",
-                  interval ? number(std::max(interval->low, 0.0)) : "", interval ? number(interval->high) : "",
-                  number(run.efficiency.fraction_of_peak), run.efficiency.bottleneck, std::to_string(run.peak_bytes)});
-    }
-    row.resize(before_latency);
-    row.back() = setup.failure;
-    for (const Percentile& percentile : kPercentiles) row.push_back(number(typical_latency(setup, percentile)));
+// A page starts with the gate, and a terminal's output ends with it.
+void add_gate(Report& report, std::optional<double> limit) {
+  report.facts["fail_below"] = limit ? Setting(*limit) : Setting();
+  if (!limit) return;
+  Section gate{"Gate"};
+  for (const std::string& failure : report.failures())
+    gate.add(Paragraph{"Regression: " + failure, Paragraph::kBadNews});
+  if (gate.blocks.empty()) {
+    gate.add(Paragraph{fmt::format("Passed: no speed-up is below {} by more than noise explains.", *limit),
+                       Paragraph::kGoodNews});
   }
-  return table;
+  report.summary.sections.push_back(gate);
+  report.page.sections.insert(report.page.sections.begin(), std::move(gate));
 }
 
 }  // namespace
 
-Report make_report(std::vector<Setup> setups) {
+Report make_report(std::vector<Setup> setups, std::optional<double> fail_below) {
   const std::vector<std::string> axes = name_setups(setups);
   const std::vector<Pair> pairs = pair_with_baselines(setups, axes);
   const Document summary{
@@ -86,71 +76,46 @@ Report make_report(std::vector<Setup> setups) {
                         leads_with_accuracy ? Section() : learning, system_section(setups)});
   if (leads_with_accuracy) {
     const RunRecord& run = setups[0].runs[0];
-    learning.blocks.insert(learning.blocks.begin(), accuracy_headline(run));
+    std::vector<Block> lead = what_was_measured(setups);
+    lead.insert(lead.begin(), accuracy_headline(run));
+    learning.blocks.insert(learning.blocks.begin(), lead.begin(), lead.end());
     page.sections.insert(page.sections.begin(),
                          {learning, class_accuracy_section(run), confusion_section(run), mistakes_section(run)});
   }
-  return {std::move(page), summary, cell_table(setups, axes)};
+  Report report{.command = "report",
+                .page = std::move(page),
+                .summary = summary,
+                .tables = {setup_table(setups, axes), pair_table(pairs), headline_table(pairs)},
+                .cases = judge_suite(setups, pairs, fail_below)};
+  add_gate(report, fail_below);
+  return report;
 }
 
-Comparison::Comparison(std::vector<Setup> a, std::vector<Setup> b) : setups_(std::move(a)), a_count_(setups_.size()) {
-  std::ranges::move(b, std::back_inserter(setups_));
-  const std::span first = std::span(setups_).first(a_count_), second = std::span(setups_).subspan(a_count_);
-  name_setups(first, "A: ");
-  name_setups(second, "B: ");
-  pairs_ = pair_sides(first, second);
-}
+Report compare(std::vector<Setup> a, std::vector<Setup> b, std::optional<double> fail_below) {
+  name_setups(a, "A");
+  name_setups(b, "B");
+  const size_t a_count = a.size();
+  std::vector<Setup> setups = std::move(a);
+  std::ranges::move(b, std::back_inserter(setups));
+  const Setups first = Setups(setups).first(a_count), second = Setups(setups).subspan(a_count);
+  const std::vector<Pair> pairs = pair_sides(first, second);
 
-Document Comparison::page() const {
-  return {"cnnbench comparison",
-          {comparison_verdict(setups_, pairs_), throughput_section(setups_), speed_up_section(pairs_),
-           latency_section(setups_, pairs_), differences_section(pairs_), op_time_section(setups_, pairs_),
-           roofline_section(setups_), soak_section(soaks_in(setups_)), learning_section(setups_, pairs_),
-           system_section(setups_)}};
-}
-
-Document Comparison::summary() const {
-  const auto precisions_differ = [](const Pair& pair) {
-    return pair.a->trait("precision") != pair.b->trait("precision");
-  };
-  return {"cnnbench comparison",
-          {comparison_verdict(setups_, pairs_), speed_up_section(pairs_), latency_section(setups_, pairs_),
-           differences_section(pairs_),
-           std::ranges::any_of(pairs_, precisions_differ) ? learning_section(setups_, pairs_) : Section(),
-           op_time_section(setups_, pairs_)}};
-}
-
-std::vector<std::string> Comparison::failures_below(double limit) const {
-  std::vector<std::string> failures;
-  for (const Pair& pair : pairs_) {
-    if (!pair.speed_up) throw UserError("--fail_below needs a speed-up, so give two traces or two rates.");
-    if (pair.speed_up->fails_below(limit))
-      failures.push_back(fmt::format("{} is at {:.3f}x, below {}", pair.name, pair.speed_up->ratio, limit));
-    if (const std::optional<std::string> flag = different_work(pair))
-      failures.push_back(fmt::format("{} cannot be compared, as the sides differ in --{}", pair.name, *flag));
-    const auto diverges = [](const Setup* setup) {
-      return std::ranges::any_of(setup->runs, &RunRecord::non_finite_loss);
-    };
-    if (diverges(pair.b) && !diverges(pair.a))
-      failures.push_back(fmt::format("{} has a loss that is not finite, and in A it is finite", pair.name));
-  }
-  for (const LatencyChange& change : latency_changes(pairs_)) {
-    if (!change.fails_below(limit)) continue;
-    failures.push_back(fmt::format("{} has {:.3f}x the {} of latency", change.pair->name, 1 / change.speed_up.ratio,
-                                   change.percentile.name));
-  }
-  // A gate must fail if the set-up that it guards has stopped working.
-  for (const Setup& setup : std::span(setups_).subspan(a_count_)) {
-    const auto fails_too = [&](const Setup& old) {
-      return !old.failure.empty() && old.name.substr(1) == setup.name.substr(1);
-    };
-    if (!setup.failure.empty() && std::ranges::none_of(std::span(setups_).first(a_count_), fails_too))
-      failures.push_back(fmt::format("{} failed: {}", setup.name, setup.failure));
-    for (const RunRecord& run : setup.runs) {
-      for (const std::string& fault : run.faults) failures.push_back("B has a fault: " + fault);
-    }
-  }
-  return failures;
+  const Section verdict = comparison_verdict(setups, pairs), speed_ups = speed_up_section(pairs),
+                latencies = latency_section(setups, pairs), changes = differences_section(pairs),
+                ops = op_time_section(setups, pairs), learning = learning_section(setups, pairs);
+  const bool precisions_differ = std::ranges::any_of(
+      pairs, [](const Pair& pair) { return pair.a->trait("precision") != pair.b->trait("precision"); });
+  Report report{.command = "compare",
+                .page = {"cnnbench comparison",
+                         {verdict, throughput_section(setups), speed_ups, latencies, changes, ops,
+                          roofline_section(setups), soak_section(soaks_in(setups)), learning, system_section(setups)}},
+                .summary = {"cnnbench comparison",
+                            {verdict, speed_ups, latencies, changes, precisions_differ ? learning : Section(), ops}},
+                .tables = {pair_table(pairs), headline_table(pairs), setup_table(setups, {})},
+                .cases = judge_comparison(first, second, pairs, fail_below),
+                .is_judged = fail_below.has_value()};
+  add_gate(report, fail_below);
+  return report;
 }
 
 }  // namespace cnnbench

@@ -36,7 +36,7 @@ std::optional<std::string> precision_note(const Pair& pair) {
     text += fmt::format(" The last losses are {} and {}.", figure_text(first.steps.back().loss),
                         figure_text(second.steps.back().loss));
   if (first.evaluations.empty() || second.evaluations.empty())
-    return text + " Accuracy was not measured on both sides, so the speed may come at its cost.";
+    return text + " Accuracy was not measured on both sides, so the faster one may be less accurate.";
   return text + fmt::format(" Top-1 accuracy changes by {:+.2f} points.",
                             100 * (second.main_evaluation().top_1 - first.main_evaluation().top_1));
 }
@@ -91,10 +91,11 @@ Section differences_section(Pairs pairs) {
       if (seen.insert({key, kind, a, b}).second) table.rows.push_back({key, kind, a, b});
     }
   }
-  Section section{"What differs",
-                  {table.rows.empty() ? Block(Paragraph{"Nothing, as far as both sides tell."}) : Block(table)}};
+  Section section{
+      "What differs",
+      {table.rows.empty() ? Block(Paragraph{"Nothing differs in the settings that both sides list."}) : Block(table)}};
   if (!pairs[0].a->environment || !pairs[0].b->environment)
-    section.add(Paragraph{"Logs and foreign traces leave out most flags, libraries and tuning variables."});
+    section.add(Paragraph{"Logs and other frameworks' traces do not list most flags, libraries and tuning variables."});
   for (const std::string key : {"precision", "image_size"}) {
     if (std::ranges::any_of(pairs, [&](const Pair& pair) { return !pair.a->trait(key) || !pair.b->trait(key); }))
       section.add(Paragraph{fmt::format("It is not known whether the sides have the same --{}.", key)});

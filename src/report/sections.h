@@ -11,6 +11,9 @@ using Setups = std::span<const Setup>;
 using Pairs = std::span<const Pair>;
 using Axes = std::span<const std::string>;
 
+// measured.cpp. These lines say what was measured, on which machine and when.
+std::vector<Block> what_was_measured(Setups setups);
+
 // verdict_section.cpp
 Section verdict_section(Setups setups, Pairs pairs);
 Section comparison_verdict(Setups setups, Pairs pairs);

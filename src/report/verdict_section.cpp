@@ -5,6 +5,7 @@
 
 #include "base/lists.h"
 #include "base/text.h"
+#include "report/compare/headlines.h"
 #include "report/figures.h"
 #include "report/sections.h"
 #include "results/verdict.h"
@@ -12,56 +13,93 @@
 namespace cnnbench {
 namespace {
 
-std::string runs_text(const Pair& pair) {
-  const size_t a = pair.a->runs.size(), b = pair.b->runs.size();
-  return a == b ? count_of(a, "run") + " a side" : fmt::format("{} and {} runs", a, b);
+std::string runs_text(const Headline& headline) {
+  const Gain& gain = headline.speed_up.gain;
+  if (gain.is_paired) return count_of(gain.repeats, "round");
+  const size_t a = headline.pairs[0]->a->runs.size(), b = headline.pairs[0]->b->runs.size();
+  return a == b || headline.pairs.size() > 1 ? count_of(gain.repeats, "run") + " a side"
+                                             : fmt::format("{} and {} runs", a, b);
 }
 
-void judge_pair(const Pair& pair, std::vector<Block>& blocks) {
-  const auto say = [&](std::string headline, std::string more) {
-    blocks.emplace_back(Paragraph{std::move(headline), Paragraph::kHeadline});
-    blocks.emplace_back(Paragraph{std::move(more)});
-  };
-  if (!pair.speed_up)
-    return say("There is no speed-up to give.", "One side is a trace of one step, and the other a rate over many.");
-  const auto& [ratio, interval, unused] = *pair.speed_up;
-  const std::string speed = fmt::format("{} runs at {} the speed of {}", pair.b_name, ratio_text(ratio), pair.a_name);
-  if (!interval) {
-    return say(
-        speed + ", with no interval.",
-        pair.a->runs.empty()
-            ? "That is from one traced step a side, which is too few to tell whether the difference is real."
-            : fmt::format("With {} there are too few repeats to tell whether the difference is real. The steps of "
-                          "one run are not independent samples; 'cnnbench suite' repeats runs.",
-                          runs_text(pair)));
+std::string certainty_text(const Headline& headline) {
+  const SpeedUp& speed_up = headline.speed_up;
+  if (!speed_up.interval) {
+    if (headline.pairs[0]->a->runs.empty())
+      return "Each side is a trace of one step. That is too little to tell whether the difference is real.";
+    return fmt::format(
+        "With {} there are too few repeats to tell whether the difference is real. 'cnnbench suite' "
+        "repeats runs.",
+        runs_text(headline));
   }
-  const bool has_few = !pair.speed_up->is_real() && std::min(pair.a->runs.size(), pair.b->runs.size()) < 5;
-  say(fmt::format("{}: {}.", speed, pair.speed_up->outcome()),
-      fmt::format("The 95% confidence interval is {} to {}, from {}.{}", ratio_text(interval->low),
-                  ratio_text(interval->high), runs_text(pair),
-                  has_few ? " That is too few to show a small difference; take 5 or more." : ""));
+  std::string text =
+      fmt::format("The 95% confidence interval is {} to {}, from {}.", ratio_text(speed_up.interval->low),
+                  ratio_text(speed_up.interval->high), runs_text(headline));
+  if (const auto [won, all] = headline.rounds_won(); speed_up.gain.is_paired)
+    text += fmt::format(" In the same round, {} was ahead {} out of {}.", headline.pairs[0]->b_name,
+                        count_of(won, "time"), all);
+  if (const std::optional<int> repeats = speed_up.repeats_to_settle())
+    text += fmt::format(" The difference may be noise. To settle it, take {}.", repeats_text(*repeats));
+  return text;
 }
 
-void judge_pairs(Pairs pairs, std::vector<Block>& blocks) {
-  if (pairs.size() == 1) return judge_pair(pairs[0], blocks);
-  std::map<std::pair<std::string, std::string>, std::vector<SpeedUp>> by_names;
+// The mean must not hide that the set-ups disagree.
+std::string disagreement_text(const Headline& headline) {
+  std::map<std::string, int> outcomes;
+  for (const Pair* pair : headline.pairs) ++outcomes[pair->speed_up.value_or(headline.speed_up).outcome()];
+  const bool is_mixed =
+      outcomes.size() > (outcomes.contains("too noisy to tell") && headline.speed_up.is_real() ? 2 : 1);
+  if (!is_mixed || !(outcomes.contains("faster") || outcomes.contains("slower"))) return "";
+  const auto counts =
+      vector_of(outcomes, [](const auto& one) { return fmt::format("{} in {}", one.first, one.second); });
+  return fmt::format(" For each set-up on its own, the result is {}.", fmt::join(counts, ", "));
+}
+
+void add_headlines(Pairs pairs, std::vector<Block>& blocks) {
+  const std::vector<Headline> headlines = headlines_of(pairs);
+  for (const Headline& headline : headlines) {
+    const SpeedUp& speed_up = headline.speed_up;
+    const Pair& first = *headline.pairs[0];
+    const std::string scope =
+        pairs.size() == 1 ? ""
+                          : fmt::format(" over {}{}", count_of(std::ssize(headline.pairs), "set-up"), headline.scope);
+    blocks.emplace_back(Paragraph{
+        fmt::format("{} runs at {} the speed of {}{}{}.", first.b_name, ratio_text(speed_up.ratio), first.a_name, scope,
+                    speed_up.interval ? fmt::format(": {}", speed_up.outcome()) : ", with no interval"),
+        !speed_up.is_real()  ? Paragraph::kOpenNews
+        : speed_up.ratio > 1 ? Paragraph::kGoodNews
+                             : Paragraph::kBadNews});
+    blocks.emplace_back(Paragraph{certainty_text(headline) + disagreement_text(headline)});
+    if (speed_up.is_real()) blocks.emplace_back(Paragraph{"Why: " + headline.cause()});
+  }
+  if (!headlines.empty()) return;
+  blocks.emplace_back(Paragraph{"There is no speed-up to give.", Paragraph::kOpenNews});
+  if (!pairs[0].mixes_modes())
+    blocks.emplace_back(Paragraph{"One side is a trace of one step, and the other is a rate over many steps."});
+}
+
+bool ran_before(const Setup& first, const Setup& second) {
+  const std::string last = std::ranges::max(vector_of(first.runs, &RunRecord::started));
+  return !last.empty() && last < std::ranges::min(vector_of(second.runs, &RunRecord::started));
+}
+
+void add_warnings(Pairs pairs, std::vector<Block>& blocks) {
+  std::set<std::string> warnings;
   for (const Pair& pair : pairs) {
-    if (pair.speed_up) by_names[{pair.a_name, pair.b_name}].push_back(*pair.speed_up);
-  }
-  for (const auto& [names, speed_ups] : by_names) {
-    double logarithms = 0;
-    std::map<std::string, int> outcomes;
-    for (const SpeedUp& one : speed_ups) {
-      logarithms += std::log(one.ratio);
-      ++outcomes[one.outcome()];
+    if (pair.mixes_modes()) {
+      warnings.insert(fmt::format("{} is {} and {} is {}, so their speeds cannot be compared.", pair.a_name,
+                                  pair.a->mode(), pair.b_name, pair.b->mode()));
+    } else if (const std::optional<std::string> flag = different_work(pair)) {
+      warnings.insert(fmt::format("the sides do different work: their --{} differs.", *flag));
     }
-    const auto counts =
-        vector_of(outcomes, [](const auto& one) { return fmt::format("{} in {}", one.first, one.second); });
-    blocks.emplace_back(Paragraph{fmt::format("{} runs at {} the speed of {} over {}: {}.", names.second,
-                                              ratio_text(std::exp(logarithms / speed_ups.size())), names.first,
-                                              count_of(std::ssize(speed_ups), "set-up"), fmt::join(counts, ", ")),
-                                  Paragraph::kHeadline});
+    if (pair.shared_rounds().size() > 1 && (ran_before(*pair.a, *pair.b) || ran_before(*pair.b, *pair.a))) {
+      warnings.insert(
+          fmt::format("{} and {} did not take turns, because one was added to the suite later. The machine's speed may "
+                      "have changed "
+                      "in between.",
+                      pair.a_name, pair.b_name));
+    }
   }
+  for (const std::string& text : warnings) blocks.emplace_back(Paragraph{text, Paragraph::kWarning});
 }
 
 void add_limits(Setups setups, std::vector<Block>& blocks) {
@@ -78,10 +116,8 @@ void add_limits(Setups setups, std::vector<Block>& blocks) {
   if (table.rows.empty()) return;
   blocks.emplace_back(std::move(table));
   blocks.emplace_back(Paragraph{fmt::format(
-      "The peak is the device's arithmetic ceiling, measured after each run.{}",
-      has_winograd
-          ? " Operations count as direct convolutions need them. Winograd's method skips some, and so can pass 100%."
-          : "")});
+      "The peak is the device's highest rate of arithmetic, which is measured after each run.{}",
+      has_winograd ? " Winograd's method skips some of the counted operations, so a run can pass 100%." : "")});
 }
 
 void add_warnings(Setups setups, std::vector<Block>& blocks) {
@@ -100,11 +136,13 @@ void add_warnings(Setups setups, std::vector<Block>& blocks) {
     }
     if (const std::vector<double> rates = setup.rates();
         !rates.empty() && quantile(rates, 1) > 1.5 * quantile(rates, 0)) {
-      warn(setup, fmt::format("its runs range from {} to {} images/s. If they are no repeats, give them apart.",
-                              figure_text(quantile(rates, 0)), figure_text(quantile(rates, 1))));
+      warn(setup, fmt::format("its runs range from {} to {} images/s. {}", figure_text(quantile(rates, 0)),
+                              figure_text(quantile(rates, 1)),
+                              setup.environment ? "Look for other load on the machine, or time more steps."
+                                                : "If they used different settings, pass them as separate inputs."));
     }
     if (std::ranges::any_of(setup.runs, &RunRecord::non_finite_loss))
-      warn(setup, "the loss is not finite (nan). The speed still counts, but nothing was learnt.");
+      warn(setup, "the loss is not finite (nan). The speed is still valid, but the model learnt nothing.");
   }
 }
 
@@ -114,7 +152,7 @@ Section verdict_section(Setups setups, Pairs pairs) {
   std::vector<Block> blocks;
   const auto measured = std::ranges::count_if(setups, &Setup::has_results);
   if (!pairs.empty()) {
-    judge_pairs(pairs, blocks);
+    add_headlines(pairs, blocks);
   } else if (setups.size() == 1 && !setups[0].runs.empty()) {
     const Efficiency& efficiency = typical_run(setups[0]).efficiency;
     blocks.emplace_back(
@@ -131,27 +169,25 @@ Section verdict_section(Setups setups, Pairs pairs) {
     for (const auto& [limit, count] : limits) text += fmt::format("; {} limited by {}", count, limit);
     blocks.emplace_back(Paragraph{text + ".", Paragraph::kHeadline});
   }
+  std::ranges::move(what_was_measured(setups), std::back_inserter(blocks));
   add_limits(setups, blocks);
+  add_warnings(pairs, blocks);
   add_warnings(setups, blocks);
   return {"Verdict", std::move(blocks)};
 }
 
 Section comparison_verdict(Setups setups, Pairs pairs) {
   std::vector<Block> blocks;
-  judge_pairs(pairs, blocks);
+  add_headlines(pairs, blocks);
   blocks.emplace_back(Paragraph{fmt::format("A is {}, and B is {}.", pairs[0].a->source, pairs[0].b->source)});
+  std::ranges::move(what_was_measured(setups), std::back_inserter(blocks));
   add_limits(setups, blocks);
+  add_warnings(pairs, blocks);
   std::set<const Setup*> paired;
-  for (const Pair& pair : pairs) {
-    paired.insert({pair.a, pair.b});
-    if (const std::optional<std::string> flag = different_work(pair)) {
-      blocks.emplace_back(
-          Paragraph{fmt::format("the sides do different work: their --{} differs.", *flag), Paragraph::kWarning});
-    }
-  }
+  for (const Pair& pair : pairs) paired.insert({pair.a, pair.b});
   for (const Setup& setup : setups) {
     if (setup.has_results() && !paired.contains(&setup))
-      blocks.emplace_back(Paragraph{setup.name + " has no counterpart.", Paragraph::kWarning});
+      blocks.emplace_back(Paragraph{setup.name + " has no counterpart on the other side.", Paragraph::kWarning});
   }
   add_warnings(setups, blocks);
   return {"Verdict", std::move(blocks)};

@@ -19,15 +19,10 @@ thread_local std::function<void(std::string_view)> log_listener;
 void log_ranks(const RunRecord& record) {
   if (!record.transport.empty()) log_field("Transport", record.transport);
   if (record.ranks.size() < 2 || record.steps.empty()) return;
-  RankRecord mean;
-  for (const RankRecord& rank : record.ranks) {
-    const double to_milliseconds = 1e3 / std::max<int64_t>(rank.steps, 1) / record.ranks.size();
-    mean.compute_seconds += rank.compute_seconds * to_milliseconds;
-    mean.input_seconds += rank.input_seconds * to_milliseconds;
-    mean.communication_seconds += rank.communication_seconds * to_milliseconds;
-  }
-  log_field("Mean step", fmt::format("{:.1f} ms of compute, {:.1f} of input and {:.1f} of exposed communication",
-                                     mean.compute_seconds, mean.input_seconds, mean.communication_seconds));
+  const RankRecord mean = mean_step_of(record.ranks);
+  log_field("Mean step",
+            fmt::format("{:.1f} ms of compute, {:.1f} of input and {:.1f} of exposed communication",
+                        1e3 * mean.compute_seconds, 1e3 * mean.input_seconds, 1e3 * mean.communication_seconds));
   if (const std::optional<Straggler> straggler = find_straggler(record.ranks)) {
     const RankRecord& rank = record.ranks[straggler->rank];
     log_field("Straggler", fmt::format("rank {} ({} on {}) takes {:.0f}% longer than the others, mostly in {}",
@@ -131,7 +126,7 @@ void log_summary(const RunRecord& record, const StepRecord& total) {
     log_field("", fmt::format("90th percentile {:.2f} ms", 1e3 * record.latency->p90_seconds.value_or(NAN)));
     const auto lacks_steps = [&](const Percentile& percentile) { return total.step < percentile.least_steps(); };
     if (const auto* unsure = std::ranges::find_if(kPercentiles, lacks_steps); unsure != kPercentiles.end())
-      log_field("", fmt::format("A reliable {} takes {} steps.", unsure->name, unsure->least_steps()));
+      log_field("", fmt::format("A reliable {} needs at least {} steps.", unsure->name, unsure->least_steps()));
   }
   if (record.soak) log_soak(*record.soak);
   for (const std::string& fault : record.faults) log_field("FAULT", fault);
@@ -143,8 +138,8 @@ void log_best(const BestEvaluation& best, const std::filesystem::path& checkpoin
   const auto [low, high] = interval_of_share(best.top_1, best.examples);
   log_field("Best", fmt::format("{:.1f}% top-1 accuracy on {} examples (95% interval: {:.1f}% to {:.1f}%), at step {}",
                                 100 * best.top_1, best.examples, 100 * low, 100 * high, best.step));
-  if (!best.is_kept) return log_field("", "Its checkpoint was not kept. --keep_best_checkpoint does that.");
-  log_field("", "These examples were used to choose the best. On other pictures, it may score a little lower.");
+  if (!best.is_kept) return log_field("", "Its checkpoint was not kept. To keep it, give --keep_best_checkpoint.");
+  log_field("", "These examples were used to choose the best step. On other pictures, it may score a little lower.");
   log_field("", fmt::format("Its checkpoint is {}", checkpoint.string()));
 }
 

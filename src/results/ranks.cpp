@@ -5,6 +5,17 @@
 
 namespace cnnbench {
 
+RankRecord mean_step_of(std::span<const RankRecord> ranks) {
+  RankRecord mean{.steps = 1};
+  for (const RankRecord& rank : ranks) {
+    const double weight = 1.0 / std::max<int64_t>(rank.steps, 1) / ranks.size();
+    mean.compute_seconds += weight * rank.compute_seconds;
+    mean.input_seconds += weight * rank.input_seconds;
+    mean.communication_seconds += weight * rank.communication_seconds;
+  }
+  return mean;
+}
+
 std::optional<Straggler> find_straggler(std::span<const RankRecord> ranks) {
   constexpr double kClearly = 1.15;
   if (ranks.size() < 2 || std::ranges::count(ranks, 0, &RankRecord::steps) > 0) return std::nullopt;

@@ -26,6 +26,9 @@ struct RankRecord {
 void to_json(nlohmann::json& json, const RankRecord& rank);
 void from_json(const nlohmann::json& json, RankRecord& rank);
 
+// Returns the times of one step, as the mean over the ranks.
+RankRecord mean_step_of(std::span<const RankRecord> ranks);
+
 struct Straggler {
   int rank;
   double slowdown;  // Its busy time per step, divided by the median of the other ranks.

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <absl/functional/overload.h>
+#include <fmt/chrono.h>
 #include <fmt/ranges.h>
 
 #include "base/file.h"
@@ -63,6 +64,7 @@ void list_fields(auto&& io, MaybeConst<RunRecord> auto& record) {
   io("system", record.system);
   io("environment", record.environment);
   io("command", record.command);
+  io.null_if_empty("started", record.started);
   io("global_batch", record.global_batch);
   io("images_per_sec", record.images_per_sec);
   io("first_step_seconds", record.first_step_seconds);
@@ -165,6 +167,10 @@ void write_record(const std::filesystem::path& path, const RunRecord& record) {
   write_steps(file, record);
   file.write(text.substr(middle));
   file.commit();
+}
+
+std::string time_in_utc() {
+  return fmt::format("{:%FT%TZ}", std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now()));
 }
 
 RunRecord record_from_json(const nlohmann::json& object) {

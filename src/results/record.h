@@ -125,6 +125,7 @@ struct RunRecord {
   Settings system;
   Settings environment;              // The variables that tune libraries.
   std::vector<std::string> command;  // The command line that repeats the run.
+  std::string started;               // In UTC, as in 2026-01-31T23:59:00Z. Empty if it is not known.
   int64_t global_batch = 0;
   double images_per_sec = 0;
   double first_step_seconds = 0;
@@ -157,5 +158,8 @@ std::string class_title(const std::vector<std::string>& class_names, int64_t lab
 void write_record(const std::filesystem::path& path, const RunRecord& record);
 
 std::string to_json(const Settings& settings);
+
+// Returns the present time, as in 2026-01-31T23:59:00Z.
+std::string time_in_utc();
 
 }  // namespace cnnbench

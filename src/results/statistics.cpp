@@ -2,12 +2,22 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
+
+#include <boost/math/distributions/students_t.hpp>
 
 #include "base/lists.h"
 
 namespace cnnbench {
+namespace {
+
+std::vector<double> logarithms_of(std::span<const double> values) {
+  return vector_of(values, [](double value) { return std::log(value); });
+}
+
+double error_of_mean(std::span<const double> values) { return deviation_of(values) / std::sqrt(values.size()); }
+
+}  // namespace
 
 double quantile(std::vector<double> values, double share) {
   std::ranges::sort(values);
@@ -24,16 +34,8 @@ double deviation_of(std::span<const double> values) {
   return std::sqrt(squares / std::max<size_t>(values.size() - 1, 1));
 }
 
-// With t = sqrt(degrees) tan(angle), the density is a power of the angle's cosine, which is easy to integrate.
-double student_quantile(double probability, int degrees) {
-  constexpr int kSlices = 2000;
-  constexpr double kWidth = std::numbers::pi / 2 / kSlices;
-  std::vector<double> below{0};
-  for (int i = 0; i < kSlices; ++i) below.push_back(below.back() + std::pow(std::cos((i + 0.5) * kWidth), degrees - 1));
-  const double wanted = (2 * probability - 1) * below.back();
-  const auto above = std::upper_bound(below.begin(), below.end() - 1, wanted);
-  const double slices = (above - below.begin()) - (*above - wanted) / (*above - above[-1]);
-  return std::sqrt(degrees) * std::tan(slices * kWidth);
+double student_quantile(double probability, double degrees) {
+  return boost::math::quantile(boost::math::students_t(degrees), probability);
 }
 
 Range interval_of_share(double share, double examples) {
@@ -45,8 +47,47 @@ Range interval_of_share(double share, double examples) {
 
 std::optional<Range> interval_of_mean(std::span<const double> values) {
   if (values.size() < 2) return std::nullopt;
-  const double reach = student_quantile(0.975, values.size() - 1) * deviation_of(values) / std::sqrt(values.size());
+  const double reach = student_quantile(0.975, values.size() - 1) * error_of_mean(values);
   return Range{mean_of(values) - reach, mean_of(values) + reach};
+}
+
+// Uses Welch's statistic on the logarithms, with the degrees of freedom of the smaller side. Unlike Welch's own
+// estimate, this keeps the confidence level however much the sides differ in noise and size.
+Gain gain_of(std::span<const double> baseline, std::span<const double> other) {
+  const std::vector<double> a = logarithms_of(baseline), b = logarithms_of(other);
+  const int repeats = std::min(a.size(), b.size());
+  return {mean_of(b) - mean_of(a), std::hypot(error_of_mean(a), error_of_mean(b)), repeats - 1.0, repeats, false};
+}
+
+Gain gain_by_round(std::span<const double> baseline, std::span<const double> other) {
+  std::vector<double> gains = logarithms_of(other);
+  for (size_t i = 0; i < gains.size(); ++i) gains[i] -= std::log(baseline[i]);
+  return {mean_of(gains), error_of_mean(gains), gains.size() - 1.0, static_cast<int>(gains.size()), true};
+}
+
+// Satterthwaite's rule gives the degrees of freedom, so one noisy set-up cannot borrow certainty from calm ones.
+Gain pooled(std::span<const Gain> gains) {
+  double variance = 0, weighted_squares = 0;
+  for (const Gain& gain : gains) {
+    variance += std::pow(gain.error, 2);
+    weighted_squares += std::pow(gain.error, 4) / std::max(gain.degrees, 1.0);
+  }
+  const double fewest = std::ranges::min(gains, {}, &Gain::degrees).degrees;
+  return {
+      .mean = mean_of(vector_of(gains, &Gain::mean)),
+      .error = std::sqrt(variance) / gains.size(),
+      .degrees = fewest > 0 && weighted_squares > 0 ? std::max(variance * variance / weighted_squares, fewest) : fewest,
+      .repeats = std::ranges::min(gains, {}, &Gain::repeats).repeats,
+      .is_paired = std::ranges::all_of(gains, &Gain::is_paired)};
+}
+
+// The paired test is exact only for normal noise. It takes a risk of 4%, to stay under 5% with other noise.
+SpeedUp::SpeedUp(const Gain& estimate, size_t comparisons)
+    : gain(estimate), risk((gain.is_paired ? 0.04 : 0.05) / comparisons), ratio(std::exp(gain.mean)) {
+  if (gain.degrees < 1) return;
+  const double reach = gain.error * student_quantile(1 - risk / 2, gain.degrees);
+  interval = Range{std::exp(gain.mean - reach), std::exp(gain.mean + reach)};
+  is_loss_beyond_noise = gain.repeats < 3 || gain.mean + gain.error * student_quantile(1 - risk, gain.degrees) < 0;
 }
 
 const char* SpeedUp::outcome() const {
@@ -55,20 +96,18 @@ const char* SpeedUp::outcome() const {
   return interval->high > 1.5 * interval->low ? "too noisy to tell" : "within noise";
 }
 
-// Uses Welch's statistic on the logarithms, with the degrees of freedom of the smaller side. Unlike Welch's own
-// estimate, this keeps the confidence level however much the sides differ in noise and size.
-SpeedUp speed_up(std::span<const double> baseline, std::span<const double> other, int comparisons) {
-  const auto logarithm = [](double rate) { return std::log(rate); };
-  const std::vector<double> a = vector_of(baseline, logarithm), b = vector_of(other, logarithm);
-  const double gain = mean_of(b) - mean_of(a);
-  const int degrees = std::min(a.size(), b.size()) - 1;
-  if (degrees == 0) return {std::exp(gain), std::nullopt, true};
-
-  const double error = std::hypot(deviation_of(a) / std::sqrt(a.size()), deviation_of(b) / std::sqrt(b.size()));
-  const double risk = 0.05 / comparisons;
-  const double reach = error * student_quantile(1 - risk / 2, degrees);
-  return {std::exp(gain), Range{std::exp(gain - reach), std::exp(gain + reach)},
-          degrees == 1 || gain + error * student_quantile(1 - risk, degrees) < 0};
+std::optional<int> SpeedUp::repeats_to_settle() const {
+  constexpr double kLeastGain = 0.02, kChance = 0.8;
+  constexpr int kMostRepeats = 1000;
+  if (!interval || is_real() || std::log(interval->high / interval->low) < 2 * kLeastGain) return std::nullopt;
+  int repeats = gain.repeats + 1;
+  for (; repeats < kMostRepeats; repeats += 1 + repeats / 10) {
+    const double degrees = gain.degrees * (repeats - 1) / (gain.repeats - 1);
+    const double errors = student_quantile(1 - risk / 2, degrees) + student_quantile(kChance, degrees);
+    if (errors * gain.error * std::sqrt(1.0 * gain.repeats / repeats) < std::max(std::abs(gain.mean), kLeastGain))
+      break;
+  }
+  return std::min(repeats, kMostRepeats);
 }
 
 }  // namespace cnnbench

@@ -22,8 +22,8 @@ void keep_every_second(std::vector<T>& items) {
   items.resize((items.size() + 1) / 2);
 }
 
-// Returns the quantile of Student's t distribution. `probability` must be at least 0.5.
-double student_quantile(double probability, int degrees);
+// Returns the quantile of Student's t distribution.
+double student_quantile(double probability, double degrees);
 
 struct Range {
   double low;
@@ -36,11 +36,25 @@ std::optional<Range> interval_of_mean(std::span<const double> values);
 // Wilson's 95% interval, which also holds for few examples and for shares near 0 or 1.
 Range interval_of_share(double share, double examples);
 
+// Estimates the logarithm of one rate over another.
+struct Gain {
+  double mean;
+  double error;    // The standard error of `mean`.
+  double degrees;  // The degrees of freedom of `error`. With 0, there are too few runs to know the error.
+  int repeats;     // The runs of the side that has fewer.
+  bool is_paired;
+};
+
+// Both take the rates of each side's runs. The second is for sides that took turns, and gets one rate of each side for
+// each round. What slowed a whole round then cancels out.
+Gain gain_of(std::span<const double> baseline, std::span<const double> other);
+Gain gain_by_round(std::span<const double> baseline, std::span<const double> other);
+// Returns the mean of independent gains.
+Gain pooled(std::span<const Gain> gains);
+
 struct SpeedUp {
-  double ratio;                   // The ratio of the geometric means.
-  std::optional<Range> interval;  // Empty unless each side has at least two runs.
-  // True if a one-sided test finds a loss larger than the noise, or if there are too few runs to tell.
-  bool is_loss_beyond_noise;
+  // Among `comparisons` comparisons of identical set-ups, the chance of any false positive is at most 5%.
+  explicit SpeedUp(const Gain& estimate, size_t comparisons = 1);
 
   bool is_real() const { return interval && (interval->low > 1 || interval->high < 1); }
   // "faster", "slower", "within noise", "too noisy to tell" or "too few repeats".
@@ -49,10 +63,16 @@ struct SpeedUp {
   bool fails_below(double limit) const {
     return ratio < limit && (is_loss_beyond_noise || limit > 1 || ratio < 0.9 * limit);
   }
-};
+  // Returns the repeats that would probably show the observed difference, or one of 2% if that is larger. Returns
+  // nothing if more repeats are not needed, or if the noise is not known.
+  std::optional<int> repeats_to_settle() const;
 
-// Takes the rates of each side's runs. Among `comparisons` comparisons of identical set-ups, the chance of any false
-// positive is at most 5%.
-SpeedUp speed_up(std::span<const double> baseline, std::span<const double> other, int comparisons = 1);
+  Gain gain;
+  double risk;                    // The chance that the interval misses the true ratio.
+  double ratio;                   // The ratio of the geometric means.
+  std::optional<Range> interval;  // Empty unless each side has at least two runs.
+  // True if a one-sided test finds a loss larger than the noise, or if there are too few runs to tell.
+  bool is_loss_beyond_noise = true;
+};
 
 }  // namespace cnnbench

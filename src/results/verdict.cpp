@@ -37,6 +37,17 @@ StepRecord sum_of(std::span<const StepRecord> steps) {
   return total;
 }
 
+StepRecord with_mean_waits(StepRecord total, std::span<const RankRecord> ranks) {
+  if (ranks.size() < 2 || total.step == 0) return total;
+  const RankRecord mean = mean_step_of(ranks);
+  const double steps = total.seconds / (mean.compute_seconds + mean.input_seconds + mean.communication_seconds);
+  const double storage_share = total.input_wait_seconds > 0 ? total.storage_wait_seconds / total.input_wait_seconds : 0;
+  total.input_wait_seconds = steps * mean.input_seconds;
+  total.storage_wait_seconds = storage_share * total.input_wait_seconds;
+  total.communication_seconds = steps * mean.communication_seconds;
+  return total;
+}
+
 bool waited_for_storage(const StepRecord& total) { return 2 * total.storage_wait_seconds > total.input_wait_seconds; }
 
 std::string input_advice(const StepRecord& total) {
@@ -62,15 +73,15 @@ std::string describe_shares(const Efficiency& efficiency) {
 
 std::string describe_counting(const Efficiency& efficiency) {
   return fmt::format(
-      "Operations count as direct convolutions need them. Winograd's kernels have {:.0f}% of that count, and skip up "
-      "to three quarters of it.",
+      "Winograd's kernels have {:.0f}% of the counted operations. They skip up to three quarters of those, so a run "
+      "can pass 100% of the peak.",
       100 * efficiency.winograd_share);
 }
 
 std::vector<std::string> find_disturbances(std::span<const StepRecord> steps, double seconds, const CoreUsage& before,
                                            const CoreUsage& after, double own_share) {
   std::vector<std::string> warnings;
-  if (kIsDebugBuild) warnings.emplace_back("this is a debug build, whose speed means nothing.");
+  if (kIsDebugBuild) warnings.emplace_back("this is a debug build, so its speed means nothing.");
   if (seconds < 1) return warnings;  // The system counts in hundredths of a second.
 
   const double capacity = after.seconds - before.seconds;
@@ -79,11 +90,11 @@ std::vector<std::string> find_disturbances(std::span<const StepRecord> steps, do
   if (capacity > 0 && others > 0.1 * capacity)
     warnings.push_back(fmt::format("other processes took {:.0f}% of this run's cores.", 100 * others / capacity));
   if (stolen > 0.05 * capacity)
-    warnings.push_back(
-        fmt::format("the hypervisor gave {:.0f}% of the cores' time to others.", 100 * stolen / capacity));
+    warnings.push_back(fmt::format("the hypervisor gave {:.0f}% of the cores' time to other virtual machines.",
+                                   100 * stolen / capacity));
   if (const double throttled = after.throttled_seconds - before.throttled_seconds; throttled > 0.02 * seconds)
     warnings.push_back(fmt::format("a CPU quota throttled this run for {:.1f} s. Try fewer threads.", throttled));
-  if (after.overheatings > before.overheatings) warnings.emplace_back("the CPU was throttled, as it got too hot.");
+  if (after.overheatings > before.overheatings) warnings.emplace_back("the CPU was throttled because it got too hot.");
   if (const std::optional<double> drift = drift_of(steps)) {
     warnings.push_back(fmt::format("the rate {} by {:.0f}% from the first third of the steps to the last. {}",
                                    *drift > 1 ? "rose" : "fell", 100 * std::abs(*drift - 1),

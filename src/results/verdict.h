@@ -12,6 +12,10 @@ namespace cnnbench {
 // The result's `step` is the number of steps.
 StepRecord sum_of(std::span<const StepRecord> steps);
 
+// Returns one replica's total, with the shares of input and communication that all replicas have on average. So all
+// lines of the log agree on those shares.
+StepRecord with_mean_waits(StepRecord total, std::span<const RankRecord> ranks);
+
 bool waited_for_storage(const StepRecord& total);
 std::string input_advice(const StepRecord& total);
 

@@ -21,7 +21,10 @@ KernelChoices tuned_choices(Backend& backend, const Plan& plan, const Checkpoint
   choices.merge(cached_choices(backend));
   const Stopwatch stopwatch;
   int tuned = 0;
-  for (const auto& [phase, graph] : plan.graphs) tuned += tune(graph, backend, choices);
+  PlanOptions plain = plan.options;  // Rewrites are made before recomputation, so they are tuned without it.
+  plain.step.recomputes = false;
+  for (const auto& [phase, graph] : plan.options.step.recomputes ? make_plan(plain, backend, {}).graphs : plan.graphs)
+    tuned += tune(graph, backend, choices);
   if (tuned > 0) {
     log_field("Tuning",
               fmt::format("chose {} kernels in {:.1f} s, and saved them for later runs", tuned, stopwatch.seconds()));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "base/error.h"
 #include "base/text.h"
@@ -81,6 +82,14 @@ std::string advice_on_parts(Config config, const Device& device, int64_t largest
   return "";
 }
 
+std::string advice_on_recomputing(Config config, const Device& device) {
+  if (config.mode != Mode::kTrain || std::exchange(config.step.recomputes, true)) return "";
+  const int64_t bytes = plan_for_batch(config, device, config.network.batch).total_bytes();
+  if (bytes > device.available_bytes) return "";
+  return fmt::format(" With --recompute, batch size {} fits in {}, but it runs more slowly.", config.network.batch,
+                     format_bytes(bytes));
+}
+
 }  // namespace
 
 Plan plan_within_memory(const Config& config, const Device& device) {
@@ -107,12 +116,14 @@ Plan plan_within_memory(const Config& config, const Device& device) {
 
   const MemoryModel memory(config, device);
   const int64_t largest = memory.largest_batch_within(available, batch);
+  const std::string recomputing = needed ? advice_on_recomputing(config, device) : "";
   throw OutOfMemory(fmt::format("{} at batch size {} needs {}, but only {} is available", config.model->name, batch,
                                 format_bytes(needed.value_or(memory.estimate(batch))), format_bytes(available)),
-                    largest > 0 ? fmt::format("The largest that fits is --{}batch_size={}.{}",
+                    largest > 0 ? fmt::format("The largest that fits is --{}batch_size={}.{}{}",
                                               config.mode == Mode::kEvaluate && !config.classifies ? "eval_" : "",
-                                              largest, advice_on_parts(config, device, largest))
-                                : "No batch size fits.");
+                                              largest, advice_on_parts(config, device, largest), recomputing)
+                    : recomputing.empty() ? "No batch size fits."
+                                          : recomputing.substr(1));
 }
 
 }  // namespace cnnbench

@@ -55,7 +55,7 @@ class Run {
   Ceilings measure_ceilings(Trainer& trainer);
   void judge(const Trainer& trainer, const StepRecord& total, const Ceilings& ceilings);
   // `total` has the times of all timed steps, and their number.
-  void finish(Trainer& trainer, const StepRecord& total);
+  void finish(Trainer& trainer, const StepRecord& own_total);
   void record_unfinished();
   void write_record() const;
 
@@ -153,6 +153,7 @@ void Run::open_checkpoint() {
 void Run::start_record() {
   record_.config = config_.settings;
   record_.command = repeating_command(config_);
+  record_.started = time_in_utc();
   for (const auto& [name, value] : tuning_variables()) record_.environment[name] = value;
   record_.global_batch = config_.global_batch();
   if (config_.evaluates()) record_.class_names = config_.class_names;
@@ -337,10 +338,11 @@ void Run::judge(const Trainer& trainer, const StepRecord& total, const Ceilings&
   record_.efficiency.advice = advise(config_, record_, total, backend_->has_arithmetic_for(DType::kBF16));
 }
 
-void Run::finish(Trainer& trainer, const StepRecord& total) {
-  const bool is_idle = total.step == 0;
+void Run::finish(Trainer& trainer, const StepRecord& own_total) {
+  const bool is_idle = own_total.step == 0;
   record_.peak_bytes = backend_->peak_bytes();
-  gather_times(team_, total, record_.ranks);
+  gather_times(team_, own_total, record_.ranks);
+  const StepRecord total = with_mean_waits(own_total, record_.ranks);
   if (!is_idle) {
     const Program& program = trainer.program(config_.main_phase());
     record_.ops = op_records(program, trainer.launch_seconds());

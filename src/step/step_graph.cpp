@@ -4,6 +4,7 @@
 
 #include "graph/memory_plan.h"
 #include "graph/passes.h"
+#include "graph/recomputation.h"
 #include "step/exchange.h"
 
 namespace cnnbench {
@@ -187,6 +188,13 @@ void read_averages(Step& step) {
 
 void make_chosen_rewrites(Step& step) { step.rewrites = apply_rewrites(step.graph, step.backend, step.choices); }
 
+void recompute(Step& step) {
+  if (!step.options.recomputes) return;
+  const std::vector<Node>& nodes = step.graph.nodes();
+  const auto is_loss = [](const Node& node) { return std::holds_alternative<SoftmaxLoss>(node.op); };
+  recompute_activations(step.graph, std::ranges::find_if(nodes, is_loss) - nodes.begin() + 1);
+}
+
 // Fusion comes before the backward pass, so that a fused op's own rule gives its gradient. It comes again for the sums
 // that the backward pass makes. Rewrites come before the exchange, as some make more ops read a replica's own
 // gradients.
@@ -198,6 +206,7 @@ const Passes kTrainingPasses{add_loss,
                              fuse_ops,
                              share_norm_statistics,
                              make_chosen_rewrites,
+                             recompute,
                              lay_out_arenas,
                              accumulate_gradients,
                              exchange_gradients,

@@ -25,6 +25,8 @@ struct StepOptions {
   // These turn that sum into a mean. The first applies before the backward pass, and the second in the update.
   float backward_share = 1;
   float gradient_divisor = 1;
+
+  bool recomputes = false;  // See recomputation.h.
 };
 
 // For training, the step is the forward pass, loss, backward pass, exchange and update. No weight changes before the

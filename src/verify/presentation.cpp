@@ -129,14 +129,14 @@ BarChart chart_of(std::string title, const Findings& findings, absl::FunctionRef
   for (const SplitSummary& split : findings.splits) {
     for (const auto& [key, count] : counts_of(split)) {
       by_key[key].resize(findings.splits.size());
-      by_key[key][chart.series.size()] = count;
+      by_key[key][chart.legend.size()] = count;
     }
-    chart.series.emplace_back(name_of(split.split));
+    chart.legend.push_back({std::string(name_of(split.split)), static_cast<int>(chart.legend.size())});
   }
   for (const auto& [key, counts] : by_key) {
     BarChart::Group& group = chart.groups.emplace_back(BarChart::Group{label_of(key)});
-    for (int series = 0; const int64_t count : counts)
-      group.bars.push_back({.value = static_cast<double>(count), .text = std::to_string(count), .series = series++});
+    for (int colour = 0; const int64_t count : counts)
+      group.bars.push_back({.value = static_cast<double>(count), .text = std::to_string(count), .colour = colour++});
   }
   return chart;
 }
@@ -206,14 +206,23 @@ void log_findings(const DataSet& data, const Findings& findings) {
   log_field("Problems", problems_text(findings));
 }
 
-Document page_of(const DataSet& data, const Findings& findings) {
+Report report_of(const DataSet& data, const Findings& findings) {
   Document page{"The data in " + data.request.folder.string(),
                 {summary_section(data, findings), problems_section(findings.problems),
                  class_sizes_section(data, findings), sizes_section(findings)}};
   for (const SplitSummary& split : findings.splits)
     page.sections.push_back(thumbnails_section(data, split, &split != findings.splits.data()));
   page.sections.push_back(twins_section(data, findings));
-  return page;
+
+  Table problems{{"severity", "problem"}};
+  for (const auto& [stops_a_run, text] : findings.problems)
+    problems.rows.push_back({stops_a_run ? "error" : "warning", text});
+  const bool is_usable = std::ranges::none_of(findings.problems, &Problem::stops_a_run);
+  return {.command = "data verify",
+          .page = page,
+          .summary = {page.title, {page.sections[0], page.sections[1]}},
+          .tables = {{"problems", std::move(problems)}},
+          .cases = {{"data", "A run can use it", is_usable ? Status::kPass : Status::kFail, problems_text(findings)}}};
 }
 
 }  // namespace cnnbench

@@ -3,6 +3,7 @@
 #include <future>
 
 #include <gmock/gmock.h>
+#include <rapidcheck.h>
 
 #include "comm/launcher.h"
 #include "support/files.h"
@@ -24,6 +25,17 @@ TEST(FileBarrier, WaitsForTheLivingAndNotForTheDead) {
 
   EXPECT_TRUE(slow.wins("prize"));
   EXPECT_FALSE(first.wins("prize"));
+}
+
+TEST(SlurmHosts, CompressToAListThatExpandsToTheSameHosts) {
+  EXPECT_EQ(compress_host_list(expand_host_list("gpu[10,08-09,12,12],login,a7")), "a7,gpu[08-10,12],login");
+  EXPECT_TRUE(rc::check([] {
+    const auto hosts = *rc::gen::container<std::set<std::string>>(rc::gen::nonEmpty(
+        rc::gen::resize(4, rc::gen::container<std::string>(rc::gen::element('n', '0', '1', '2', '9')))));
+    const std::vector<std::string> again =
+        expand_host_list(compress_host_list(std::vector(hosts.begin(), hosts.end())));
+    RC_ASSERT(again.size() == hosts.size() && std::set(again.begin(), again.end()) == hosts);
+  }));
 }
 
 TEST(SlurmHosts, FollowTheListAndTheCountsOfTasks) {

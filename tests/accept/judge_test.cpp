@@ -45,7 +45,7 @@ Acceptance healthy_cluster(int hosts, int gpus) {
 // As "3: what".
 std::vector<std::string> findings_in(const Acceptance& cluster, bool faults, const Standards& standards = {}) {
   std::vector<std::string> lines;
-  for (const Finding& finding : judge(cluster, standards)) {
+  for (const Finding& finding : judge(cluster, standards).findings) {
     if (finding.is_fault == faults) lines.push_back(fmt::format("{}: {}", fmt::join(finding.ranks, ","), finding.what));
   }
   return lines;
@@ -53,7 +53,7 @@ std::vector<std::string> findings_in(const Acceptance& cluster, bool faults, con
 
 auto finding(const std::string& start) { return testing::StartsWith(start); }
 
-TEST(Acceptance, PassesAHealthyCluster) { EXPECT_THAT(judge(healthy_cluster(4, 2), {}), IsEmpty()); }
+TEST(Acceptance, PassesAHealthyCluster) { EXPECT_THAT(judge(healthy_cluster(4, 2), {}).findings, IsEmpty()); }
 
 TEST(Acceptance, NamesASlowDeviceAmongAnyNumber) {
   for (const int hosts : {2, 3, 4, 100}) {
@@ -97,7 +97,7 @@ TEST(Acceptance, BlamesAHostOrAPairForSlowLinks) {
 TEST(Acceptance, AllowsUnequalWiringThatAllHostsShare) {
   Acceptance cluster = healthy_cluster(3, 4);
   for (LinkRecord& link : cluster.links) link.link.bytes_per_second *= link.from / 2 == link.to / 2 ? 10 : 1;
-  EXPECT_THAT(judge(cluster, {}), IsEmpty());
+  EXPECT_THAT(judge(cluster, {}).findings, IsEmpty());
 }
 
 TEST(Acceptance, NamesWrongBitsDeathsAndLostGpus) {
@@ -127,9 +127,9 @@ TEST(Acceptance, WarnsOfDifferencesInSetUp) {
   soak_of(cluster.devices[0]).samples[0].throttles = {"heat", "power limit"};
   soak_of(cluster.devices[1]).samples[0].throttles = {"power limit"};
   EXPECT_THAT(findings_in(cluster, false),
-              ElementsAre("0: throttled by heat", "2,3: set-up: driver is 550, where most of its like have 580",
-                          "5: set-up: NCCL_IB_DISABLE is 1, where most of its like have unset"));
-  EXPECT_TRUE(report_acceptance(cluster, {}).passes);
+              ElementsAre("0: throttled by heat", "2,3: set-up: driver is 550, where most of its kind have 580",
+                          "5: set-up: NCCL_IB_DISABLE is 1, where most of its kind have unset"));
+  EXPECT_EQ(report_acceptance(cluster, {}).status(), Status::kPass);
 }
 
 TEST(Acceptance, HoldsAClusterThatSlowedAsAWholeToItsBaseline) {
@@ -143,6 +143,29 @@ TEST(Acceptance, HoldsAClusterThatSlowedAsAWholeToItsBaseline) {
               ElementsAre(finding("0,1: slow: under 85%"), finding("0: slow link")));
   EXPECT_THAT(findings_in(cluster, false, standards),
               ElementsAre("0,1: set-up: driver is 590, where the baseline had 580"));
+}
+
+TEST(Acceptance, DoesNotPassASpeedThatItCouldNotJudge) {
+  const Acceptance lone = healthy_cluster(1, 1);
+  const Report open = report_acceptance(lone, {});
+  EXPECT_EQ(open.status(), Status::kNotJudged);
+  EXPECT_THAT(to_html(open.page), testing::Not(testing::ContainsRegex("PASS|>pass<")));
+  EXPECT_EQ(report_acceptance(lone, {lone}).status(), Status::kPass);
+  EXPECT_EQ(report_acceptance(lone, {.least_rate = 999}).status(), Status::kPass);
+  EXPECT_THAT(findings_in(healthy_cluster(2, 1), true, {.least_rate = 1001}),
+              ElementsAre(finding("0,1: slow: under the 1001")));
+  EXPECT_THAT(to_text(report_acceptance(healthy_cluster(2, 1), {}).summary), HasSubstr("links could not be judged"));
+}
+
+TEST(Acceptance, ListsTheHostsToDrainByTheLaunchersNames) {
+  Acceptance cluster = healthy_cluster(8, 2);
+  const auto drain = [&] { return setting_text(report_acceptance(cluster, {}).facts.at("drain")); };
+  EXPECT_EQ(drain(), "");
+  for (const int rank : {2, 3, 4}) set_rate(cluster.devices[rank], 500);
+  for (LinkRecord& link : cluster.links) link.wrong_sums = link.from == 10 && link.to == 14 ? 1 : 0;
+  EXPECT_EQ(drain(), "n[1-2,5,7]");
+  cluster.launched_hosts = {"", "", "a; reboot", "10.0.0.1"};
+  EXPECT_THAT(to_text(report_acceptance(cluster, {}).summary), HasSubstr("NodeName='a; reboot,n[1-2,5,7]' State"));
 }
 
 TEST(Acceptance, KeepsItsSummaryShortHoweverMuchIsWrong) {
@@ -169,7 +192,7 @@ TEST(Acceptance, OpensAFolderOfSchema1) {
   EXPECT_EQ(stored.devices.at(1).identity.at("pci_address"), "0000:02:00.0");
   EXPECT_THAT(merged(soak_of(stored.devices[1]).samples).celsius, testing::Optional(62));
   EXPECT_TRUE(forecast_joint_run(stored, Norms(stored)));
-  EXPECT_TRUE(report_acceptance(stored, {stored}).passes);
+  EXPECT_EQ(report_acceptance(stored, {stored}).status(), Status::kPass);
 }
 
 TEST(LinkRounds, PairEachMemberOnceARoundAndAllOfAFew) {
@@ -211,11 +234,18 @@ TEST(SoakRecord, StaysSmallAndEvenAndLosesNothing) {
 
 TEST(Prediction, HidesWhatTheBackwardPassCovers) {
   const LoneStep step{10, 1, 0, {{1000, 0.5}, {1000, 0.9}}};
-  EXPECT_DOUBLE_EQ(step.predicted_rate({1e30, 0}, 1024), 10240);
-  EXPECT_DOUBLE_EQ(step.predicted_rate({5000, 0}, 2), 20 / (1 + 0.2));        // Only the last shows.
-  EXPECT_DOUBLE_EQ(step.predicted_rate({1000, 0}, 2), 20 / (0.5 + 2 + 0.1));  // The link is never idle.
-  EXPECT_DOUBLE_EQ(step.predicted_rate({1000, 0}, 4), 40 / (0.5 + 3 + 0.1));
-  EXPECT_DOUBLE_EQ(step.predicted_rate({1e30, 0.01}, 8), 80 / (1 + 3 * 0.06));  // And two meetings.
+  EXPECT_DOUBLE_EQ(step.predicted_rate({{1e30, 0}}, 1024), 10240);
+  EXPECT_DOUBLE_EQ(step.predicted_rate({{5000, 0}}, 2), 20 / (1 + 0.2));        // Only the last shows.
+  EXPECT_DOUBLE_EQ(step.predicted_rate({{1000, 0}}, 2), 20 / (0.5 + 2 + 0.1));  // The link is never idle.
+  EXPECT_DOUBLE_EQ(step.predicted_rate({{1000, 0}}, 4), 40 / (0.5 + 3 + 0.1));
+  EXPECT_DOUBLE_EQ(step.predicted_rate({{1e30, 0.01}}, 8), 80 / (1 + 3 * 0.06));  // And two meetings.
+}
+
+TEST(Prediction, SumsWithinEachHostAndThenBetweenThem) {
+  const Links links{{1000, 0}, 4, {10'000, 0}};
+  EXPECT_DOUBLE_EQ(links.seconds_to_sum(1000, 2), 0.1);
+  EXPECT_DOUBLE_EQ(links.seconds_to_sum(1000, 4), 0.15);
+  EXPECT_DOUBLE_EQ(links.seconds_to_sum(1000, 8), 0.15 + 1);
 }
 
 }  // namespace

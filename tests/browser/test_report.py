@@ -18,6 +18,7 @@ ODD_NAME = '<img src=x onerror="document.title=1">&amp'
 # Text in charts that leaves its figure or covers other text, and charts that show nothing.
 FAULTS = """
 const faults = [];
+for (const fold of document.querySelectorAll('details')) fold.open = true;
 const overlap = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 3 && b.top < a.bottom - 3;
 for (const figure of document.querySelectorAll('figure')) {
   const frame = figure.getBoundingClientRect(), title = figure.firstChild.textContent;
@@ -26,6 +27,11 @@ for (const figure of document.querySelectorAll('figure')) {
   if (boxes.some((a, i) => boxes.slice(0, i).some(b => overlap(a, b)))) faults.push('overlap: ' + title);
   const marks = [...figure.querySelectorAll(':not(li) > svg :is(rect, circle, polyline), img')];
   if (!marks.some(mark => mark.getBoundingClientRect().width > 3)) faults.push('empty: ' + title);
+}
+for (const row of document.querySelectorAll('tbody tr:has(td.bars)')) {
+  const axis = row.closest('table').querySelector('.axis').getBoundingClientRect();
+  for (const bar of row.querySelectorAll('.bars > svg > .grid:first-child'))
+    if (Math.abs(bar.getBoundingClientRect().left - axis.left) > 2) faults.push('off its axis: ' + row.firstChild.textContent);
 }
 if (document.documentElement.scrollWidth > document.documentElement.clientWidth) faults.push('scrolls sideways');
 for (const table of document.querySelectorAll('.table'))
@@ -107,6 +113,7 @@ def test_the_page_is_complete_and_names_stay_text(browser, pages):
         "System and commands",
     ]
     assert ODD_NAME in texts(browser, ".headline")[0]
+    assert not any(pie.is_displayed() for pie in browser.find_elements("css selector", ".pie"))
     assert texts(browser, "script, img, link, iframe") == []
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
 
@@ -138,6 +145,9 @@ def test_a_thousand_devices_fit_on_a_few_screens(browser, pages):
     for name in ("(rank 83)", "gpu017 (ranks 136-143)", "(rank 411)", "(rank 555)", "(rank 700)", "(rank 900)"):
         assert any(name in fault for fault in faults)
     assert any(ODD_HOST in warning for warning in texts(browser, ".warning"))
+    assert texts(browser, ".headline.bad")[0].startswith("FAIL")
+    assert len(browser.find_elements("css selector", ".plot .limit")) == 2
+    assert "NodeName='gpu[010,017,051,069,087,112]'" in texts(browser, ".command")[0]
     assert browser.execute_script("return document.body.scrollHeight") < 5000
     assert browser.execute_script("return document.querySelectorAll('details tbody tr').length") == 1024
 

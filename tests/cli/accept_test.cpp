@@ -97,6 +97,7 @@ TEST(Accept, NamesAFlippedBitACrashAndAHostThatNeverAnswered) {
   const Outcome outcome = ranks[0].finish();
   EXPECT_EQ(outcome.status, 3);
   EXPECT_THAT(outcome.out, HasSubstr("with 3 faults"));
+  EXPECT_THAT(read_file(folder / "out/drain.txt"), HasSubstr("127.0.0.[1,9]"));
   EXPECT_THAT(outcome.out, HasSubstr("(rank 1): silent corruption"));
   EXPECT_THAT(outcome.out, HasSubstr("(rank 2): failed during the soak: it crashed (Segmentation fault)"));
   EXPECT_THAT(outcome.out, HasSubstr("127.0.0.9 (rank 3): never answered"));
@@ -139,10 +140,10 @@ TEST(Accept, ReadsEachGpuThroughNvmlOrSaysThatItCannot) {
 
 TEST(Accept, RefusesBadFlagsBeforeItWrites) {
   const TemporaryFolder folder;
-  for (const auto& [flags, cause] : {std::pair{"--duration=2hours", "is no time"},
+  for (const auto& [flags, cause] : {std::pair{"--duration=2hours", "is not a duration"},
                                      {"--duration=-1h", "must be from 0"},
                                      {"--model=resnet5", "there is no model"},
-                                     {"--baseline=nowhere", "nowhere is no folder of 'cnnbench accept'"},
+                                     {"--baseline=nowhere", "nowhere is not a folder of 'cnnbench accept'"},
                                      {"--data_dir=x", "data_dir"}}) {
     const Outcome outcome = run_program(small_acceptance(folder, flags));
     EXPECT_EQ(outcome.status, 1);
@@ -200,6 +201,10 @@ TEST(Predict, TakesALinkFromFlagsOrFromAllreduce) {
               HasSubstr("not from 'cnnbench allreduce"));
   EXPECT_THAT(run_program(fmt::format("predict {} --bandwidth=1GB", fixture("record_schema_1.json").string())).err,
               HasSubstr("does not tell when gradients are ready"));
+
+  const std::string hosts = fmt::format("predict {} --bandwidth=1GB --devices_per_host=6", run);
+  EXPECT_THAT(run_program(hosts).err, HasSubstr("Give --local_bandwidth"));
+  EXPECT_THAT(run_program(hosts + " --local_bandwidth=9GB").out, ContainsRegex("72.00 Gbit/s.*\n +12 [^\n]* 2\n"));
 
   run_ranks(2, "allreduce --max_bytes=1048576 --result_file=" + link);
   EXPECT_THAT(run_program(fmt::format("predict {} --link={}", run, link)).out, HasSubstr(describe(read_link(link))));

@@ -246,5 +246,22 @@ TEST_F(Checkpoints, Format1StillOpensWhole) {
   EXPECT_EQ(SafetensorsFile(file(8)).metadata().at("updates"), "8");
 }
 
+// These have dropout, stochastic depth, concatenations, attention and moving statistics.
+TEST(Recomputation, GivesTheSameCheckpoint) {
+  for (const char* flags :
+       {"--model=resnet20 --data_name=cifar10 --kernels=reference --num_gpus=2",
+        "--model=efficientnet_b0 --drop_path=0.3 --kernels=library", "--model=densenet121 --kernels=library",
+        "--model=vit_tiny_patch16_224 --kernels=library"}) {
+    const TemporaryFolder folder;
+    const auto train = [&](const char* name, const char* more) {
+      record_of(
+          fmt::format("{} {} --image_size=32 --batch_size=2 --num_warmup_batches=0 --num_batches=2 --train_dir={}",
+                      flags, more, (folder / name).string()));
+      return folder / name / "model.ckpt-2.safetensors";
+    };
+    EXPECT_EQ(largest_difference(train("plain", ""), train("lean", "--recompute")), 0) << flags;
+  }
+}
+
 }  // namespace
 }  // namespace cnnbench

@@ -3,6 +3,7 @@
 #include <absl/strings/str_split.h>
 
 #include "base/file.h"
+#include "cli/command_table.h"
 #include "cli/configure.h"
 #include "cli/help.h"
 #include "support/files.h"
@@ -219,6 +220,21 @@ TEST(Help, IsShortUnlessAskedToBeFull) {
   EXPECT_THAT(help_text(false), testing::AllOf(HasSubstr("--batch_size"), Not(HasSubstr("--xla"))));
   EXPECT_LT(help_text(false).find("Examples:"), help_text(false).find("--batch_size"));
   EXPECT_THAT(help_text(true), HasSubstr("--xla"));
+}
+
+TEST(Help, EachCommandHasItsOwnWhoseExamplesUseItsFlags) {
+  for (const CommandGuide& guide : command_guides()) {
+    const std::string text = help_for(std::vector<std::string>(absl::StrSplit(guide.name, ' ')));
+    EXPECT_THAT(text, testing::StartsWith(fmt::format("Usage: cnnbench {} ", guide.name)));
+    EXPECT_THAT(help_text(false), HasSubstr(fmt::format("\n  {} ", guide.name)));
+    EXPECT_TRUE(std::filesystem::exists(fmt::format(SOURCE_DIR "/docs/{}", guide.page)));
+    const bool takes_all_flags = guide.name == "suite" || guide.name == "launch" || guide.name == "allreduce";
+    for (const std::string_view example : takes_all_flags ? std::vector<std::string_view>() : guide.examples) {
+      std::vector<std::string> words = absl::StrSplit(example, ' '), operands;
+      if (words[0] != "launch") parse_flags(words, &operands).allow_only_those_of(guide.name);
+    }
+  }
+  EXPECT_THAT(help_for(std::vector<std::string>{"data"}), testing::ContainsRegex("data verify.*data convert"));
 }
 
 TEST(Help, TheReferencePageIsCurrent) {

@@ -29,6 +29,7 @@ TEST(SuitePlan, HasEveryCombinationAndLeavesListsWhole) {
   EXPECT_THAT(planned({"--np=1,2", "-H", "a:1,b:1"}),
               ElementsAre("cnnbench launch -np 1 -H a:1,b:1", "cnnbench launch -np 2 -H a:1,b:1"));
   EXPECT_THAT(refusal_of([] { planned({"--precision=fp32,bf17"}); }), HasSubstr("bf17"));
+  EXPECT_THAT(refusal_of([] { planned({"--fail_below=1"}); }), HasSubstr("give a --variant"));
   EXPECT_THAT(refusal_of([] { planned({"--train_dir=run"}); }), HasSubstr("would resume"));
   EXPECT_THAT(refusal_of([] { planned({"--variant=A=$(date)"}); }), HasSubstr("quote"));
 }
@@ -115,8 +116,10 @@ TEST(Compare, PairsFusedWithUnfusedAndGates) {
   EXPECT_THAT(outcome.out, AllOf(HasSubstr("too few repeats"), ContainsRegex("kernels +flag +library +tuned"),
                                  HasSubstr("the precisions differ"), HasSubstr("only in A"), HasSubstr("By layer")));
   EXPECT_EQ(run_program(sides + "--fail_below=0.001").status, 0);
+  std::filesystem::copy(file("a"), file("c"));
+  EXPECT_THAT(run_program(sides + "--result_file=" + file("c")).err, HasSubstr("would replace the record"));
   EXPECT_THAT(run_program(sides + "--out=" + file("a")).err, HasSubstr("would replace an input"));
-  EXPECT_THAT(run_program(sides + "--out=" + file("b") + ".log").err, HasSubstr("is no page"));
+  EXPECT_THAT(run_program(sides + "--out=" + file("b") + ".log").err, HasSubstr("is not an earlier report"));
   EXPECT_THAT(run_program(fmt::format("compare {0} {0}.log", file("b"))).out, HasSubstr("1.00x the speed"));
 }
 

@@ -57,8 +57,9 @@ TEST(Verdict, ASuiteShowsOnlyThePercentilesThatItHasStepsFor) {
       "suite --model=lenet --forward_only --batch_size=1 --num_batches=60 --repeats=1 --kernels=library --out=" +
       folder.path().string());
   EXPECT_THAT(read_file(folder / "results.csv"),
-              testing::ContainsRegex("failure,latency_median_seconds,latency_p90_seconds,latency_p99_seconds\r?\n"
-                                     ".*,,[0-9.e-]+,[0-9.e-]+,\r?\n"));
+              testing::ContainsRegex(
+                  "failure,latency_median_seconds,latency_p90_seconds,latency_p99_seconds,image_size,precision\n"
+                  ".*,,[0-9.e-]+,[0-9.e-]+,,28,fp32\n"));
   EXPECT_THAT(read_file(folder / "results.md"), HasSubstr("take 10, 50 and 500 steps"));
 }
 

@@ -45,13 +45,13 @@ TEST(LabelsFile, EveryUsualFormGivesTheSameClasses) {
 
 TEST(LabelsFile, WhatIsAmbiguousIsRefusedWithItsCause) {
   const std::pair<std::string, std::string> kFaults[] = {
-      {"n01\nn02\n", "it has 2 lines"},
-      {"n01\nn02\nn01\nn01\n", "it has 4 lines"},
+      {"n01\nn02\n", "its 2 lines do not match"},
+      {"n01\nn02\nn01\nn01\n", "its 4 lines do not match"},
       {"490\n361\n171\n", "numbered in several ways"},
       {"b_1,n01\nb_2,\"n01\nb_3,n01\n", "the quote that opens on line 2 is never closed"},
       {"id,label,class\nb_1,n01,n02\nb_2,n01,n01\nb_3,n02,n01\n", R"("label", "class" could each be the class)"},
       {"id,fold\nb_1,0\nb_2,1\nb_3,0\n", R"(none of its columns, "fold", looks like a class)"},
-      {"id,n01,n02\nb_1,0,1\nb_2,1,1\nb_3,0,1\n", "line 3 has a 1 in 2 columns"},
+      {"id,n01,n02\nb_1,0,1\nb_2,1,1\nb_3,0,1\n", "line 3 has a 1 in 2 class columns"},
       {"b_1" + std::string(kMaxColumns, ',') + "n01", "more than 4096 columns"},
       {"b_1,n01\nb_2,n01\nb_3,n01\nb_1,n02\n", "lines 1 and 4 give b_1.JPEG two classes"},
       {"b_1,n01\nb_2,\nb_3,n01\n", "line 2 has no class"},

@@ -109,19 +109,18 @@ TEST_F(ReportInputs, OtherModelsInOneLogAreOtherSetUps) {
 
 TEST_F(ReportInputs, AGateFailsOnWhatBrokeOrTurnedErratic) {
   const auto before = read_runs("before", {made_up("vgg16", 100), made_up("vgg16", 101), made_up("vgg16", 102)});
-  const Comparison erratic(before,
-                           read_runs("erratic", {made_up("vgg16", 10), made_up("vgg16", 30), made_up("vgg16", 90)}));
-  EXPECT_THAT(erratic.failures_below(0.97), ElementsAre(HasSubstr("0.297x")));
-  EXPECT_THAT(to_text(erratic.summary()),
-              AllOf(HasSubstr("too noisy to tell"), HasSubstr("range from 10.00 to 90.00")));
-  const Comparison broken(before, read_runs("broken", {made_up("vgg16", 100), made_up("vgg16", NAN)}));
-  EXPECT_THAT(broken.failures_below(0.97), ElementsAre(HasSubstr("1.json")));
+  const Report erratic =
+      compare(before, read_runs("erratic", {made_up("vgg16", 10), made_up("vgg16", 30), made_up("vgg16", 90)}), 0.97);
+  EXPECT_THAT(erratic.failures(), ElementsAre(HasSubstr("0.297x")));
+  EXPECT_THAT(to_text(erratic.summary), AllOf(HasSubstr("too noisy to tell"), HasSubstr("range from 10.00 to 90.00")));
+  const Report broken = compare(before, read_runs("broken", {made_up("vgg16", 100), made_up("vgg16", NAN)}), 0.97);
+  EXPECT_THAT(broken.failures(), ElementsAre(HasSubstr("1.json")));
 }
 
 TEST_F(ReportInputs, AVastIntervalStaysShort) {
-  const Comparison wild(read_runs("steady", {made_up("vgg16", 100), made_up("vgg16", 101)}),
-                        read_runs("wild", {made_up("vgg16", 1), made_up("vgg16", 10000)}));
-  EXPECT_THAT(to_text(wild.summary()), AllOf(HasSubstr("0.00 to 2.57e+25 "), HasSubstr("0.00x to 2.57e+25x")));
+  const Report wild = compare(read_runs("steady", {made_up("vgg16", 100), made_up("vgg16", 101)}),
+                              read_runs("wild", {made_up("vgg16", 1), made_up("vgg16", 10000)}));
+  EXPECT_THAT(to_text(wild.summary), AllOf(HasSubstr("0.00 to 2.57e+25 "), HasSubstr("0.00x to 2.57e+25x")));
 }
 
 TEST_F(ReportInputs, TheLargestBatchesPairThoughTheyDiffer) {
@@ -132,7 +131,7 @@ TEST_F(ReportInputs, TheLargestBatchesPairThoughTheyDiffer) {
     setups.at(1).takes_largest_batch = true;
     return setups;
   };
-  EXPECT_THAT(Comparison(side("a", 200, 10), side("b", 190, 5)).failures_below(0.97),
+  EXPECT_THAT(compare(side("a", 200, 10), side("b", 190, 5), 0.97).failures(),
               ElementsAre(HasSubstr("batch max is at 0.500x")));
 }
 
@@ -146,13 +145,14 @@ TEST_F(ReportInputs, WhatIsCutOffSaysSo) {
               HasSubstr("cut off"));
   EXPECT_THAT(refusal_of([&] { read("{\"a\":" + std::string(100, '[')); }), HasSubstr("64 deep"));
   EXPECT_THAT(refusal_of([&] { read(R"({"images_per_sec": "fast"})"); }), HasSubstr("\"images_per_sec\""));
-  EXPECT_THAT(refusal_of([&] { read("a shopping list"); }), HasSubstr("is no record"));
+  EXPECT_THAT(refusal_of([&] { read("a shopping list"); }), HasSubstr("is not a record"));
 }
 
 TEST_F(ReportInputs, ARecordIsWrittenAgainAsItWasRead) {
   RunRecord run = made_up("lenet", 5, 2);
   run.system = {{"flag", true}, {"number", 0.5}, {"list", std::vector<std::string>{"a", "b"}}};
   run.environment = {{"OMP_NUM_THREADS", std::string("3")}};
+  run.started = time_in_utc();
   run.first_step_seconds = 1.5;
   run.skipped_examples = 2;
   run.finished = false;
@@ -195,8 +195,8 @@ TEST_F(ReportInputs, TensorFlowsOpsPairWithOneDnnsAndAGpusCountOnce) {
   const auto fast = read(R"([{"ph": "X", "cat": "Op", "ts": 5, "dur": 100, "args": {"op": "_MklNativeConv2D"}}])");
   using testing::FieldsAre;
   EXPECT_THAT(pair_ops(stock[0].ops, fast[0].ops, OpKey::kType),
-              ElementsAre(FieldsAre("Conv2D", 300e-6, 100e-6), FieldsAre("Relu", 50e-6, std::nullopt)));
-  EXPECT_THAT(to_text(Comparison(stock, fast).summary()), AllOf(HasSubstr("4.00x the speed"), HasSubstr("only in A")));
+              ElementsAre(FieldsAre("Conv2D", 300e-6, 100e-6, false), FieldsAre("Relu", 50e-6, std::nullopt, false)));
+  EXPECT_THAT(to_text(compare(stock, fast).summary), AllOf(HasSubstr("4.00x the speed"), HasSubstr("only in A")));
 }
 
 TEST_F(ReportInputs, PyTorchsNestedOpsCountOnceUnderTheOuterClass) {
@@ -249,9 +249,9 @@ TEST_F(ReportInputs, CellsPairByWhatWasSweptAndDifferencesAreListed) {
     after.insert(after.end(), {made_up("alexnet", 80 * noise), made_up("vgg16", 10 / noise), made_up("lenet", 1)});
   }
   for (RunRecord& run : after) run.environment["OMP_NUM_THREADS"] = std::string("3");
-  const Comparison comparison(read_runs("before", before), read_runs("after", after));
-  EXPECT_THAT(comparison.failures_below(0.97), ElementsAre(HasSubstr("alexnet, batch 8 is at 0.800x")));
-  EXPECT_THAT(to_text(comparison.summary()),
+  const Report comparison = compare(read_runs("before", before), read_runs("after", after), 0.97);
+  EXPECT_THAT(comparison.failures(), ElementsAre(HasSubstr("alexnet, batch 8 is at 0.800x")));
+  EXPECT_THAT(to_text(comparison.summary),
               AllOf(HasSubstr("slower in 1, within noise in 1"), HasSubstr("lenet, batch 8 has no counterpart"),
                     testing::ContainsRegex("OMP_NUM_THREADS +variable +unset +3")));
 }
@@ -277,7 +277,7 @@ TEST_F(ReportInputs, NamesStayText) {
   EXPECT_THAT(to_html(report.page), AllOf(Not(HasSubstr("<script")), HasSubstr("=1+1,&quot;&lt;script&gt;&amp;")));
   EXPECT_THAT(to_markdown(report.page), AllOf(Not(HasSubstr("<script")), HasSubstr("\\|")));
   EXPECT_THAT(to_text(report.page), Not(HasSubstr("\x1b")));
-  EXPECT_THAT(to_csv(report.cells), AllOf(HasSubstr("\n\"'=1+1,\"\"<script>"), Not(HasSubstr("\"="))));
+  EXPECT_THAT(to_csv(report.tables[0].table), AllOf(HasSubstr("\n\"'=1+1,\"\"<script>"), Not(HasSubstr("\"="))));
 }
 
 }  // namespace

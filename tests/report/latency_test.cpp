@@ -24,7 +24,7 @@ std::vector<std::string> failures(Random& random, int runs, int steps, double ta
     return std::vector{setup_of(records, Framework::kCnnbench)};
   };
   std::vector<cnnbench::Setup> a = side(1);
-  return Comparison(std::move(a), side(tail)).failures_below(0.97);
+  return compare(std::move(a), side(tail), 0.97).failures();
 }
 
 TEST(Latency, TheGateFindsALongerTailOnlyWithEnoughSteps) {

@@ -20,6 +20,21 @@ TEST(Plan, ARefusalGivesTheLargestBatchThatFits) {
   EXPECT_THAT(refusal(8, 1 << 20), HasSubstr("No batch size fits"));
 }
 
+TEST(Plan, ARefusalOffersRecomputationOnlyIfThatFits) {
+  Config lean = resnet50(32);
+  lean.step.recomputes = true;
+  Device device(lean, {});
+  device.available_bytes = int64_t{1} << 40;
+  const Plan plain = plan_within_memory(resnet50(32), device), recomputed = plan_within_memory(lean, device);
+  EXPECT_LT(recomputed.workspace_bytes(), 0.4 * plain.workspace_bytes());
+  const auto refusal = [&](int64_t bytes) {
+    device.available_bytes = bytes;
+    return refusal_of([&] { plan_within_memory(resnet50(32), device); });
+  };
+  EXPECT_THAT(refusal(recomputed.total_bytes()), HasSubstr("With --recompute, batch size 32 fits"));
+  EXPECT_THAT(refusal(recomputed.total_bytes() - 1), testing::Not(HasSubstr("--recompute")));
+}
+
 TEST(Plan, GradientsLieInTheOrderThatTheyAreFinishedAndTheUpdateComesLast) {
   const Plan plan = make_plan(resnet50(2).plan_options(), *make_cpu_backend(KernelSet::kTuned), {});
   const Graph& graph = plan.graphs.at(Phase::kTraining);

@@ -50,6 +50,22 @@ class Steps : public testing::Test {
   std::unique_ptr<Backend> backend = make_cpu_backend(KernelSet::kTuned);
 };
 
+TEST_F(Steps, RecomputationSavesMemoryAndChangesNoBit) {
+  const auto deep = [](const Scope& net, Value x) {
+    for (int i = 0; i < 8; ++i) x = two_layers(net / std::to_string(i), x);
+    return x;
+  };
+  for (const KernelSet kernels : {KernelSet::kReference, KernelSet::kLibrary, KernelSet::kTuned}) {
+    backend = make_cpu_backend(kernels);
+    const bool rewrites = kernels == KernelSet::kTuned;
+    const auto plain = start(deep, {}, rewrites), lean = start(deep, {.recomputes = true}, rewrites);
+    for (int step = 0; step < 2; ++step) plain->train({0.1}, step), lean->train({0.1}, step);
+    EXPECT_EQ(weights_of(*lean), weights_of(*plain));
+    EXPECT_GT(lean->program(Phase::kTraining).launches.size(), plain->program(Phase::kTraining).launches.size());
+    EXPECT_LT(lean->program(Phase::kTraining).workspace_bytes, plain->program(Phase::kTraining).workspace_bytes);
+  }
+}
+
 TEST_F(Steps, GiveTheSameBitsStageByStageAndWithAnExchange) {
   const Optimizer momentum{.rule = Optimizer::Rule::kMomentum, .weight_decay = 0.1F};
   const auto whole = start(two_layers, {momentum});

@@ -9,5 +9,9 @@ dependencies:
   - kubernetes-client=1.34
   - kubernetes-server=1.34
   - openssl
+  - junitparser=4
   - pytest
   - pyyaml
+  - pip
+  - pip:
+      - reframe-hpc==4.10.* # conda-forge has no package of it.

@@ -42,7 +42,7 @@ TEST(Verify, EachDownloadHasItsExpectedOutcome) {
                                                          .label_feature = flags["--label_feature"]});
       if (flags.contains("--num_classes")) data.labels.classes = std::stoi(flags["--num_classes"]);
       const Findings findings = verify(data, {.makes_thumbnails = true});
-      messages = to_html(page_of(data, findings));
+      messages = to_html(report_of(data, findings).page);
       if (!findings.problems.empty()) outcome = "warn";
       if (std::ranges::count(findings.problems, true, &Problem::stops_a_run) > 0) throw UserError("{}", messages);
       EXPECT_EQ(std::to_string(data.labels.classes), row.at("classes"));

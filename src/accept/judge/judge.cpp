@@ -30,7 +30,7 @@ class Judge {
  public:
   Judge(const Acceptance& acceptance, const Standards& standards) : acceptance_(acceptance), standards_(standards) {}
 
-  std::vector<Finding> findings() && {
+  Judgement judgement() && {
     for (const DeviceRecord& device : acceptance_.devices) {
       judge_course(device);
       if (device.soak) judge_soak(device, *device.soak);
@@ -44,7 +44,8 @@ class Judge {
     judge_coverage_of_links();
     judge_joint_run();
     std::ranges::stable_partition(findings_, &Finding::is_fault);
-    return std::move(findings_);
+    result_.findings = std::move(findings_);
+    return std::move(result_);
   }
 
  private:
@@ -52,6 +53,7 @@ class Judge {
     const size_t place = places_.emplace(what, findings_.size()).first->second;
     if (place == findings_.size()) findings_.push_back({is_fault, what});
     if (rank) findings_[place].ranks.push_back(*rank);
+    if (rank && is_fault) result_.suspects.insert(*rank);
   }
   template <class... Args>
   void fail(std::optional<int> rank, fmt::format_string<Args...> format, Args&&... args) {
@@ -84,10 +86,11 @@ class Judge {
     const bool is_known = earlier != nullptr && !earlier->empty();
     const std::string& usual = is_known ? *earlier : norms_.checksums.at(device.recipe);
     if (usual.empty()) {
-      fail(device.rank, "silent corruption: like devices got different bits from one step, and none has the majority");
+      fail(device.rank,
+           "silent corruption: devices of one kind got different results from one step, and no result has a majority");
     } else if (soak.checksum != usual) {
-      fail(device.rank, "silent corruption: one step gave other bits than on {}",
-           is_known ? "the baseline" : "its like");
+      fail(device.rank, "silent corruption: one step gave a different result than on {}",
+           is_known ? "the baseline" : "the other devices of its kind");
     }
 
     const std::span samples(soak.samples);
@@ -98,25 +101,34 @@ class Judge {
   }
 
   void judge_rate(const DeviceRecord& device, double rate) {
-    const DeviceNorm &like = norms_.devices.at(kind_of(device)), *earlier = entry_of(before_.devices, kind_of(device));
+    const DeviceNorm &peers = norms_.devices.at(kind_of(device)), *earlier = entry_of(before_.devices, kind_of(device));
     if (standards_.baseline && earlier == nullptr) warn(device.rank, "the baseline has no {}", kind_of(device));
-    if (like.count == 1 && earlier == nullptr)
-      warn(device.rank, "its speed is not judged, as it has no like here and no --baseline");
-
     const auto limit_by = [&](const DeviceNorm& norm) { return standards_.fail_below.value_or(least_share(norm)); };
-    if (rate < limit_by(like) * like.rate) {
-      fail(device.rank, "slow: {} images/s, which is {} of the median of its like", figure_text(rate),
-           percent_text(rate / like.rate));
-    } else if (earlier != nullptr && rate < limit_by(*earlier) * earlier->rate) {
+    const double by_peers = limit_by(peers) * peers.rate, floor = standards_.least_rate.value_or(0);
+    const double by_baseline = earlier == nullptr ? 0 : limit_by(*earlier) * earlier->rate;
+    if (peers.count > 1 || earlier != nullptr || standards_.least_rate) {
+      result_.least_rates[device.rank] = std::max({peers.count > 1 ? by_peers : 0, by_baseline, floor});
+    } else {
+      warn(device.rank,
+           "its speed is not judged, because there is no other device of its kind. Give --baseline or "
+           "--min_images_per_sec to 'accept' or 'report'");
+    }
+
+    if (rate < by_peers) {
+      fail(device.rank, "slow: {} images/s, which is {} of the median for its kind", figure_text(rate),
+           percent_text(rate / peers.rate));
+    } else if (earlier != nullptr && rate < by_baseline) {
       fail(device.rank, "slow: under {} of the baseline's {} images/s", percent_text(limit_by(*earlier)),
            figure_text(earlier->rate));
+    } else if (rate < floor) {
+      fail(device.rank, "slow: under the {} images/s of --min_images_per_sec", floor);
     }
     const auto judge_ceiling = [&](const char* name, std::optional<double> own, std::optional<double> usual) {
       if (own && usual && *own < kLeastCeiling * *usual)
-        warn(device.rank, "its {} is {} of the median of its like", name, percent_text(*own / *usual));
+        warn(device.rank, "its {} is {} of the median for its kind", name, percent_text(*own / *usual));
     };
-    judge_ceiling("arithmetic ceiling", device.peak_flops, like.peak_flops);
-    judge_ceiling("memory bandwidth", device.peak_bandwidth, like.peak_bandwidth);
+    judge_ceiling("arithmetic ceiling", device.peak_flops, peers.peak_flops);
+    judge_ceiling("memory bandwidth", device.peak_bandwidth, peers.peak_bandwidth);
   }
 
   void judge_setup(const DeviceRecord& device) {
@@ -127,7 +139,7 @@ class Judge {
       const std::string* old = earlier == nullptr ? nullptr : entry_of(earlier->setup, key);
       if (own != usual) {
         warn(device.rank, "set-up: {} is {}, where {}", key, own,
-             usual.empty() ? "its like differ" : "most of its like have " + usual);
+             usual.empty() ? "the others of its kind differ" : "most of its kind have " + usual);
       } else if (old != nullptr && !old->empty() && own != *old) {
         warn(device.rank, "set-up: {} is {}, where the baseline had {}", key, own, *old);
       }
@@ -165,7 +177,7 @@ class Judge {
 
   // If all links from a device to other hosts are slow, the fault is at that device's end.
   void judge_links() {
-    const double least = std::min(kLeastBandwidth, standards_.fail_below.value_or(1));
+    const double least = result_.least_link_share = std::min(kLeastBandwidth, standards_.fail_below.value_or(1));
     std::map<int, std::vector<double>> shares;
     for (const LinkRecord& link : acceptance_.links) {
       if (kind_of(link, acceptance_) != kBetweenHosts) continue;
@@ -180,9 +192,10 @@ class Judge {
       const std::string other = name_of(acceptance_.devices[link.to]);
       if (link.wrong_sums > 0) fail(link.from, "wrong sums over its link to {}", other);
       const bool is_explained = shares.contains(link.from) || shares.contains(link.to);
-      if (share_of_usual(link) < least && !is_explained) {
+      const bool is_slow = share_of_usual(link) < least && !is_explained;
+      if (is_slow)
         fail(link.from, "slow link: {} of the usual bandwidth to {}", percent_text(share_of_usual(link)), other);
-      }
+      if (is_slow || link.wrong_sums > 0) result_.suspects.insert(link.to);
     }
   }
 
@@ -198,11 +211,13 @@ class Judge {
     }
     for (const DeviceRecord& device : acceptance_.devices) {
       if (!tested.empty() && device.rate() && device.stage.empty() && !tested.contains(device.rank))
-        fail(device.rank, "its links were not tested, as it fell silent and was left behind");
+        fail(device.rank, "its links were not tested, because it stopped answering");
     }
     for (const auto& [kind, links] : independent_links) {
       if (links.size() > 1 || before_.links.contains(kind)) continue;
-      warn(kWholeJob, "the speed of the links {} is not judged, as they have no like here and no --baseline",
+      result_.has_unjudged_links = true;
+      warn(kWholeJob,
+           "the speed of the links {} is not judged, because there are no others to compare with. Give --baseline",
            kind == kBetweenHosts ? kind : "within the host");
     }
   }
@@ -229,14 +244,21 @@ class Judge {
   const Standards& standards_;
   Norms norms_{acceptance_};
   Norms before_{standards_.baseline.value_or(Acceptance())};
+  Judgement result_;
   std::vector<Finding> findings_;
   std::map<std::string, size_t> places_;
 };
 
 }  // namespace
 
-std::vector<Finding> judge(const Acceptance& acceptance, const Standards& standards) {
-  return Judge(acceptance, standards).findings();
+bool Judgement::has_fault(int rank) const {
+  return suspects.contains(rank) && std::ranges::any_of(findings, [&](const Finding& finding) {
+           return finding.is_fault && std::ranges::count(finding.ranks, rank) > 0;
+         });
+}
+
+Judgement judge(const Acceptance& acceptance, const Standards& standards) {
+  return Judge(acceptance, standards).judgement();
 }
 
 std::string name_of(const DeviceRecord& device) {

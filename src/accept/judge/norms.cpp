@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "base/lists.h"
+#include "base/tensor_type.h"
 
 namespace cnnbench {
 namespace {
@@ -66,13 +67,13 @@ std::string kind_of(const LinkRecord& link, const Acceptance& acceptance) {
 }
 
 Norms::Norms(const Acceptance& acceptance) {
-  std::map<std::string, std::vector<const DeviceRecord*>> likes;
+  std::map<std::string, std::vector<const DeviceRecord*>> by_kind;
   std::map<std::string, std::map<std::string, int>> results;
   for (const DeviceRecord& device : acceptance.devices) {
-    if (device.rate()) likes[kind_of(device)].push_back(&device);
+    if (device.rate()) by_kind[kind_of(device)].push_back(&device);
     if (device.soak) ++results[device.recipe][device.soak->checksum];
   }
-  for (const auto& [kind, like] : likes) devices[kind] = norm_of(like);
+  for (const auto& [kind, members] : by_kind) devices[kind] = norm_of(members);
   for (const auto& [recipe, counts] : results) checksums[recipe] = commonest(counts);
 
   // Groups by rank first, because in a small cluster one bad host takes part in half of all links.
@@ -96,13 +97,15 @@ std::optional<JointForecast> forecast_joint_run(const Acceptance& acceptance, co
     step.batch = device.batch;
     step.compute_seconds = std::max(step.compute_seconds, device.batch / norms.devices.at(kind_of(device)).rate);
   }
-  if (const auto between = norms.links.find(kBetweenHosts); between != norms.links.end()) {
-    // A host's devices were all sending at once, so the host has the sum of their bandwidths.
-    const auto [bandwidth, latency] = between->second;
-    return JointForecast{devices, step, {bandwidth * devices / hosts.size(), latency}};
-  }
+  std::map<std::string, Link> local = norms.links;
+  const auto between = local.extract(kBetweenHosts);
   const auto bandwidth_of = [](const auto& entry) { return entry.second.bytes_per_second; };
-  return JointForecast{devices, step, std::ranges::min_element(norms.links, {}, bandwidth_of)->second};
+  const Link within = local.empty() ? Link() : std::ranges::min_element(local, {}, bandwidth_of)->second;
+  if (between.empty()) return JointForecast{devices, step, {within}};
+  // A host's devices were all sending at once, so the host has the sum of their bandwidths.
+  const auto [bandwidth, latency] = between.mapped();
+  const int each = local.empty() ? 1 : divide_up(devices, std::ssize(hosts));
+  return JointForecast{devices, step, {{bandwidth * devices / hosts.size(), latency}, each, within}};
 }
 
 }  // namespace cnnbench

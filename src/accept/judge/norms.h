@@ -31,9 +31,9 @@ inline constexpr const char* kBetweenHosts = "between hosts";
 struct JointForecast {
   int devices;
   LoneStep step;
-  Link link;
+  Links links;
 
-  double rate() const { return step.predicted_rate(link, devices); }
+  double rate() const { return step.predicted_rate(links, devices); }
 };
 std::optional<JointForecast> forecast_joint_run(const Acceptance& acceptance, const Norms& norms);
 

@@ -1,7 +1,5 @@
 #include "accept/judge/records.h"
 
-#include <fmt/chrono.h>
-
 #include "report/read/parsers.h"
 
 namespace cnnbench {
@@ -23,6 +21,7 @@ void list_fields(auto&& io, MaybeConst<DeviceRecord> auto& device) {
   io("peak_bandwidth", device.peak_bandwidth);
   io.null_if_empty("workload", device.workload);
   io("batch", device.batch);
+  io("image_size", device.image_size);
   io.derived("rate", device.rate());
   io.null_if_empty("recipe", device.recipe);
   io("soak", device.soak);
@@ -47,10 +46,8 @@ std::filesystem::path AcceptanceFolder::device_file(int rank) const {
 }
 
 void AcceptanceFolder::begin(const std::string& command, const std::vector<std::string>& hosts) const {
-  const auto now = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-  write_file(
-      path_ / kPlan,
-      pretty_text({{"schema", 1}, {"started", fmt::format("{:%FT%TZ}", now)}, {"command", command}, {"hosts", hosts}}));
+  write_file(path_ / kPlan,
+             pretty_text({{"schema", 1}, {"started", time_in_utc()}, {"command", command}, {"hosts", hosts}}));
 }
 
 void AcceptanceFolder::write(const DeviceRecord& device) const {
@@ -69,16 +66,17 @@ void AcceptanceFolder::write(std::span<const LinkRecord> links) const {
 }
 
 Acceptance AcceptanceFolder::read() const {
-  if (!is_begun()) throw UserError("{} is no folder of 'cnnbench accept': it has no {}.", path_.string(), kPlan);
+  if (!is_begun()) throw UserError("{} is not a folder of 'cnnbench accept'. It has no {}.", path_.string(), kPlan);
   Acceptance acceptance = read_json_file(path_ / kPlan, [](const nlohmann::json& object) {
     Acceptance begun{field<std::string>(object, "started"), field<std::string>(object, "command")};
-    for (const std::string& host : field<std::vector<std::string>>(object, "hosts"))
+    begun.launched_hosts = field<std::vector<std::string>>(object, "hosts");
+    for (const std::string& host : begun.launched_hosts)
       begun.devices.push_back({.rank = static_cast<int>(begun.devices.size()), .host = host});
     if (begun.devices.empty()) throw UserError("it lists no hosts");
     return begun;
   });
   for (DeviceRecord& device : acceptance.devices) {
-    device.failure = "never answered: it did not start, or does not see the folder of --out";
+    device.failure = "never answered: it did not start, or it cannot see the folder of --out";
     try {
       if (std::filesystem::exists(device_file(device.rank))) device = read_device(device.rank);
     } catch (const UserError& error) {
@@ -91,7 +89,7 @@ Acceptance AcceptanceFolder::read() const {
       acceptance.links = field<std::vector<LinkRecord>>(object, "links");
       for (const LinkRecord& link : acceptance.links) {
         if (std::min(link.from, link.to) < 0 || std::max(link.from, link.to) >= std::ssize(acceptance.devices))
-          throw UserError("it has a link from rank {} to {}, beyond those of {}", link.from, link.to, kPlan);
+          throw UserError("it has a link from rank {} to rank {}, but {} lists fewer ranks", link.from, link.to, kPlan);
       }
     });
   }

@@ -27,8 +27,9 @@ struct DeviceRecord {
   std::vector<std::string> check_faults;
   std::optional<double> peak_flops;
   std::optional<double> peak_bandwidth;
-  std::string workload;  // "resnet50_v1.5, batch 64, tf32"
+  std::string workload;  // "resnet50_v1.5 at batch 64 in tf32"
   int64_t batch = 0;
+  std::optional<int64_t> image_size;
   std::string recipe;  // A hash of everything that determines the exact result of the fixed step.
   std::optional<SoakRecord> soak;
 
@@ -53,6 +54,7 @@ struct Acceptance {
   std::vector<DeviceRecord> devices;  // Indexed by rank. A device that left no record has a failure.
   std::vector<LinkRecord> links;
   std::optional<RunRecord> joint_run;
+  std::vector<std::string> launched_hosts;  // The launcher's name for the host of each rank, if it is known.
 };
 
 class AcceptanceFolder {

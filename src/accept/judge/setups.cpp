@@ -29,7 +29,7 @@ std::vector<Setup> setups_of(const AcceptanceFolder& folder) {
   }
 
   const auto carrier = std::ranges::find_if(setups, &Setup::has_results);
-  for (const Finding& finding : judge(acceptance, {})) {
+  for (const Finding& finding : judge(acceptance, {}).findings) {
     if (!finding.is_fault || carrier == setups.end()) continue;
     const std::string subject = finding.ranks.empty() ? "" : name_of(acceptance.devices[finding.ranks[0]]) + ": ";
     carrier->runs[0].faults.push_back(subject + finding.what);

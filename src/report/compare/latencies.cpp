@@ -37,7 +37,9 @@ std::vector<LatencyChange> latency_changes(std::span<const Pair> pairs) {
       const std::vector<double> a = latency_of_each_run(*pair.a, percentile),
                                 b = latency_of_each_run(*pair.b, percentile);
       if (a.empty() || b.empty() || pair.a->runs[0].global_batch != pair.b->runs[0].global_batch) continue;
-      changes.push_back({&pair, percentile, speed_up(b, a, pairs.size() * kPercentiles.size())});
+      const auto inverse = [](double seconds) { return 1 / seconds; };
+      const Gain gain = pair.gain(vector_of(a, inverse), vector_of(b, inverse));
+      changes.push_back({&pair, percentile, SpeedUp(gain, pairs.size() * kPercentiles.size())});
     }
   }
   return changes;

@@ -24,14 +24,30 @@ std::pair<double, double> traced_batches(const Setup& a, const Setup& b) {
 void add_speed_ups(std::vector<Pair>& pairs) {
   for (Pair& pair : pairs) {
     const Setup &a = *pair.a, &b = *pair.b;
+    if (pair.mixes_modes()) continue;
     if (!a.runs.empty() && !b.runs.empty()) {
-      pair.speed_up = speed_up(a.rates(), b.rates(), pairs.size());
+      // A paired test has no margin to spare, so all pairs take a third of the risk. The pooled intervals take half.
+      const Gain gain = pair.gain(a.rates(), b.rates());
+      pair.speed_up = SpeedUp(gain, pairs.size() * (gain.is_paired && pairs.size() > 1 ? 3 : 1));
     } else if (a.traced_step_seconds > 0 && b.traced_step_seconds > 0) {
       const auto [a_batch, b_batch] = traced_batches(a, b);
       pair.speed_up =
-          speed_up(std::array{a_batch / a.traced_step_seconds}, std::array{b_batch / b.traced_step_seconds});
+          SpeedUp(gain_of(std::array{a_batch / a.traced_step_seconds}, std::array{b_batch / b.traced_step_seconds}));
     }
   }
+}
+
+// These flags change the work of a step.
+constexpr std::array kWorkFlags{"model", "forward_only", "eval", "image_size", "data_name"};
+
+// Maps each op to its speed in each run, which is 0 where the run lacks it.
+std::map<std::string, std::vector<double>> op_speeds_of(const Setup& setup, OpKey key) {
+  std::map<std::string, std::vector<double>> speeds;
+  for (size_t run = 0; run < setup.runs.size(); ++run) {
+    for (const OpRow& row : pair_ops(op_times_of(setup.runs[run]), {}, key))
+      speeds.try_emplace(row.name, setup.runs.size()).first->second[run] = row.a > 0 ? 1 / row.a.value_or(1) : 0;
+  }
+  return speeds;
 }
 
 bool agree_on(std::span<const std::string> keys, const Setup& a, const Setup& b) {
@@ -78,6 +94,26 @@ std::vector<Pair> pair_trees(std::span<const Setup> a, std::span<const Setup> b)
 
 }  // namespace
 
+std::string Pair::title() const { return fmt::format("{}: {} over {}", name, b_name, a_name); }
+
+bool Pair::mixes_modes() const { return !a->mode().empty() && !b->mode().empty() && a->mode() != b->mode(); }
+
+std::vector<std::pair<size_t, size_t>> Pair::shared_rounds() const {
+  std::vector<std::pair<size_t, size_t>> shared;
+  for (size_t i = 0; i < a->rounds.size(); ++i) {
+    const auto same = std::ranges::find(b->rounds, a->rounds[i]);
+    if (same != b->rounds.end() && !same->empty()) shared.emplace_back(i, same - b->rounds.begin());
+  }
+  return shared;
+}
+
+Gain Pair::gain(std::span<const double> of_a, std::span<const double> of_b) const {
+  const auto shared = shared_rounds();
+  if (shared.size() < 2) return gain_of(of_a, of_b);
+  return gain_by_round(vector_of(shared, [&](const auto& runs) { return of_a[runs.first]; }),
+                       vector_of(shared, [&](const auto& runs) { return of_b[runs.second]; }));
+}
+
 std::vector<Pair> pair_sides(std::span<const Setup> a, std::span<const Setup> b) {
   const auto is_nested = [](const Setup& setup) { return !setup.folder.value_or("").empty(); };
   const bool are_trees = std::ranges::any_of(a, is_nested) && std::ranges::any_of(b, is_nested);
@@ -102,16 +138,32 @@ std::vector<Pair> pair_sides(std::span<const Setup> a, std::span<const Setup> b)
   }
   if (pairs.empty()) {
     throw UserError("nothing in {} has a counterpart in {}{}.", a[0].source, b[0].source,
-                    axes.empty() ? ", as one has no results" : fmt::format(" with the same {}", fmt::join(axes, ", ")));
+                    axes.empty() ? ", because one of them has no results"
+                                 : fmt::format(" with the same {}", fmt::join(axes, ", ")));
   }
   add_speed_ups(pairs);
   return pairs;
 }
 
+// A suite lists each plain set-up, and then its variants.
+const Setup* plain_setup_of(const Setup& variant, std::span<const Setup> setups) {
+  if (variant.variant.empty()) return nullptr;
+  const auto earlier = std::views::reverse(setups.first(&variant - setups.data()));
+  const auto plain = std::ranges::find(earlier, std::string(), &Setup::variant);
+  return plain == earlier.end() || plain->source != variant.source ? nullptr : &*plain;
+}
+
 std::vector<Pair> pair_with_baselines(std::span<const Setup> setups, std::span<const std::string> axes) {
   std::vector<Pair> pairs;
-  for (const std::string& axis : axes) {
-    if (axis == "model" || axis == "devices" || axis == "data") continue;
+  std::vector<std::string> others(axes.begin(), axes.end());
+  std::erase(others, "variant");
+  for (const Setup& setup : setups) {
+    const Setup* plain = plain_setup_of(setup, setups);
+    if (plain != nullptr && plain->has_results() && setup.has_results())
+      pairs.push_back({name_by(*plain, others), plain, &setup, describe_trait("variant", ""), setup.variant});
+  }
+  for (const std::string& axis : others) {
+    if (std::ranges::count(kWorkFlags, axis) > 0 || axis == "devices" || axis == "data") continue;
     if (axis == "batch_size" && axes.back() != axis && axes.back() != "devices" && axes.back() != "data") continue;
     const auto label = [&](const Setup* setup) { return describe_trait(axis, setup->trait(axis).value_or("")); };
     for (const auto& [name, members] : families_along(axis, setups, axes)) {
@@ -149,7 +201,7 @@ std::vector<Difference> differences(const Setup& a, const Setup& b) {
 }
 
 std::optional<std::string> different_work(const Pair& pair) {
-  for (std::string key : {"model", "forward_only", "eval", "image_size", "data_name"}) {
+  for (std::string key : kWorkFlags) {
     if (!agree_on({&key, 1}, *pair.a, *pair.b)) return key;
   }
   return std::nullopt;
@@ -168,6 +220,21 @@ std::vector<OpRow> pair_ops(std::span<const OpTime> a, std::span<const OpTime> b
   }
   std::vector<OpRow> rows = vector_of(std::views::values(by_name));
   std::ranges::stable_sort(rows, std::greater(), [](const OpRow& row) { return std::max(row.a, row.b); });
+  return rows;
+}
+
+std::vector<OpRow> compare_ops(const Pair& pair, OpKey key) {
+  constexpr double kRealShare = 0.02;
+  std::vector<OpRow> rows = pair_ops(pair.a->ops, pair.b->ops, key);
+  double a_total = 0, b_total = 0;
+  for (const OpRow& row : rows) a_total += row.a.value_or(0), b_total += row.b.value_or(0);
+  auto a_speeds = op_speeds_of(*pair.a, key), b_speeds = op_speeds_of(*pair.b, key);
+  const auto is_whole = [](const auto& speeds) { return !speeds.empty() && std::ranges::count(speeds, 0) == 0; };
+  for (OpRow& row : rows) {
+    const std::vector<double>&a = a_speeds[row.name], &b = b_speeds[row.name];
+    row.is_confirmed = (row.a >= kRealShare * a_total || row.b >= kRealShare * b_total) && is_whole(a) && is_whole(b) &&
+                       SpeedUp(pair.gain(a, b)).is_real();
+  }
   return rows;
 }
 

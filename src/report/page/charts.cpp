@@ -10,14 +10,12 @@
 namespace cnnbench {
 namespace {
 
-constexpr size_t kColours = 7;  // page.css has these as c0 to c6, and grey as c7.
-
 std::string legend_entry(std::string_view classes, std::string_view mark, std::string_view name) {
   return fmt::format(R"(<li><svg class="{}" width="24" height="12" aria-hidden="true">{}</svg>{}</li>)", classes, mark,
                      escape_html(name));
 }
 
-std::string swatch(size_t colour, std::string_view name) {
+std::string swatch(int colour, std::string_view name) {
   return legend_entry(fmt::format("c{}", colour), R"(<rect x="10" width="12" height="12"/>)", name);
 }
 
@@ -31,11 +29,11 @@ std::string figure(std::string_view title, std::string_view body, std::string_vi
 // Maps values to percentages of an axis's length. The axis starts and ends at round numbers.
 class Scale {
  public:
-  Scale(const Plot::Axis& axis, Range values) : base_(axis.log_base) {
+  Scale(const Plot::Axis& axis, Range values, int most_steps = 5) : base_(axis.log_base) {
     double low = flat(values.low), high = flat(values.high);
     if (base_ == 0 && low > 0 && low < high / 2) low = 0;
     if (high - low <= 1e-9 * std::abs(high)) high += 1, low -= base_ == 0 && low >= 1 ? 1 : 0;
-    const double rough = (high - low) / 5, power = std::pow(10, std::floor(std::log10(rough)));
+    const double rough = (high - low) / most_steps, power = std::pow(10, std::floor(std::log10(rough)));
     step_ = power * (rough > 5 * power ? 10 : rough > 2 * power ? 5 : rough > power ? 2 : 1);
     if (base_ != 0 || axis.is_whole) step_ = std::max(step_, 1.0);
     first_ = std::floor(low / step_ + 1e-9);
@@ -97,36 +95,79 @@ std::string escape_html(std::string_view text) {
   return absl::StrReplaceAll(text, {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
 }
 
-std::string html_of(const BarChart& chart) {
-  double largest = chart.mark.value_or(0);
+// A long whisker must not shrink all bars, so the axis need not reach past twice the bar.
+BarPainter::BarPainter(const BarChart& chart) : chart_(chart) {
+  double largest = chart.mark.value_or(0), longest = 0;
+  bool is_whole = true;
   for (const BarChart::Group& group : chart.groups) {
-    for (const BarChart::Bar& bar : group.bars)
-      largest = std::max(largest, bar.error ? std::min(bar.error->high, 2 * bar.value) : bar.value);
-  }
-  const auto percent = [&](double value) { return largest > 0 ? std::clamp(100 * value / largest, 0.0, 100.0) : 0; };
-  std::string body, legend;
-  for (const auto& [label, bars] : chart.groups) {
-    body += fmt::format(R"(<div class="bars"><span>{}</span>)", escape_html(label));
-    for (const auto& [value, text, error, series] : bars) {
-      body += fmt::format(
-          R"(<svg class="c{}" height="16" role="img" aria-label="{}"><rect width="{:.2f}%" y="1" height="14"/>)",
-          series % kColours, escape_html(text), percent(value));
-      if (chart.mark)
-        body +=
-            fmt::format(R"(<line class="mark" x1="{0:.2f}%" x2="{0:.2f}%" y1="-3" y2="19"/>)", percent(*chart.mark));
-      if (error) {
-        body += fmt::format(R"(<g class="error"><line x1="{0:.2f}%" x2="{1:.2f}%" y1="8" y2="8"/>)"
-                            R"(<line x1="{0:.2f}%" x2="{0:.2f}%" y1="4" y2="12"/>)"
-                            R"(<line x1="{1:.2f}%" x2="{1:.2f}%" y1="4" y2="12"/></g>)",
-                            percent(error->low), percent(error->high));
-      }
-      body += fmt::format(R"(<text x="{:.2f}%" dx="6" y="12">{}</text></svg>)",
-                          percent(std::max(error ? error->high : value, chart.mark.value_or(0))), escape_html(text));
+    for (const auto& [value, text, error, colour] : group.bars) {
+      if (!std::isfinite(value)) continue;
+      largest = std::max(largest, error ? std::min(error->high, 2 * value) : value);
+      if (error) longest = std::max(longest, error->high), clips_ |= error->low < 0;
+      is_whole &= value == std::round(value) && !error;
     }
-    body += "</div>";
   }
-  for (size_t i = 0; i < chart.series.size(); ++i) legend += swatch(i % kColours, chart.series[i]);
-  return figure(chart.title, legend_of(legend) + body);
+  ticks_ = Scale({.is_whole = is_whole && largest < 5}, {0, is_whole ? std::ceil(largest) : largest}, 4).ticks();
+  clips_ |= longest > ticks_.back();
+}
+
+std::string BarPainter::whisker(Range error) const {
+  const auto end = [&](double value, bool is_clipped, int direction) {
+    return is_clipped ? fmt::format(R"(<svg x="{:.2f}%"><path d="M{} 3L0 8L{} 13"/></svg>)", percent(value),
+                                    -6 * direction, -6 * direction)
+                      : fmt::format(R"(<line x1="{0:.2f}%" x2="{0:.2f}%" y1="4" y2="12"/>)", percent(value));
+  };
+  return fmt::format(R"(<g class="error"><line x1="{:.2f}%" x2="{:.2f}%" y1="8" y2="8"/>{}{}</g>)", percent(error.low),
+                     percent(error.high), end(error.low, error.low < 0, -1),
+                     end(error.high, error.high > ticks_.back(), 1));
+}
+
+std::string BarPainter::bars(size_t group, bool with_texts) const {
+  const auto line = [&](const char* style, double at) {
+    return fmt::format(R"(<line class="{0}" x1="{1:.2f}%" x2="{1:.2f}%" y1="-2" y2="18"/>)", style, percent(at));
+  };
+  std::string html;
+  for (const auto& [value, text, error, colour] : chart_.groups[group].bars) {
+    html += fmt::format(R"(<svg class="c{}" height="16" role="img" aria-label="{}">)", colour, escape_html(text));
+    for (const double tick : with_texts ? std::span(ticks_).first(1) : ticks_) html += line("grid", tick);
+    html += fmt::format(R"(<rect width="{:.2f}%" y="1" height="14"/>)", percent(value));
+    if (chart_.mark) html += line("mark", *chart_.mark);
+    if (error) html += whisker(*error);
+    if (with_texts) {
+      html += fmt::format(R"(<text x="{:.2f}%" dx="6" y="12">{}</text>)", percent(error ? error->high : value),
+                          escape_html(text));
+    }
+    html += "</svg>";
+  }
+  return html;
+}
+
+std::string BarPainter::axis() const {
+  std::string svg = R"(<svg class="axis" height="22" aria-hidden="true"><line x2="100%" y1="1" y2="1"/>)";
+  for (const double tick : ticks_) {
+    svg += fmt::format(R"(<line x1="{0:.2f}%" x2="{0:.2f}%" y1="1" y2="5"/>)"
+                       R"(<text x="{0:.2f}%" y="18" text-anchor="{1}">{2:.8g}</text>)",
+                       percent(tick), tick == 0 ? "start" : "middle", tick);
+  }
+  return svg + "</svg>";
+}
+
+std::string BarPainter::figure_of(std::string_view body) const {
+  std::string legend;
+  for (const auto& [name, colour] : chart_.legend) legend += swatch(colour, name);
+  if (clips_)
+    legend += legend_entry("error", R"(<path d="M4 6H22M16 1L22 6L16 11"/>)", "the interval goes past the axis");
+  return figure(chart_.title, legend_of(legend) + std::string(body));
+}
+
+std::string html_of(const BarChart& chart) {
+  const BarPainter painter(chart);
+  std::string body;
+  for (size_t i = 0; i < chart.groups.size(); ++i) {
+    body += fmt::format(R"(<div class="bars"><span>{}</span>{}</div>)", escape_html(chart.groups[i].label),
+                        painter.bars(i, true));
+  }
+  return painter.figure_of(fmt::format(R"({}<div class="bars">{}</div>)", body, painter.axis()));
 }
 
 std::string html_of(const PieCharts& charts) {
@@ -135,7 +176,7 @@ std::string html_of(const PieCharts& charts) {
     const double total = std::reduce(values.begin(), values.end());
     std::string slices, legend;
     double done = 0;
-    for (size_t i = 0; i < std::min(values.size(), kColours + 1) && total > 0; ++i) {
+    for (int i = 0; i < std::min<int>(values.size(), kColours + 1) && total > 0; ++i) {
       const double share = i < kColours ? 100 * values[i] / total : 100 - done;
       if (share < 0.05) continue;
       slices += fmt::format(
@@ -156,12 +197,11 @@ std::string html_of(const PieCharts& charts) {
 std::string html_of(const Plot& plot) {
   const Scale x(plot.x, range_of(plot, &Plot::Point::x)), y(plot.y, range_of(plot, &Plot::Point::y));
   std::string svg = grid_of(x, y), legend;
-  for (size_t index = 0; const auto& [name, style, points] : plot.series) {
+  for (int index = 0; const auto& [name, style, points, colour] : plot.series) {
     const bool has_line = style != Plot::Series::kDots;
     const bool has_dots = style == Plot::Series::kDots || style == Plot::Series::kMarkedLine || points.size() == 1;
-    const std::string classes =
-        style == Plot::Series::kGuide ? "guide" : fmt::format("c{} d{}", index % kColours, index % 4);
-    index += style == Plot::Series::kGuide ? 0 : 1;
+    std::string classes = style == Plot::Series::kGuide ? "guide" : style == Plot::Series::kLimit ? "limit" : "";
+    if (classes.empty()) classes = fmt::format("c{} d{}", colour.value_or(index % kColours), index % 4), ++index;
     std::string line, dots;
     for (const Plot::Point& point : points) {
       if (!can_show(plot, point)) continue;

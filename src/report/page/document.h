@@ -3,7 +3,6 @@
 // A Document holds the content of a report, independent of the output format. All strings are plain text, which each
 // writer escapes.
 
-#include <filesystem>
 #include <string>
 #include <variant>
 #include <vector>
@@ -13,33 +12,56 @@
 namespace cnnbench {
 
 struct Paragraph {
-  enum Tone { kPlain, kHeadline, kWarning, kHeading, kCommand, kFault };
+  enum Tone {
+    kPlain,
+    kHeadline,
+    kGoodNews,  // This and the next two are headlines with a colour.
+    kBadNews,
+    kOpenNews,
+    kWarning,
+    kFault,
+    kHeading,
+    kCommand,
+    kFold,  // A page hides what follows behind this text, up to the next heading.
+  };
 
   std::string text;
   Tone tone = kPlain;
 };
 
-struct Table {
-  std::vector<std::string> titles;  // A leading '>' marks a column of numbers, and is not shown.
-  std::vector<std::vector<std::string>> rows;
-};
+// Colours are numbered from 0 to kColours - 1. Three have a meaning where a chart shows outcomes.
+inline constexpr int kColours = 7, kGoodColour = 2, kBadColour = 5, kGrey = kColours;
 
 struct BarChart {
   struct Bar {
     double value;
     std::string text;
     std::optional<Range> error;
-    int series = 0;
+    int colour = 0;
   };
   struct Group {
     std::string label;
     std::vector<Bar> bars;
   };
+  struct Key {
+    std::string name;
+    int colour;
+  };
 
   std::string title;
-  std::vector<std::string> series;  // For the legend, if there are several.
+  std::vector<Key> legend;
   std::vector<Group> groups;
   std::optional<double> mark;  // A line across the bars.
+};
+
+struct Table {
+  // A leading '>' marks a column of numbers, and '!' one of outcomes, such as "faster" or "FAIL". Neither is shown.
+  std::vector<std::string> titles;
+  std::vector<std::vector<std::string>> rows;
+  std::optional<BarChart> bars;  // A page draws group n in row n, without its label and texts.
+
+  std::string title(size_t column) const { return titles[column].substr(titles[column].find_first_of(">!") == 0); }
+  bool has_numbers(size_t column) const { return titles[column].starts_with('>'); }
 };
 
 // Pies side by side, with the same slices in the same colours.
@@ -60,11 +82,12 @@ struct Plot {
     std::string hint;
   };
   struct Series {
-    enum Style { kLine, kMarkedLine, kDots, kGuide };
+    enum Style { kLine, kMarkedLine, kDots, kGuide, kLimit };
 
     std::string name;
     Style style;
     std::vector<Point> points;
+    std::optional<int> colour;  // By default, each series takes the next.
   };
   struct Axis {
     std::string title;
@@ -124,8 +147,6 @@ struct Document {
 
 // Returns a self-contained page that loads no other file.
 std::string to_html(const Document& document);
-// Refuses to replace a file that is not a page, because the user may have named a record by mistake.
-void write_page(const std::filesystem::path& path, const Document& document);
 // These two leave out the charts.
 std::string to_text(const Document& document);
 std::string to_markdown(const Document& document);

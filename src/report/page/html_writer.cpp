@@ -1,11 +1,8 @@
 #include <cmath>
 
 #include <absl/strings/escaping.h>
-#include <absl/strings/strip.h>
 #include <fmt/format.h>
 
-#include "base/error.h"
-#include "base/file.h"
 #include "report/page/charts.h"
 
 namespace cnnbench {
@@ -17,29 +14,42 @@ constexpr std::string_view kStyle =
 
 std::string html_of(const Paragraph& paragraph) {
   // Indexed by tone.
-  constexpr std::pair<const char*, const char*> kElements[] = {{"p", "plain"},    {"p", "headline"},  {"p", "warning"},
-                                                               {"h3", "heading"}, {"pre", "command"}, {"p", "fault"}};
+  constexpr std::pair<const char*, const char*> kElements[] = {
+      {"p", "plain"},   {"p", "headline"}, {"p", "headline good"}, {"p", "headline bad"}, {"p", "headline open"},
+      {"p", "warning"}, {"p", "fault"},    {"h3", "heading"},      {"pre", "command"},    {"summary", "fold"}};
   const auto [element, style] = kElements[paragraph.tone];
   return fmt::format("<{0} class=\"{1}\">{2}</{0}>", element, style, escape_html(paragraph.text));
 }
 
+const char* style_of_outcome(const std::string& word) {
+  return word == "faster" || word == "pass" ? "good" : word == "slower" || word == "FAIL" ? "bad" : "open";
+}
+
 std::string html_of(const Table& table) {
-  const auto style_of = [&](size_t column) { return table.titles[column].starts_with('>') ? " class=\"number\"" : ""; };
-  const auto title_of = [&](size_t column) { return escape_html(absl::StripPrefix(table.titles[column], ">")); };
+  const std::optional<BarPainter> painter = table.bars ? std::optional<BarPainter>(*table.bars) : std::nullopt;
+  const auto bar_cell = [](const std::string& svg) { return fmt::format(R"(<td class="bars">{}</td>)", svg); };
+  const auto style_of = [&](size_t column) { return table.has_numbers(column) ? " class=\"number\"" : ""; };
   // On a phone, a row of a wide table becomes a few lines of labelled cells.
-  const bool is_wide = table.titles.size() > 4;
+  const bool is_wide = table.titles.size() > 4 || painter;
   std::string html = fmt::format(R"(<div class="table{}"><table><thead><tr>)", is_wide ? " wide" : "");
-  for (size_t i = 0; i < table.titles.size(); ++i) html += fmt::format("<th{}>{}</th>", style_of(i), title_of(i));
+  for (size_t i = 0; i < table.titles.size(); ++i)
+    html +=
+        fmt::format("<th{}>{}</th>{}", style_of(i), escape_html(table.title(i)), painter && i == 0 ? "<th></th>" : "");
   html += "</tr></thead><tbody>";
-  for (const auto& row : table.rows) {
+  for (size_t number = 0; number < table.rows.size(); ++number) {
     html += "\n<tr>";
-    for (size_t i = 0; i < row.size(); ++i) {
+    for (size_t i = 0; i < table.rows[number].size(); ++i) {
+      std::string text = escape_html(table.rows[number][i]);
+      if (table.titles[i].starts_with('!')) text = fmt::format(R"(<b class="{}">{}</b>)", style_of_outcome(text), text);
       html += fmt::format("<td{}{}>{}</td>", style_of(i),
-                          is_wide ? fmt::format(R"( data-title="{}")", title_of(i)) : "", escape_html(row[i]));
+                          is_wide ? fmt::format(R"( data-title="{}")", escape_html(table.title(i))) : "", text);
+      if (painter && i == 0) html += bar_cell(number < table.bars->groups.size() ? painter->bars(number, false) : "");
     }
     html += "</tr>";
   }
-  return html + "</tbody></table></div>";
+  if (!painter) return html + "</tbody></table></div>";
+  return painter->figure_of(
+      fmt::format("{}</tbody><tfoot><tr><td></td>{}</tr></tfoot></table></div>", html, bar_cell(painter->axis())));
 }
 
 std::string html_of(const Gallery& gallery) {
@@ -80,6 +90,28 @@ std::string html_of(const Block& block) {
   return std::visit([](const auto& content) { return html_of(content); }, block);
 }
 
+std::string html_of(const std::vector<Block>& blocks) {
+  std::string html;
+  bool is_in_fold = false;
+  for (size_t i = 0; i < blocks.size(); ++i) {
+    const auto* paragraph = std::get_if<Paragraph>(&blocks[i]);
+    if (paragraph != nullptr && (paragraph->tone == Paragraph::kHeading || paragraph->tone == Paragraph::kFold)) {
+      if (is_in_fold) html += "</details>";
+      is_in_fold = paragraph->tone == Paragraph::kFold;
+      if (is_in_fold) html += "<details>";
+    }
+    const bool is_chart = std::holds_alternative<BarChart>(blocks[i]) || std::holds_alternative<Plot>(blocks[i]);
+    if (is_chart && i + 1 < blocks.size() &&
+        (std::holds_alternative<Table>(blocks[i + 1]) || std::holds_alternative<Plot>(blocks[i + 1]))) {
+      html += fmt::format("<div class=\"beside\">{}\n{}</div>\n", html_of(blocks[i]), html_of(blocks[i + 1]));
+      ++i;
+    } else {
+      html += html_of(blocks[i]) + "\n";
+    }
+  }
+  return is_in_fold ? html + "</details>" : html;
+}
+
 }  // namespace
 
 std::string to_html(const Document& document) {
@@ -87,19 +119,9 @@ std::string to_html(const Document& document) {
   for (int number = 0; const auto& [title, blocks, is_folded] : document.sections) {
     if (blocks.empty()) continue;
     links += fmt::format(R"(<a href="#s{}">{}</a> )", ++number, escape_html(title));
-    body += fmt::format("<section id=\"s{}\"><h2>{}</h2>\n", number, escape_html(title));
-    if (is_folded) body += "<details><summary>Show</summary>\n";
-    for (size_t i = 0; i < blocks.size(); ++i) {
-      const bool is_chart = std::holds_alternative<BarChart>(blocks[i]) || std::holds_alternative<Plot>(blocks[i]);
-      if (is_chart && i + 1 < blocks.size() &&
-          (std::holds_alternative<Table>(blocks[i + 1]) || std::holds_alternative<Plot>(blocks[i + 1]))) {
-        body += fmt::format("<div class=\"beside\">{}\n{}</div>\n", html_of(blocks[i]), html_of(blocks[i + 1]));
-        ++i;
-      } else {
-        body += html_of(blocks[i]) + "\n";
-      }
-    }
-    body += is_folded ? "</details></section>\n" : "</section>\n";
+    const std::string content = html_of(blocks);
+    body += fmt::format("<section id=\"s{}\"><h2>{}</h2>\n{}</section>\n", number, escape_html(title),
+                        is_folded ? "<details><summary>Show</summary>\n" + content + "</details>" : content);
   }
   return fmt::format(R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
@@ -109,15 +131,6 @@ std::string to_html(const Document& document) {
 {3}</main><footer>Written by cnnbench {4}</footer></body></html>
 )",
                      escape_html(document.title), kStyle, links, body, CNNBENCH_VERSION);
-}
-
-void write_page(const std::filesystem::path& path, const Document& document) {
-  if (std::filesystem::is_regular_file(path) && path.extension() != ".html") {
-    const std::string start = InputFile(path).read_start(1);
-    if (!start.empty() && start != "<")
-      throw UserError("{} exists and is no page. Name another file, such as report.html.", path.string());
-  }
-  write_file(path, to_html(document));
 }
 
 }  // namespace cnnbench

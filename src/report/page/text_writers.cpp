@@ -3,7 +3,6 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
-#include <absl/strings/strip.h>
 #include <fmt/ranges.h>
 
 #include "base/lists.h"
@@ -20,7 +19,13 @@ std::string markdown_text(const std::string& text) {
 }
 
 std::vector<std::string> shown_titles(const Table& table) {
-  return vector_of(table.titles, [](const std::string& title) { return std::string(absl::StripPrefix(title, ">")); });
+  return vector_of(std::views::iota(size_t{0}, table.titles.size()), [&](size_t i) { return table.title(i); });
+}
+
+// Text has nothing to fold.
+const Paragraph* shown_paragraph(const Block& block) {
+  const auto* paragraph = std::get_if<Paragraph>(&block);
+  return paragraph != nullptr && paragraph->tone != Paragraph::kFold ? paragraph : nullptr;
 }
 
 std::string aligned(const Table& table) {
@@ -38,7 +43,7 @@ std::string aligned(const Table& table) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
       const std::string gap(widths[i] - width_of(row[i]), ' ');
-      line += "  " + (table.titles[i].starts_with('>') ? gap + printable(row[i]) : printable(row[i]) + gap);
+      line += "  " + (table.has_numbers(i) ? gap + printable(row[i]) : printable(row[i]) + gap);
     }
     text += fmt::format("{}\n", absl::StripTrailingAsciiWhitespace(line));
   }
@@ -65,7 +70,7 @@ std::string to_text(const Document& document) {
     for (bool has_table = false; const Block& block : blocks) {
       if (const auto* table = std::get_if<Table>(&block))
         text += (std::exchange(has_table, true) ? "\n" : "") + aligned(*table);
-      if (const auto* paragraph = std::get_if<Paragraph>(&block)) {
+      if (const Paragraph* paragraph = shown_paragraph(block)) {
         const char* lead = paragraph->tone == Paragraph::kWarning                             ? "Warning: "
                            : paragraph->tone == Paragraph::kFault                             ? "FAULT: "
                            : paragraph->tone == Paragraph::kHeading && !text.ends_with("-\n") ? "\n"
@@ -83,9 +88,12 @@ std::string to_markdown(const Document& document) {
     if (!blocks.empty()) text += fmt::format("\n## {}\n", markdown_text(title));
     for (const Block& block : blocks) {
       if (const auto* table = std::get_if<Table>(&block)) text += "\n" + markdown_table(*table);
-      if (const auto* paragraph = std::get_if<Paragraph>(&block)) {
-        text += fmt::format("\n{}{}\n", paragraph->tone == Paragraph::kWarning ? "**Warning:** " : "",
-                            markdown_text(paragraph->text));
+      if (const Paragraph* paragraph = shown_paragraph(block)) {
+        const char* lead = paragraph->tone == Paragraph::kWarning   ? "**Warning:** "
+                           : paragraph->tone == Paragraph::kFault   ? "**Fault:** "
+                           : paragraph->tone == Paragraph::kHeading ? "### "
+                                                                    : "";
+        text += fmt::format("\n{}{}\n", lead, markdown_text(paragraph->text));
       }
     }
   }
@@ -96,7 +104,7 @@ std::string to_csv(const Table& table) {
   std::string text;
   const auto add_row = [&](const std::vector<std::string>& row, bool is_titles) {
     for (size_t i = 0; i < row.size(); ++i)
-      text += csv_cell(row[i], !is_titles && table.titles[i].starts_with('>')) + (i + 1 < row.size() ? "," : "\n");
+      text += csv_cell(row[i], !is_titles && table.has_numbers(i)) + (i + 1 < row.size() ? "," : "\n");
   };
   add_row(shown_titles(table), true);
   for (const auto& row : table.rows) add_row(row, false);

@@ -50,20 +50,25 @@ std::vector<FileContent> read_results(const fs::path& path) try {
   static const RE2 kStartOfJson(R"(^\s*(\{\s*("|$)|\[\s*\{))", RE2::Latin1);
   if (RE2::PartialMatch(text, kStartOfJson)) {
     const nlohmann::json json = parse_json(text);
-    if (json.contains("images_per_sec"))
-      return {{FileContent::kRecord, setup_of({parse_record(json)}, Framework::kCnnbench)}};
+    if (json.contains("images_per_sec")) {
+      Setup setup = setup_of({parse_record(json)}, Framework::kCnnbench);
+      setup.rounds = {round_of_record(path)};
+      return {{FileContent::kRecord, std::move(setup)}};
+    }
     if (json.is_array() || json.contains("traceEvents")) return {{FileContent::kTrace, parse_trace(json)}};
     return {};
   }
   const ParsedLog log = parse_log(text);
   if (log.unfinished_runs > 0)
-    print_notice(fmt::format("{}: leaving out {} with no total.", path.string(), count_of(log.unfinished_runs, "run")));
+    print_notice(fmt::format("{}: skipping {} with no 'total images/sec' line.", path.string(),
+                             count_of(log.unfinished_runs, "run")));
   return vector_of(
       log.runs, [&](const RunRecord& run) { return FileContent{FileContent::kLog, setup_of({run}, log.framework)}; });
 } catch (const UserError& error) {
   throw UserError("cannot use {}: {}.", path.string(), error.what());
 } catch (const nlohmann::json::exception& error) {
-  throw UserError("cannot use {}: it is not laid out as a record or a trace is ({}).", path.string(), error.what());
+  throw UserError("cannot use {}: it does not have the structure of a record or a trace ({}).", path.string(),
+                  error.what());
 }
 
 std::string repeat_key(const Setup& setup, bool by_host) {
@@ -93,6 +98,7 @@ std::vector<Setup> join_repeats(std::vector<Setup> singles, bool by_host) {
       setups.push_back(std::move(single));
     } else if (!is_another_rank(single, setups[place])) {
       setups[place].runs.push_back(std::move(single.runs[0]));
+      setups[place].rounds.push_back(single.rounds[0]);
     }
   }
   for (Setup& setup : setups) {
@@ -100,6 +106,7 @@ std::vector<Setup> join_repeats(std::vector<Setup> singles, bool by_host) {
     Setup joined = setup_of(std::move(setup.runs), setup.framework);
     joined.source = setup.source;
     joined.folder = setup.folder;
+    joined.rounds = setup.rounds;
     setup = std::move(joined);
   }
   return setups;
@@ -109,14 +116,17 @@ std::vector<Setup> read_suite(const fs::path& folder) {
   std::vector<Setup> setups;
   for (const SuiteCell& cell : read_suite_index(folder)) {
     std::vector<RunRecord> runs;
+    std::vector<std::string> rounds;
     std::error_code no_folder;
     const std::set<fs::path> files(fs::directory_iterator(folder / cell.folder, no_folder), {});
     for (const fs::path& file : files) {
       if (file.extension() != ".json" || file.filename().native().starts_with('.')) continue;
       for (FileContent& content : read_results(file)) std::ranges::move(content.setup.runs, std::back_inserter(runs));
+      rounds.resize(runs.size(), round_of_record(file));
     }
     Setup& setup = setups.emplace_back(runs.empty() ? Setup() : setup_of(std::move(runs), Framework::kCnnbench));
     setup.source = folder;
+    setup.rounds = std::move(rounds);
     setup.name = cell.name;
     setup.variant = cell.variant;
     setup.takes_largest_batch = cell.takes_largest_batch;
@@ -170,7 +180,7 @@ std::vector<Setup> read_inputs(std::span<const std::string> paths) {
     }
     std::vector<FileContent> contents = read_results(path);
     if (contents.empty())
-      throw UserError("{} is no record, no log of tf_cnn_benchmarks or cnnbench, and no Chrome trace.", path);
+      throw UserError("{} is not a record, a log of tf_cnn_benchmarks or cnnbench, or a Chrome trace.", path);
     for (FileContent& content : contents) content.setup.source = path;
     // A log does not show all settings, so two files that look identical may come from different set-ups.
     const bool stands_alone = contents[0].kind != FileContent::kRecord;

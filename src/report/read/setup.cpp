@@ -21,6 +21,11 @@ int64_t Setup::devices() const {
   return std::max<int64_t>(batches / number("gradient_accumulation_steps", 1), 1);
 }
 
+std::string Setup::mode() const {
+  if (trait("eval") == "true") return "evaluation";
+  return !trait("forward_only") ? "" : trait("forward_only") == "true" ? "inference" : "training";
+}
+
 std::optional<std::string> Setup::trait(const std::string& key) const {
   if (key == "source") return source;
   if (key == "variant") return variant;
@@ -45,6 +50,10 @@ bool is_incidental(std::string_view flag) {
   return std::ranges::count(kFlags, flag) > 0;
 }
 
+std::vector<OpTime> op_times_of(const RunRecord& run) {
+  return vector_of(run.ops, [](const OpRecord& op) { return OpTime{op.op, class_of_op(op.op), op.layer, op.seconds}; });
+}
+
 Setup setup_of(std::vector<RunRecord> runs, Framework framework) {
   const RunRecord& first = runs[0];
   Setup setup{.framework = framework, .config = first.config, .system = first.system};
@@ -57,9 +66,9 @@ Setup setup_of(std::vector<RunRecord> runs, Framework framework) {
   }
   const auto profiled = std::ranges::count_if(runs, [](const RunRecord& run) { return !run.ops.empty(); });
   for (const RunRecord& run : runs) {
-    for (const OpRecord& op : run.ops)
-      setup.ops.push_back({op.op, class_of_op(op.op), op.layer, op.seconds / profiled});
+    for (const OpTime& op : op_times_of(run)) setup.ops.emplace_back(op).seconds /= profiled;
   }
+  setup.rounds.resize(runs.size());
   setup.runs = std::move(runs);
   return setup;
 }

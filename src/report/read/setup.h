@@ -21,6 +21,7 @@ struct OpTime {
 struct Setup {
   std::string source;   // The file or folder, as the user named it.
   std::string name;     // Distinguishes it from the other set-ups.
+  std::string series;   // Charts give one colour to all set-ups of a series.
   std::string variant;  // Set only in a suite that has variants.
   std::string command;  // A shell command. Empty if it is not known.
   std::string failure;  // Why a cell has no runs or too few, or a file in a folder cannot be used.
@@ -34,6 +35,8 @@ struct Setup {
   Settings system;
   std::optional<Settings> environment;
   std::vector<RunRecord> runs;
+  // For each run, a name for its suite and round, which the runs that took turns with it share. Empty outside a suite.
+  std::vector<std::string> rounds;
 
   std::vector<OpTime> ops;  // The mean over the runs.
   double traced_step_seconds = 0;
@@ -42,6 +45,8 @@ struct Setup {
   // Returns the images per second of each run.
   std::vector<double> rates() const;
   int64_t devices() const;
+  // "training", "inference" or "evaluation". Empty if the input does not tell.
+  std::string mode() const;
   // Returns a flag or a system fact as text. `key` may also be "devices", "data", "variant", "source" or "folder".
   // Returns nothing if the input does not have it.
   std::optional<std::string> trait(const std::string& key) const;
@@ -49,6 +54,8 @@ struct Setup {
 
 // Whether a flag says where results go or which random numbers are drawn, and so may differ between repeats.
 bool is_incidental(std::string_view flag);
+
+std::vector<OpTime> op_times_of(const RunRecord& run);
 
 // `runs` is not empty.
 Setup setup_of(std::vector<RunRecord> runs, Framework framework);

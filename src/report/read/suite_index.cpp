@@ -17,9 +17,16 @@ std::vector<SuiteCell> read_suite_index(const std::filesystem::path& suite) {
   try {
     return parse_json(text).at("cells");
   } catch (const std::exception& error) {
-    throw UserError("{} is damaged: {}. The suite's command writes it again.", (suite / kSuiteIndex).string(),
+    throw UserError("{} is damaged: {}. Run the suite's command again to mend it.", (suite / kSuiteIndex).string(),
                     error.what());
   }
+}
+
+std::string round_of_record(const std::filesystem::path& record) {
+  std::error_code error;
+  const std::filesystem::path suite =
+      weakly_canonical(absolute(record), error).parent_path().parent_path().parent_path();
+  return exists(suite / kSuiteIndex, error) ? suite / record.filename() : "";
 }
 
 std::filesystem::path record_path(const std::filesystem::path& suite, const SuiteCell& cell, int repeat) {

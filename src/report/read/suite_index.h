@@ -23,6 +23,9 @@ struct SuiteCell {
 void write_suite_index(const std::filesystem::path& suite, std::span<const SuiteCell> cells);
 std::vector<SuiteCell> read_suite_index(const std::filesystem::path& suite);
 
+// Returns a name that a suite's records share if they are from one round, or nothing for a record outside a suite.
+std::string round_of_record(const std::filesystem::path& record);
+
 // Repeats count from 1.
 std::filesystem::path record_path(const std::filesystem::path& suite, const SuiteCell& cell, int repeat);
 

@@ -64,6 +64,14 @@ TEST_F(GpuRuns, AGpuIsTheDefaultAndTheLogSaysSo) {
   EXPECT_THAT(with("", flags + " --device=cpu").out, AllOf(HasSubstr("['/cpu:0']"), HasSubstr("Precision:   fp32")));
 }
 
+TEST_F(GpuRuns, RecomputationChangesNoLoss) {
+  const auto last_loss = [&](const char* more) {
+    return record_of(on_gpu(
+        small_run(fmt::format("--num_batches=3 --precision=fp16 --kernels=library {}", more))))["steps"][2]["loss"];
+  };
+  EXPECT_EQ(last_loss("--recompute"), last_loss(""));
+}
+
 // The pictures are rounded to bytes on their way, and nothing else differs.
 TEST_F(GpuRuns, RealDataGivesTheLossesAndAccuracyOfTheCpu) {
   const std::string flags = small_run(
@@ -151,7 +159,7 @@ TEST_F(GpuRuns, AFailureInMeasuringTheCeilingsCostsNoResult) {
 TEST_F(GpuRuns, CheckSkipsTheFusionsThatACardLacks) {
   const Outcome outcome = with("EMULATED_GPU=B200", "check --device=gpu --model=lenet");
   EXPECT_EQ(outcome.status, 0) << outcome.out;
-  EXPECT_THAT(outcome.out, ContainsRegex("checks passed, in .* s.\n[0-9]{2} more were skipped"));
+  EXPECT_THAT(outcome.out, ContainsRegex("checks passed, in .* s.\n[0-9]{2,3} more were skipped"));
 }
 
 TEST_F(GpuRuns, CheckTellsEachResultAsItComes) {
