@@ -63,8 +63,8 @@ void add_headlines(Pairs pairs, std::vector<Block>& blocks) {
         pairs.size() == 1 ? ""
                           : fmt::format(" over {}{}", count_of(std::ssize(headline.pairs), "set-up"), headline.scope);
     blocks.emplace_back(Paragraph{
-        fmt::format("{} runs at {} the speed of {}{}{}.", first.b_name, ratio_text(speed_up.ratio), first.a_name, scope,
-                    speed_up.interval ? fmt::format(": {}", speed_up.outcome()) : ", with no interval"),
+        fmt::format("{} runs at {} the speed of {}{}{}.", first.b_name, ratio_text(speed_up.ratio), headline.baseline(),
+                    scope, speed_up.interval ? fmt::format(": {}", speed_up.outcome()) : ", with no interval"),
         !speed_up.is_real()  ? Paragraph::kOpenNews
         : speed_up.ratio > 1 ? Paragraph::kGoodNews
                              : Paragraph::kBadNews});

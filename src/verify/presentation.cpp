@@ -74,7 +74,7 @@ Section summary_section(const DataSet& data, const Findings& findings) {
   Section section{"Summary"};
   const bool is_refused = std::ranges::count(findings.problems, true, &Problem::stops_a_run) > 0;
   section.add(Paragraph{is_refused ? "A run on this data would be refused." : "A run can use this data.",
-                        Paragraph::kHeadline});
+                        is_refused ? Paragraph::kBadNews : Paragraph::kGoodNews});
   section.add(Paragraph{fmt::format("It holds {}. Problems: {}. Identical: {}.", format_text(data),
                                     problems_text(findings), twins_text(findings))});
   for (const std::string& remark : *data.remarks) section.add(Paragraph{fmt::format("Note: {}.", remark)});

@@ -48,7 +48,7 @@ class Rounds : public testing::Test {
 TEST_F(Rounds, TheFirstLinesSayWhoWonWhyAndWhatWasMeasured) {
   for (const char* model : {"vgg16", "alexnet"}) add_cell(model, "", 1), add_cell(model, "new", 1.25);
   const std::string text = to_text(report().summary);
-  EXPECT_THAT(text, testing::StartsWith("new runs at 1.25x the speed of as is over 2 set-ups: faster.\n"));
+  EXPECT_THAT(text, testing::StartsWith("new runs at 1.25x the speed of the plain set-up over 2 set-ups: faster.\n"));
   EXPECT_THAT(text, AllOf(HasSubstr("from 3 rounds"), HasSubstr("6 times out of 6"),
                           HasSubstr("Why: new spends less time on convolution forward"), Not(HasSubstr("imagenet"))));
   EXPECT_THAT(text, HasSubstr("training of vgg16 (96 x 96 pixels, batch 8) and alexnet (96 x 96 pixels, batch 8) in "

@@ -77,3 +77,7 @@ def test_the_links_lead_somewhere(page):
         if anchor:
             titles = re.findall(r"^#+ (.*)", target.read_text(), re.M)
             assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+
+def test_the_chart_has_the_manuals_figures():
+    assert run([sys.executable, ROOT / "scripts/speed_chart.py"]) == (ROOT / "docs/speed.svg").read_text()

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/lists.h"
+#include "report/compare/axes.h"
 #include "report/figures.h"
 
 namespace cnnbench {
@@ -33,6 +34,10 @@ std::string Headline::title() const {
   return fmt::format("All {} together{}: {} over {}", pairs.size(), scope, pairs[0]->b_name, pairs[0]->a_name);
 }
 
+std::string Headline::baseline() const {
+  return pairs[0]->a_name == describe_trait("variant", "") ? "the plain set-up" : pairs[0]->a_name;
+}
+
 std::pair<int, int> Headline::rounds_won() const {
   int won = 0, all = 0;
   for (const Pair* pair : pairs) {
@@ -55,7 +60,7 @@ std::string Headline::cause() const {
     for (const auto& [name, share] : winner) saved[name] -= share * time;
     all_saved += 1 - time;
   }
-  const std::string& winner = b_wins ? pairs[0]->b_name : pairs[0]->a_name;
+  const std::string winner = b_wins ? pairs[0]->b_name : baseline();
   const auto stands_out = [&](const auto& part) {
     return std::abs(part.second / all_saved - spent[part.first]) > 0.05;
   };

@@ -12,6 +12,8 @@ struct Headline {
   SpeedUp speed_up;
 
   std::string title() const;
+  // Returns the name of the side that the others are compared with, as a sentence needs it.
+  std::string baseline() const;
   // Returns how often b was faster than a in the same round, and how often they met.
   std::pair<int, int> rounds_won() const;
   // Returns a sentence that says where the winner saved its time.
