@@ -144,6 +144,8 @@ void take_flags_from_checkpoint(Flags& flags, Config& config) {
         name == "input_preprocessor" && (is_torchvision || (has_graph && trained.given.contains(name)));
     if (flags.given.contains(name) || (!trained.is_changed(name) && !overrides_model)) continue;
     flags.set_unless_given(name, trained.values.at(name));
+    // That is the default. It only chooses the preprocessing, and would suggest that the data is ImageNet.
+    if (name == "data_name" && trained.text(name) == "imagenet") continue;
     taken.push_back(fmt::format("--{}={}", name, setting_text(trained.values.at(name))));
   }
   if (!taken.empty()) print_notice(fmt::format("from the checkpoint: {}", shell_line(taken)));

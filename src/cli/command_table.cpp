@@ -37,15 +37,15 @@ const CommandGuide kGuides[] = {
    FlagList{{"out", "The folder for the records and the report."}, {"preset"}, {"repeats"}, {"variant"}, {"np"},
             {"hosts", "host:slots,... for the ranks of --np. -H means the same."},
             {"batch_size", "The value max means the largest batch that fits."},
-            {"fail_below", "End with status 3 if a variant's rate over the plain set-up's is below this, or if a run fails."},
+            {"fail_below", "End with status 3 if a variant's speed divided by the plain set-up's is below this, such as 0.97, or if a run fails. A small miss passes if noise explains it."},
             {"dry_run", "Print the command of each combination, and stop."}} + kVerdictFlags},
   {"compare", "A B [FLAGS]", "Say whether B is really faster than A, and where.",
    "Each of A and B is a record from --result_file, a log, a trace, a suite, or a folder of repeated runs.",
    {"compare old_tensorflow.log run.json", "compare yesterday today --fail_below=0.97 --junit_file=speed.xml"}, "benchmarking.md",
-   FlagList{kReportFile, {"fail_below", "End with status 3 if B's rate over A's is below this. A small miss passes if noise explains it."}} + kVerdictFlags},
+   FlagList{kReportFile, {"fail_below", "End with status 3 if B's speed divided by A's is below this, such as 0.97. A small miss passes if noise explains it."}} + kVerdictFlags},
   {"report", "INPUT... --out=FILE", "Make one page of charts and tables from results.",
    "Each input is a record from --result_file, a log, a trace, a suite, or a folder of runs. "
-   "If the input is a folder of 'cnnbench accept', it is judged again. All flags except --out are only for that case.",
+   "If the input is a folder of 'cnnbench accept', it is judged again. Only --out works with other inputs.",
    {"report run.json old.log --out=both.html", "report monday --out=strict.html --fail_below=0.97"}, "benchmarking.md",
    FlagList{kReportFile} + kAcceptanceLimits + kVerdictFlags},
   {"launch", "[-np N] [-H host:slots,...] [-x VARIABLE[=value]] [COMMAND] FLAGS", "Start a run as several MPI ranks.",
@@ -53,15 +53,16 @@ const CommandGuide kGuides[] = {
    "to the ranks. COMMAND may be finetune, accept or allreduce. Without it, the ranks make a plain run.",
    {"launch -np 2 --model=resnet50", "launch -H a:8,b:8 accept --out=today"}, "distributed.md"},
   {"accept", "--out=FOLDER [FLAGS]", "Test all devices and links at once, and name the slow or faulty ones.",
-   "It ends with status 3 if it finds a fault. To test several hosts, start it with 'cnnbench launch' or srun. "
+   "If it finds a fault, it ends with status 3, and lists the faulty hosts in FOLDER/drain.txt. To test several hosts, start it with 'cnnbench launch' or srun. "
    "A single device has no others to compare with, so its speed is judged only with --baseline or --min_images_per_sec.",
    {"accept --out=monday", "launch -H a:8,b:8 accept --out=friday --baseline=monday"}, "acceptance.md",
    FlagList{{"out", "A new folder for the results. All hosts must see it."},
             {"duration", "How long each device trains, as in 90s or 2h. The default is 60s."},
             {"model", "The model that each device trains. The default is resnet50_v1.5."},
-            {"num_gpus", "The number of devices to test on this host. By default all GPUs, or else all NUMA nodes."}} +
+            {"num_gpus", "The number of devices to test on this host. By default all GPUs, or else all NUMA nodes. On a CPU, the cores are split into this many devices."}} +
    kAcceptanceLimits + kVerdictFlags +
-   FlagList{{"batch_size"}, {"image_size"}, {"precision"}, {"device"}, {"nvidia_libraries"}, {"num_intra_threads"},
+   FlagList{{"data_name", "Give cifar10 for one of the CIFAR models. The data is always synthetic."},
+            {"batch_size"}, {"image_size"}, {"precision"}, {"device"}, {"nvidia_libraries"}, {"num_intra_threads"},
             {"peer_timeout_secs", "The others go on without a rank that is silent for this long. The default is 60."}} + kHostListFlags},
   {"predict", "RECORD --bandwidth=RATE [FLAGS]", "Predict the rate on 2 to 1,024 devices.",
    "RECORD is the --result_file of a training run on one device.",

@@ -25,7 +25,7 @@ TestCase judge_speed(const Pair& pair, const std::string& name, size_t compariso
   if (!limit) return result(Status::kNotJudged, speed + ". --fail_below sets a limit");
   if (SpeedUp(pair.speed_up->gain, comparisons).fails_below(*limit))
     return result(Status::kFail, fmt::format("{}, below {}", speed, *limit));
-  return result(Status::kPass, pair.speed_up->ratio < *limit ? speed + ", which noise can explain" : speed);
+  return result(Status::kPass, pair.speed_up->ratio < *limit ? speed + std::string(kExcusedByNoise) : speed);
 }
 
 std::vector<TestCase> judge_pairs(Pairs pairs, std::optional<double> limit) {

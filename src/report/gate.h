@@ -7,6 +7,9 @@
 
 namespace cnnbench {
 
+// The message of a speed that is below the limit, but passes, ends with this.
+inline constexpr std::string_view kExcusedByNoise = ", which is below the limit, but noise can explain that";
+
 std::vector<TestCase> judge_comparison(Setups a, Setups b, Pairs pairs, std::optional<double> limit);
 // The limit is for each variant over its plain set-up.
 std::vector<TestCase> judge_suite(Setups setups, Pairs pairs, std::optional<double> limit);

@@ -37,10 +37,10 @@ Section latency_section(Setups setups, Pairs pairs) {
   Section section{"Latency of a step", {std::move(table)}};
   if (Table changes = table_of_changes(pairs); !changes.rows.empty()) section.add(std::move(changes));
   if (has_gap) {
-    section.add(Paragraph{
-        fmt::format("A dash means that a run had too few steps. The three figures take {}, {} and {} steps. "
-                    "--num_batches sets the number of steps.",
-                    kPercentiles[0].least_steps(), kPercentiles[1].least_steps(), kPercentiles[2].least_steps())});
+    section.add(Paragraph{fmt::format(
+        "A dash means that a run had too few steps. The three figures take {}, {} and {} steps, in that order. "
+        "--num_batches sets the number of steps.",
+        kPercentiles[0].least_steps(), kPercentiles[1].least_steps(), kPercentiles[2].least_steps())});
   }
   return section;
 }

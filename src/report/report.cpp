@@ -54,6 +54,9 @@ void add_gate(Report& report, std::optional<double> limit) {
     gate.add(Paragraph{fmt::format("Passed: no speed-up is below {} by more than noise explains.", *limit),
                        Paragraph::kGoodNews});
   }
+  for (const TestCase& one : report.cases) {
+    if (one.message.ends_with(kExcusedByNoise)) gate.add(Paragraph{one.message + ".", Paragraph::kWarning});
+  }
   report.summary.sections.push_back(gate);
   report.page.sections.insert(report.page.sections.begin(), std::move(gate));
 }
@@ -63,10 +66,9 @@ void add_gate(Report& report, std::optional<double> limit) {
 Report make_report(std::vector<Setup> setups, std::optional<double> fail_below) {
   const std::vector<std::string> axes = name_setups(setups);
   const std::vector<Pair> pairs = pair_with_baselines(setups, axes);
-  const Document summary{
-      "cnnbench report",
-      {verdict_section(setups, pairs), throughput_section(setups), speed_up_section(pairs),
-       latency_section(setups, pairs), scaling_section(setups, axes), real_data_section(setups, axes)}};
+  Document summary{"cnnbench report",
+                   {verdict_section(setups, pairs), throughput_section(setups), speed_up_section(pairs),
+                    latency_section(setups, pairs), scaling_section(setups, axes), real_data_section(setups, axes)}};
   const bool leads_with_accuracy =
       setups.size() == 1 && setups[0].runs.size() == 1 && has_class_counts(setups[0].runs[0]);
   Section learning = learning_section(setups, pairs);
@@ -77,6 +79,9 @@ Report make_report(std::vector<Setup> setups, std::optional<double> fail_below) 
   if (leads_with_accuracy) {
     const RunRecord& run = setups[0].runs[0];
     std::vector<Block> lead = what_was_measured(setups);
+    std::vector<Block>& verdict = page.sections[0].blocks;  // Those lines follow its headline, and now move to the top.
+    verdict.erase(verdict.begin() + 1, verdict.begin() + 1 + lead.size());
+    summary.sections.insert(summary.sections.begin(), {"Accuracy", {accuracy_headline(run)}});
     lead.insert(lead.begin(), accuracy_headline(run));
     learning.blocks.insert(learning.blocks.begin(), lead.begin(), lead.end());
     page.sections.insert(page.sections.begin(),

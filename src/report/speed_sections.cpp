@@ -78,9 +78,10 @@ Section speed_up_section(Pairs pairs) {
       Paragraph{"The baseline and the other are in images/s. Each interval is widened, so that the chance of "
                 "any false result in this table is at most 5%."});
   if (!repeats.empty()) {
-    section.add(Paragraph{fmt::format("On their own, {} of the {} comparisons {} not clear. To settle {}, take {}.",
-                                      repeats.size(), pairs.size(), repeats.size() == 1 ? "is" : "are",
-                                      repeats.size() == 1 ? "it" : "them", repeats_text(std::ranges::max(repeats)))});
+    section.add(
+        Paragraph{fmt::format("Taken one by one, {} of the {} comparisons {} not clear. To settle {}, take {}.",
+                              repeats.size(), pairs.size(), repeats.size() == 1 ? "is" : "are",
+                              repeats.size() == 1 ? "it" : "all of them", repeats_text(std::ranges::max(repeats)))});
   }
   return section;
 }

@@ -27,16 +27,15 @@ std::string certainty_text(const Headline& headline) {
     if (headline.pairs[0]->a->runs.empty())
       return "Each side is a trace of one step. That is too little to tell whether the difference is real.";
     return fmt::format(
-        "With {} there are too few repeats to tell whether the difference is real. 'cnnbench suite' "
-        "repeats runs.",
+        "There are too few repeats ({}) to tell whether the difference is real. 'cnnbench suite' repeats runs.",
         runs_text(headline));
   }
   std::string text =
       fmt::format("The 95% confidence interval is {} to {}, from {}.", ratio_text(speed_up.interval->low),
                   ratio_text(speed_up.interval->high), runs_text(headline));
   if (const auto [won, all] = headline.rounds_won(); speed_up.gain.is_paired)
-    text += fmt::format(" In the same round, {} was ahead {} out of {}.", headline.pairs[0]->b_name,
-                        count_of(won, "time"), all);
+    text += fmt::format(" Round by round, {} was faster in {} of {}.", headline.pairs[0]->b_name, won,
+                        count_of(all, "pair") + " of runs");
   if (const std::optional<int> repeats = speed_up.repeats_to_settle())
     text += fmt::format(" The difference may be noise. To settle it, take {}.", repeats_text(*repeats));
   return text;
@@ -73,8 +72,10 @@ void add_headlines(Pairs pairs, std::vector<Block>& blocks) {
   }
   if (!headlines.empty()) return;
   blocks.emplace_back(Paragraph{"There is no speed-up to give.", Paragraph::kOpenNews});
-  if (!pairs[0].mixes_modes())
-    blocks.emplace_back(Paragraph{"One side is a trace of one step, and the other is a rate over many steps."});
+  blocks.emplace_back(
+      Paragraph{pairs[0].mixes_modes()
+                    ? fmt::format("One side is {}, and the other is {}.", pairs[0].a->mode(), pairs[0].b->mode())
+                    : "One side is a trace of one step, and the other is a rate over many steps."});
 }
 
 bool ran_before(const Setup& first, const Setup& second) {
@@ -90,13 +91,13 @@ void add_warnings(Pairs pairs, std::vector<Block>& blocks) {
                                   pair.a->mode(), pair.b_name, pair.b->mode()));
     } else if (const std::optional<std::string> flag = different_work(pair)) {
       warnings.insert(fmt::format("the sides do different work: their --{} differs.", *flag));
+    } else if (pair.a->trait("model").has_value() != pair.b->trait("model").has_value()) {
+      warnings.insert("only one side names its model. Make sure that both sides run the same model.");
     }
     if (pair.shared_rounds().size() > 1 && (ran_before(*pair.a, *pair.b) || ran_before(*pair.b, *pair.a))) {
-      warnings.insert(
-          fmt::format("{} and {} did not take turns, because one was added to the suite later. The machine's speed may "
-                      "have changed "
-                      "in between.",
-                      pair.a_name, pair.b_name));
+      warnings.insert(fmt::format(
+          "{} and {} did not take turns, because one was added later. The machine's speed may have changed in between.",
+          pair.a_name, pair.b_name));
     }
   }
   for (const std::string& text : warnings) blocks.emplace_back(Paragraph{text, Paragraph::kWarning});
@@ -141,6 +142,9 @@ void add_warnings(Setups setups, std::vector<Block>& blocks) {
                               setup.environment ? "Look for other load on the machine, or time more steps."
                                                 : "If they used different settings, pass them as separate inputs."));
     }
+    if (setup.trait("native_precision") == "false")
+      warn(setup, fmt::format("this device has no {} arithmetic, so it computed in fp32.",
+                              setup.trait("precision").value_or("")));
     if (std::ranges::any_of(setup.runs, &RunRecord::non_finite_loss))
       warn(setup, "the loss is not finite (nan). The speed is still valid, but the model learnt nothing.");
   }

@@ -9,7 +9,6 @@ dependencies:
   - huggingface_hub
   - onnx
   - onnxruntime=*=*cpu*
-  - onnxscript
   - safetensors
   - tensorboard
   - setuptools<81 # For tensorboard.
@@ -17,4 +16,5 @@ dependencies:
   - pip
   - pip: # conda-forge's pyarrow and tensorboard need different versions of gRPC.
       - datasets
+      - onnxscript # conda-forge's is too old for PyTorch's exporter.
       - webdataset

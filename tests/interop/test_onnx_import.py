@@ -1,6 +1,8 @@
 """Architectures that cnnbench does not have give ONNX Runtime's logits, from both of PyTorch's exporters."""
 
 import json
+import os
+import subprocess
 
 import pytest
 from logits import cnnbench, write_pictures
@@ -20,7 +22,12 @@ ARCHITECTURES = """regnety_002 seresnet18 resnet18d ghostnet_050 mnasnet_050 rep
 def test_logits(tmp_path, architecture, dynamo):
     """Half of the files have a batch of one, and half take any."""
     file = tmp_path / "model.onnx"
-    export(randomised(architecture), file, dynamo, batch=1 if ARCHITECTURES.index(architecture) % 2 == dynamo else None)
+    batch = 1 if ARCHITECTURES.index(architecture) % 2 == dynamo else None
+    export(randomised(architecture), file, dynamo, batch)
+    if architecture == "edgenext_xx_small" and batch and not dynamo:  # Its table of positions looks like weights.
+        done = subprocess.run([os.environ["CNNBENCH"], f"--model={file}"], capture_output=True, text=True)
+        assert (done.returncode, "Cos" in done.stderr) == (1, True)
+        return
     assert_close(*both_logits(tmp_path, file))
 
 

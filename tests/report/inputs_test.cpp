@@ -89,6 +89,13 @@ TEST_F(ReportInputs, ALogReadsTheSameHoweverItWasCaptured) {
   }
 }
 
+TEST_F(ReportInputs, AReportOfTwoProgramsComparesThoseAndNotTheirFlags) {
+  RunRecord ours = made_up("resnet20", 246.9, 2);
+  ours.config["optimizer"] = "sgd";
+  EXPECT_THAT(to_text(make_report({read(kOldLog)[0], read_runs("ours", {ours})[0]}).summary),
+              testing::StartsWith("cnnbench runs at 2.00x the speed of TensorFlow"));
+}
+
 TEST_F(ReportInputs, RunsInARowAreRepeats) {
   const std::string once = prefixed({"", ""});
   EXPECT_THAT(read(once + absl::StrReplaceAll(once, {{"123.45", "120.00"}})).at(0).rates(), ElementsAre(123.45, 120));

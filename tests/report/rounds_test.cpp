@@ -49,7 +49,7 @@ TEST_F(Rounds, TheFirstLinesSayWhoWonWhyAndWhatWasMeasured) {
   for (const char* model : {"vgg16", "alexnet"}) add_cell(model, "", 1), add_cell(model, "new", 1.25);
   const std::string text = to_text(report().summary);
   EXPECT_THAT(text, testing::StartsWith("new runs at 1.25x the speed of the plain set-up over 2 set-ups: faster.\n"));
-  EXPECT_THAT(text, AllOf(HasSubstr("from 3 rounds"), HasSubstr("6 times out of 6"),
+  EXPECT_THAT(text, AllOf(HasSubstr("from 3 rounds"), HasSubstr("faster in 6 of 6 pairs of runs"),
                           HasSubstr("Why: new spends less time on convolution forward"), Not(HasSubstr("imagenet"))));
   EXPECT_THAT(text, HasSubstr("training of vgg16 (96 x 96 pixels, batch 8) and alexnet (96 x 96 pixels, batch 8) in "
                               "fp32, on the data in pets.\nMachine: Some CPU (2 threads, host h1). Date: 2026-01-02"));

@@ -114,6 +114,9 @@ class Judge {
            "--min_images_per_sec to 'accept' or 'report'");
     }
 
+    if (earlier != nullptr && rate > 1.5 * earlier->rate)
+      warn(device.rank, "much faster than the baseline's {} images/s. The baseline may have been disturbed",
+           figure_text(earlier->rate));
     if (rate < by_peers) {
       fail(device.rank, "slow: {} images/s, which is {} of the median for its kind", figure_text(rate),
            percent_text(rate / peers.rate));

@@ -77,13 +77,13 @@ class Reporter {
                                         scaled_text(norm.peak_flops, 1e9), scaled_text(norm.peak_bandwidth, 1e9))});
     }
     Plot plot = plot_by_rank("Rate of each device");
-    Table table{
-        {slowest_first_.size() > kMostRows ? "The slowest" : "Device", ">Images/s", ">Of the median", "!Result"}};
+    Table table{{slowest_first_.size() > kMostRows ? "The slowest" : "Device", ">Images/s", ">Of the median", "!Result",
+                 ">Limit"}};
     for (const DeviceRecord* device : slowest_first_) {
       add_point(plot, device->rank, share_of(*device), name_of(*device));
       if (table.rows.size() == kMostRows) continue;
-      table.rows.push_back(
-          {name_of(*device), scaled_text(device->rate(), 1), percent_text(share_of(*device)), result_of(*device)});
+      table.rows.push_back({name_of(*device), scaled_text(device->rate(), 1), percent_text(share_of(*device)),
+                            result_of(*device), limit_of(*device)});
     }
     add_rate_limits(plot);
     section.blocks.insert(section.blocks.end(), {std::move(plot), std::move(table)});
@@ -195,6 +195,11 @@ class Reporter {
   const char* result_of(const DeviceRecord& device) const {
     const Status status = status_of(device, judgement_);
     return status == Status::kPass ? "pass" : status == Status::kFail ? "FAIL" : "not judged";
+  }
+
+  std::string limit_of(const DeviceRecord& device) const {
+    const auto limit = judgement_.least_rates.find(device.rank);
+    return limit == judgement_.least_rates.end() ? "-" : figure_text(limit->second);
   }
 
   std::string gaps_text() const {

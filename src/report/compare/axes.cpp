@@ -18,6 +18,9 @@ std::vector<std::string> possible_axes(std::span<const Setup> setups) {
   // batch.
   if (std::ranges::any_of(setups, [](const Setup& setup) { return setup.folder.has_value(); }))
     keys.insert(keys.begin() + 2, {"devices", "data", "folder"});
+  // Two programs differ in much that their results do not show, so no flag may take the credit.
+  if (std::ranges::count(setups, Framework::kCnnbench, &Setup::framework) < std::ssize(setups))
+    keys.insert(keys.begin() + 2, {"devices", "data", "program"});
   std::set<std::string> flags, variables, facts;
   for (const Setup& setup : setups) {
     for (const auto& [name, value] : setup.config) {
@@ -56,7 +59,7 @@ std::string describe_trait(const std::string& key, const std::string& value) {
   if (key == "forward_only") return value == "true" ? "inference" : "training";
   if (key == "variant" && value.empty()) return "as is";
   constexpr std::string_view kClear[] = {"model",     "data",   "variant", "precision",       "kernels", "data_name",
-                                         "optimizer", "source", "host",    "variable_update", "folder"};
+                                         "optimizer", "source", "host",    "variable_update", "folder",  "program"};
   return std::ranges::count(kClear, key) > 0 ? value : value.empty() ? "no " + key : key + "=" + value;
 }
 

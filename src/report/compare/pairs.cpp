@@ -167,7 +167,7 @@ std::vector<Pair> pair_with_baselines(std::span<const Setup> setups, std::span<c
     if (axis == "batch_size" && axes.back() != axis && axes.back() != "devices" && axes.back() != "data") continue;
     const auto label = [&](const Setup* setup) { return describe_trait(axis, setup->trait(axis).value_or("")); };
     for (const auto& [name, members] : families_along(axis, setups, axes)) {
-      const bool may_differ_in_batch = axis == "batch_size" || axis == "folder";
+      const bool may_differ_in_batch = axis == "batch_size" || axis == "folder" || axis == "program";
       const std::string shared = may_differ_in_batch ? members[0]->trait("model").value_or(name) : name;
       for (const Setup* other : std::span(members).subspan(1))
         pairs.push_back({shared, members[0], other, label(members[0]), label(other)});

@@ -29,6 +29,7 @@ std::string Setup::mode() const {
 std::optional<std::string> Setup::trait(const std::string& key) const {
   if (key == "source") return source;
   if (key == "variant") return variant;
+  if (key == "program") return std::array{"cnnbench", "TensorFlow", "PyTorch"}[static_cast<int>(framework)];
   if (key == "folder") return folder ? std::optional(folder->empty() ? "." : folder->string()) : std::nullopt;
   if (key == "batch_size" && takes_largest_batch) return "max";
   if (key == "devices") return runs.empty() ? std::nullopt : std::optional(std::to_string(devices()));

@@ -47,8 +47,8 @@ struct Setup {
   int64_t devices() const;
   // "training", "inference" or "evaluation". Empty if the input does not tell.
   std::string mode() const;
-  // Returns a flag or a system fact as text. `key` may also be "devices", "data", "variant", "source" or "folder".
-  // Returns nothing if the input does not have it.
+  // Returns a flag or a system fact as text. `key` may also be "devices", "data", "variant", "program", "source" or
+  // "folder". Returns nothing if the input does not have it.
   std::optional<std::string> trait(const std::string& key) const;
 };
 
