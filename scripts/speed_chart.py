@@ -24,6 +24,7 @@ GROUPS = {
         ],
     ),
 }
+FONT = 'font-family="sans-serif" font-size="13"'
 LEFT, UNIT, ROW = 150, 105, 20  # In pixels.
 
 
@@ -55,7 +56,7 @@ def chart(page: str) -> str:
     parts.append(f'<path d="M{LEFT} {y + 4}h{4.5 * UNIT}" stroke="#57606a"/>')
     for tick, text in enumerate(["0", "1x, the peer", "2x", "3x", "4x"]):
         parts.append(f'<text x="{LEFT + tick * UNIT}" y="{y + 20}" text-anchor="middle">{text}</text>')
-    start = f'<svg xmlns="http://www.w3.org/2000/svg" width="660" height="{y + 30}" font-family="sans-serif" font-size="13">'
+    start = f'<svg xmlns="http://www.w3.org/2000/svg" width="660" height="{y + 30}" {FONT}>'
     return "\n".join([start, '<rect width="100%" height="100%" fill="#fff"/>', *parts, "</svg>\n"])
 
 

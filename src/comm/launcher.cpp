@@ -109,7 +109,7 @@ std::string compress_host_list(std::span<const std::string> hosts) {
       if (width > 0 && !(follows && numbers.contains(number + 1)))
         ranges += fmt::format("{}{:0{}}", follows ? "-" : ranges.empty() ? "" : ",", number, width);
     }
-    patterns.push_back(prefix + (numbers.size() > 1 ? "[" + ranges + "]" : ranges));
+    patterns.push_back(numbers.size() > 1 ? fmt::format("{}[{}]", prefix, ranges) : prefix + ranges);
   }
   return absl::StrJoin(patterns, ",");
 }

@@ -40,11 +40,4 @@ inline std::string batch_text(const Setup& setup) {
 
 inline double mean_rate(const Setup& setup) { return mean_of(setup.rates()); }
 
-// Returns the run with the median rate, which represents the set-up.
-inline const RunRecord& typical_run(const Setup& setup) {
-  const double median = quantile(setup.rates(), 0.5);
-  return *std::ranges::min_element(setup.runs, {},
-                                   [&](const RunRecord& run) { return std::abs(run.images_per_sec - median); });
-}
-
 }  // namespace cnnbench

@@ -31,7 +31,7 @@ for (const figure of document.querySelectorAll('figure')) {
 for (const row of document.querySelectorAll('tbody tr:has(td.bars)')) {
   const axis = row.closest('table').querySelector('.axis').getBoundingClientRect();
   for (const bar of row.querySelectorAll('.bars > svg > .grid:first-child'))
-    if (Math.abs(bar.getBoundingClientRect().left - axis.left) > 2) faults.push('off its axis: ' + row.firstChild.textContent);
+    if (Math.abs(bar.getBoundingClientRect().left - axis.left) > 2) faults.push('off its axis: ' + row.textContent);
 }
 if (document.documentElement.scrollWidth > document.documentElement.clientWidth) faults.push('scrolls sideways');
 for (const table of document.querySelectorAll('.table'))

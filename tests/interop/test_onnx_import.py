@@ -22,11 +22,13 @@ ARCHITECTURES = """regnety_002 seresnet18 resnet18d ghostnet_050 mnasnet_050 rep
 def test_logits(tmp_path, architecture, dynamo):
     """Half of the files have a batch of one, and half take any."""
     file = tmp_path / "model.onnx"
+    if architecture == "maxvit_pico_rw_256" and dynamo:
+        pytest.skip("PyTorch cannot export it.")
     batch = 1 if ARCHITECTURES.index(architecture) % 2 == dynamo else None
     export(randomised(architecture), file, dynamo, batch)
-    if architecture == "edgenext_xx_small" and batch and not dynamo:  # Its table of positions looks like weights.
+    if architecture == "edgenext_xx_small":  # In these two files, its table of positions cannot be folded.
         done = subprocess.run([os.environ["CNNBENCH"], f"--model={file}"], capture_output=True, text=True)
-        assert (done.returncode, "Cos" in done.stderr) == (1, True)
+        assert (done.returncode, "only on constants" in done.stderr) == (1, True)
         return
     assert_close(*both_logits(tmp_path, file))
 

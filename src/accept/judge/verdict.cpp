@@ -3,6 +3,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/ranges.h>
 
+#include "base/lists.h"
 #include "comm/launcher.h"
 #include "report/figures.h"
 
@@ -72,8 +73,7 @@ Status status_of(const DeviceRecord& device, const Judgement& judgement) {
 }
 
 std::string hosts_to_drain(const Acceptance& acceptance, const Judgement& judgement) {
-  std::vector<std::string> hosts;
-  for (const int rank : judgement.suspects) hosts.push_back(node_name(acceptance, rank));
+  auto hosts = vector_of(judgement.suspects, [&](int rank) { return node_name(acceptance, rank); });
   std::erase(hosts, "");
   return compress_host_list(hosts);
 }

@@ -1,11 +1,13 @@
 #include "report/compare/headlines.h"
 
 #include <algorithm>
+#include <cmath>
 #include <set>
+
+#include <fmt/format.h>
 
 #include "base/lists.h"
 #include "report/compare/axes.h"
-#include "report/figures.h"
 
 namespace cnnbench {
 namespace {
@@ -69,7 +71,7 @@ std::string Headline::cause() const {
   const auto& [name, most] = *std::ranges::max_element(saved, {}, &Shares::value_type::second);
   return fmt::format("{} spends less time on {}, which explains {} of the difference.", winner,
                      name == "input" ? "waiting for input" : name,
-                     most >= all_saved ? "all" : percent_text(most / all_saved));
+                     most >= all_saved ? "all" : fmt::format("{:.0f}%", 100 * most / all_saved));
 }
 
 std::vector<Headline> headlines_of(std::span<const Pair> pairs) {

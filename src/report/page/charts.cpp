@@ -127,15 +127,16 @@ std::string BarPainter::bars(size_t group, bool with_texts) const {
     return fmt::format(R"(<line class="{0}" x1="{1:.2f}%" x2="{1:.2f}%" y1="-2" y2="18"/>)", style, percent(at));
   };
   std::string html;
-  for (const auto& [value, text, error, colour] : chart_.groups[group].bars) {
-    html += fmt::format(R"(<svg class="c{}" height="16" role="img" aria-label="{}">)", colour, escape_html(text));
+  for (const BarChart::Bar& bar : chart_.groups[group].bars) {
+    html +=
+        fmt::format(R"(<svg class="c{}" height="16" role="img" aria-label="{}">)", bar.colour, escape_html(bar.text));
     for (const double tick : with_texts ? std::span(ticks_).first(1) : ticks_) html += line("grid", tick);
-    html += fmt::format(R"(<rect width="{:.2f}%" y="1" height="14"/>)", percent(value));
+    html += fmt::format(R"(<rect width="{:.2f}%" y="1" height="14"/>)", percent(bar.value));
     if (chart_.mark) html += line("mark", *chart_.mark);
-    if (error) html += whisker(*error);
+    if (bar.error) html += whisker(*bar.error);
     if (with_texts) {
-      html += fmt::format(R"(<text x="{:.2f}%" dx="6" y="12">{}</text>)", percent(error ? error->high : value),
-                          escape_html(text));
+      html += fmt::format(R"(<text x="{:.2f}%" dx="6" y="12">{}</text>)",
+                          percent(bar.error ? bar.error->high : bar.value), escape_html(bar.text));
     }
     html += "</svg>";
   }

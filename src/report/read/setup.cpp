@@ -1,10 +1,12 @@
 #include "report/read/setup.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/lists.h"
 #include "base/text.h"
 #include "report/read/op_names.h"
+#include "results/statistics.h"
 
 namespace cnnbench {
 
@@ -49,6 +51,12 @@ bool is_incidental(std::string_view flag) {
       "result_file",       "trace_file",    "train_dir", "eval_dir",       "logits_file", "benchmark_log_dir",
       "benchmark_test_id", "display_every", "profile",   "tf_random_seed", "out",         "top_classes"};
   return std::ranges::count(kFlags, flag) > 0;
+}
+
+const RunRecord& typical_run(const Setup& setup) {
+  const double median = quantile(setup.rates(), 0.5);
+  return *std::ranges::min_element(setup.runs, {},
+                                   [&](const RunRecord& run) { return std::abs(run.images_per_sec - median); });
 }
 
 std::vector<OpTime> op_times_of(const RunRecord& run) {

@@ -55,6 +55,9 @@ struct Setup {
 // Whether a flag says where results go or which random numbers are drawn, and so may differ between repeats.
 bool is_incidental(std::string_view flag);
 
+// Returns the run with the median rate, which represents the set-up.
+const RunRecord& typical_run(const Setup& setup);
+
 std::vector<OpTime> op_times_of(const RunRecord& run);
 
 // `runs` is not empty.
