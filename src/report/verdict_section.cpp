@@ -69,6 +69,8 @@ void add_headlines(Pairs pairs, std::vector<Block>& blocks) {
                              : Paragraph::kBadNews});
     blocks.emplace_back(Paragraph{certainty_text(headline) + disagreement_text(headline)});
     if (speed_up.is_real()) blocks.emplace_back(Paragraph{"Why: " + headline.cause()});
+    if (!speed_up.interval && std::abs(speed_up.gain.mean) > 0.05)
+      blocks.emplace_back(Paragraph{"Why, if it is real: " + headline.cause()});
   }
   if (!headlines.empty()) return;
   blocks.emplace_back(Paragraph{"There is no speed-up to give.", Paragraph::kOpenNews});
