@@ -133,10 +133,10 @@ std::string BarPainter::bars(size_t group, bool with_texts) const {
     for (const double tick : with_texts ? std::span(ticks_).first(1) : ticks_) html += line("grid", tick);
     html += fmt::format(R"(<rect width="{:.2f}%" y="1" height="14"/>)", percent(bar.value));
     if (chart_.mark) html += line("mark", *chart_.mark);
-    if (bar.error) html += whisker(*bar.error);
+    const Range reach = bar.error.value_or(Range{bar.value, bar.value});
+    if (bar.error) html += whisker(reach);
     if (with_texts) {
-      html += fmt::format(R"(<text x="{:.2f}%" dx="6" y="12">{}</text>)",
-                          percent(bar.error ? bar.error->high : bar.value), escape_html(bar.text));
+      html += fmt::format(R"(<text x="{:.2f}%" dx="6" y="12">{}</text>)", percent(reach.high), escape_html(bar.text));
     }
     html += "</svg>";
   }
