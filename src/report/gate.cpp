@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/ranges.h>
+#include <fmt/format.h>
 
 #include "base/error.h"
 #include "report/compare/latencies.h"
@@ -16,7 +16,7 @@ TestCase judge_speed(const Pair& pair, const std::string& name, size_t compariso
     return TestCase{"speed", name, limit ? status : Status::kNotJudged, fmt::format("{} {}", name, text)};
   };
   if (const std::optional<std::string> flag = different_work(pair))
-    return result(Status::kFail, fmt::format("cannot be compared, because the sides differ in --{}", *flag));
+    return result(Status::kFail, fmt::format("cannot be compared, as the sides differ in --{}", *flag));
   if (!pair.speed_up) {
     if (limit) throw UserError("--fail_below needs a speed-up, so give two traces or two rates.");
     return result(Status::kNotJudged, "has no speed-up");
@@ -52,16 +52,21 @@ std::vector<TestCase> judge_pairs(Pairs pairs, std::optional<double> limit) {
   return cases;
 }
 
-TestCase judge_runs(const Setup& setup, bool may_fail) {
-  const auto result = [&](Status status, std::string_view text) {
-    return TestCase{"runs", setup.name, status, fmt::format("{} {}", setup.name, text)};
+// Each fault is a case of its own, whose message calls the set-up `owner`.
+void judge_runs(const Setup& setup, std::string_view owner, bool may_fail, std::vector<TestCase>& cases) {
+  const auto add = [&](Status status, std::string_view text) {
+    cases.push_back({"runs", setup.name, status, fmt::format("{} {}", setup.name, text)});
   };
+  if (!setup.failure.empty()) add(may_fail ? Status::kNotJudged : Status::kFail, "failed: " + setup.failure);
+  int faults = 0;
   for (const RunRecord& run : setup.runs) {
-    if (!run.faults.empty()) return result(Status::kFail, fmt::format("has a fault: {}", fmt::join(run.faults, "; ")));
+    for (const std::string& fault : run.faults) {
+      cases.push_back({"runs", fmt::format("{}, fault {}", setup.name, ++faults), Status::kFail,
+                       fmt::format("{} has a fault: {}", owner, fault)});
+    }
   }
-  if (!setup.failure.empty()) return result(may_fail ? Status::kNotJudged : Status::kFail, "failed: " + setup.failure);
-  return result(Status::kPass,
-                setup.runs.empty() ? "ran" : fmt::format("ran at {} images/s", figure_text(mean_rate(setup))));
+  if (setup.failure.empty() && faults == 0)
+    add(Status::kPass, setup.runs.empty() ? "ran" : fmt::format("ran at {} images/s", figure_text(mean_rate(setup))));
 }
 
 }  // namespace
@@ -73,7 +78,7 @@ std::vector<TestCase> judge_comparison(Setups a, Setups b, Pairs pairs, std::opt
     const auto fails_too = [&](const Setup& old) {
       return !old.failure.empty() && old.name.substr(1) == setup.name.substr(1);
     };
-    cases.push_back(judge_runs(setup, std::ranges::any_of(a, fails_too)));
+    judge_runs(setup, "B", std::ranges::any_of(a, fails_too), cases);
   }
   return cases;
 }
@@ -87,7 +92,7 @@ std::vector<TestCase> judge_suite(Setups setups, Pairs pairs, std::optional<doub
     // A sweep may well include batches that do not fit. But a variant must fit wherever its plain set-up does.
     const Setup* plain = plain_setup_of(setup, setups);
     const bool must_fit = limit && plain != nullptr && plain->has_results();
-    cases.push_back(judge_runs(setup, setup.failure.starts_with("OOM") && !must_fit));
+    judge_runs(setup, setup.name, setup.failure.starts_with("OOM") && !must_fit, cases);
   }
   if (limit && variants.empty())
     cases.push_back({"speed", "variants", Status::kFail, "no variant has a result that can be compared"});

@@ -124,6 +124,20 @@ TEST_F(ReportInputs, AGateFailsOnWhatBrokeOrTurnedErratic) {
   EXPECT_THAT(broken.failures(), ElementsAre(HasSubstr("1.json")));
 }
 
+TEST_F(ReportInputs, TheGateKeepsItsReleasedLines) {
+  RunRecord first = made_up("vgg16", 100);
+  first.config["forward_only"] = false;
+  RunRecord second = first, inference = first;
+  const auto before = read_runs("before", {first, second});
+  first.faults = {"one", "two"};
+  second.faults = {"three"};
+  EXPECT_THAT(compare(before, read_runs("faulty", {first, second}), 0.97).failures(),
+              ElementsAre("B has a fault: one", "B has a fault: two", "B has a fault: three"));
+  inference.config["forward_only"] = true;
+  EXPECT_THAT(compare(before, read_runs("inference", {inference}), 0.97).failures(),
+              ElementsAre(testing::EndsWith(" cannot be compared, as the sides differ in --forward_only")));
+}
+
 TEST_F(ReportInputs, AVastIntervalStaysShort) {
   const Report wild = compare(read_runs("steady", {made_up("vgg16", 100), made_up("vgg16", 101)}),
                               read_runs("wild", {made_up("vgg16", 1), made_up("vgg16", 10000)}));
