@@ -30,7 +30,7 @@ const FlagGroup kGroups[] = {
     {"batch_size", integer(-1e9, 1e9), "0", "The images in a step, on each device. 0 means the model's default.", kJob},
     {"gradient_accumulation_steps", integer(1, 4096), "1", "Add up the gradients of this many batches before each update. The result is the same as with that many times more replicas.", kJob},
     {"num_batches", integer(0), kUnset, "The number of timed steps. The default is 100, unless --num_epochs is set.", kJob},
-    {"num_epochs", kAmount, kUnset, "The length of the timed part, in passes over the data.", kJob},
+    {"num_epochs", kAmount, kUnset, "The number of passes over the data. Warm-up steps do not count.", kJob},
     {"duration", kString, kUnset, "Run a soak test for at most this long, as in 90s or 2h. It reads the sensors, and looks for silent corruption.", kJob},
     {"num_warmup_batches", integer(0), kUnset, "The number of untimed steps before the timed ones. They train too. The default is 10.", kJob},
     {"tf_random_seed", kInt, "1234", "Seeds the weights, the order of the data and its augmentation.", kTask},

@@ -3,7 +3,6 @@
 
 #include <fmt/ranges.h>
 
-#include "base/lists.h"
 #include "base/text.h"
 #include "report/figures.h"
 #include "report/sections.h"
@@ -32,6 +31,12 @@ std::string framed(std::string_view before, const std::string& text, std::string
   return text.empty() ? "" : fmt::format("{}{}{}", before, text, after);
 }
 
+// Returns the details that are not empty, as in " (a, b)".
+std::string in_brackets(std::vector<std::string> details) {
+  std::erase(details, "");
+  return framed(" (", fmt::to_string(fmt::join(details, ", ")), ")");
+}
+
 std::string text_at(const Setup& setup, const char* key) { return setup.trait(key).value_or(""); }
 
 std::string model_text(const Setup& own, Setups setups) {
@@ -41,9 +46,14 @@ std::string model_text(const Setup& own, Setups setups) {
                                  ? batch_text(setup)
                                  : "";
                     });
-  std::vector details{framed("", side, " x " + side + " pixels"), framed("batch ", batches)};
-  std::erase(details, "");
-  return text_at(own, "model") + framed(" (", fmt::to_string(fmt::join(details, ", ")), ")");
+  return text_at(own, "model") + in_brackets({framed("", side, " x " + side + " pixels"), framed("batch ", batches)});
+}
+
+std::string models_text(Setups setups) {
+  std::set<std::pair<std::string, std::string>> seen;
+  return list_for(setups, [&](const Setup& setup) {
+    return seen.emplace(text_at(setup, "model"), text_at(setup, "image_size")).second ? model_text(setup, setups) : "";
+  });
 }
 
 // --data_name only chooses the models and the preprocessing, so the folder names the data.
@@ -58,9 +68,7 @@ std::string machine_text(const Setup& setup) {
                       gpu.empty() ? framed("", threads, threads == "1" ? " thread" : " threads") : "",
                       framed("host ", text_at(setup, "host"))};
   if (!details[0].empty() && !details[1].empty()) details[1] += " each";
-  std::erase(details, "");
-  return framed("", gpu.empty() ? text_at(setup, "cpu") : gpu,
-                framed(" (", fmt::to_string(fmt::join(details, ", ")), ")"));
+  return framed("", gpu.empty() ? text_at(setup, "cpu") : gpu, in_brackets(details));
 }
 
 std::string dates_text(Setups setups) {
@@ -78,8 +86,7 @@ std::string dates_text(Setups setups) {
 
 std::vector<Block> what_was_measured(Setups setups) {
   const std::string work =
-      framed("", list_for(setups, std::mem_fn(&Setup::mode)), " of ") +
-      list_for(setups, [&](const Setup& setup) { return model_text(setup, setups); }) +
+      framed("", list_for(setups, std::mem_fn(&Setup::mode)), " of ") + models_text(setups) +
       framed(" in ", list_for(setups, [](const Setup& setup) { return text_at(setup, "precision"); })) +
       framed(", on ", list_for(setups, data_text));
   if (work.empty()) return {};

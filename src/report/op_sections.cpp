@@ -69,7 +69,9 @@ void add_unmatched(const std::vector<OpRow>& rows, const Pair& pair, std::vector
 void add_pair(const Pair& pair, std::vector<Block>& blocks) {
   const Setup &a = *pair.a, &b = *pair.b;
   const bool share_names = (a.framework == Framework::kPyTorch) == (b.framework == Framework::kPyTorch);
-  const std::vector<OpRow> types = compare_ops(pair, OpKey::kType), classes = compare_ops(pair, OpKey::kClass);
+  const std::vector<OpRow> types = compare_ops(pair, OpKey::kType);
+  const std::vector<OpRow> classes =
+      a.framework == b.framework ? std::vector<OpRow>() : compare_ops(pair, OpKey::kClass);
   if (a.runs.empty() && b.runs.empty()) {
     blocks.emplace_back(
         Paragraph{fmt::format("{} has {} ops, and {} has {}.", pair.a_name, a.ops.size(), pair.b_name, b.ops.size())});

@@ -43,16 +43,15 @@ class Judge {
     judge_links();
     judge_coverage_of_links();
     judge_joint_run();
-    std::ranges::stable_partition(findings_, &Finding::is_fault);
-    result_.findings = std::move(findings_);
+    std::ranges::stable_partition(result_.findings, &Finding::is_fault);
     return std::move(result_);
   }
 
  private:
   void add(bool is_fault, const std::string& what, std::optional<int> rank) {
-    const size_t place = places_.emplace(what, findings_.size()).first->second;
-    if (place == findings_.size()) findings_.push_back({is_fault, what});
-    if (rank) findings_[place].ranks.push_back(*rank);
+    const size_t place = places_.emplace(what, result_.findings.size()).first->second;
+    if (place == result_.findings.size()) result_.findings.push_back({is_fault, what});
+    if (rank) result_.findings[place].ranks.push_back(*rank);
     if (rank && is_fault) result_.suspects.insert(*rank);
   }
   template <class... Args>
@@ -248,7 +247,6 @@ class Judge {
   Norms norms_{acceptance_};
   Norms before_{standards_.baseline.value_or(Acceptance())};
   Judgement result_;
-  std::vector<Finding> findings_;
   std::map<std::string, size_t> places_;
 };
 
