@@ -117,6 +117,11 @@ void add_deferred_gradients(TrialList& list, DType dtype) {
   const auto norm = {"gamma", "beta", "mean", "variance"};
   list.add_op("deferred_gradient", BatchNormGrad{.epsilon = 1e-3F, .activation = Activation::kRelu, .defers = true},
               with_vectors({{"dy", x}, {"x", x}}, norm));
+  NamedTypes with_residual = with_vectors({{"dy", x}, {"x", x}}, norm);
+  with_residual.emplace_back("y", x);
+  list.add_op("deferred_residual_gradient",
+              BatchNormGrad{.epsilon = 1e-3F, .activation = Activation::kRelu, .residual = true, .defers = true},
+              with_residual);
   NamedTypes inputs = with_vectors({{"dy", x}, {"filter", {DType::kF32, shape.filter_shape()}}, {"x", x}}, norm);
   inputs.emplace_back("y", x);
   const FusedGradInput both{.shape = shape, .norm = {1e-3F, Activation::kSilu}, .defers = true, .gives_dfilter = true};
@@ -196,6 +201,12 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
   }
   const Case large{"", [](CaseBuilder& b) { return b.norm({5, 31, 9, 264}); }};
   list.add("norm_in_many_blocks", with_gradients(large, dtype, options.fused));
+  constexpr std::array<Case, 3> kTransformed{{
+      {"conv_for_strassen", [](CaseBuilder& b) { return b.conv({2, 3, 5, 128}, 160, 1, 1, Padding::kSame); }},
+      {"conv_for_winograd_1x7", [](CaseBuilder& b) { return b.conv({2, 4, 9, 16}, 24, {1, 7}, 1, Padding::kSame); }},
+      {"conv_for_winograd_by_2", [](CaseBuilder& b) { return b.conv({1, 10, 20, 8}, 24, 3, 2, Padding::kSame); }},
+  }};
+  for (const Case& test : kTransformed) list.add(test.name, with_gradients(test, dtype, options.fused));
   list.add("inference", inference_graph(dtype, options.fused), 2);
 
   const TensorType x{dtype, {2, 3, 5, 24}}, vector{DType::kF32, {24}};

@@ -208,7 +208,8 @@ std::optional<Rewrite> finish_gradient_on_load(const Graph& graph, const Node& n
             norm = op;
           else
             norm = op.norm_gradient();
-          if (norm.residual || norm.bypassed) return;
+          if (norm.bypassed) return;
+          if (norm.residual) change.after[0].outputs = {node[norm.kDresidual], node[norm.kDgamma], node[norm.kDbeta]};
           op.defers = true;
           epsilon = norm.epsilon;
           own = {node[op.kX], node[op.kGamma], node[op.kMean], node[op.kVariance], node[op.kDgamma], node[op.kDbeta]};
@@ -222,6 +223,7 @@ std::optional<Rewrite> finish_gradient_on_load(const Graph& graph, const Node& n
           if constexpr (std::is_constructible_v<GradientOnLoad::Inner, O>) {
             Node& wrapped = change.after.emplace_back(*reader);
             wrapped.op = GradientOnLoad{epsilon, op};
+            wrapped.inputs[op.kDy.index] = change.after[0].outputs[0];
             wrapped.inputs.insert(wrapped.inputs.end(), own.begin(), own.end());
             return (*reader)[op.kDy] == node.outputs[0] && std::ranges::count(reader->inputs, node.outputs[0]) == 1;
           }

@@ -8,10 +8,7 @@ Shape ConvolutionShape::filter_shape() const {
 }
 
 bool ConvolutionShape::is_pixelwise() const {
-  const auto keeps_pixels = [](const Slide& slide) {
-    return slide.size == 1 && slide.stride == 1 && slide.before == 0 && slide.input == slide.output;
-  };
-  return groups == 1 && keeps_pixels(window.rows) && keeps_pixels(window.columns);
+  return groups == 1 && window.rows.is_cell_by_cell() && window.columns.is_cell_by_cell();
 }
 
 bool ConvolutionShape::is_matrix_product() const {

@@ -42,6 +42,7 @@ Types FusedGradInput::infer(const InputTypes& in) const {
 }
 
 Overwrites FusedGradInput::overwrites() const {
+  if (defers) return summed ? Overwrites{{kAddend, kDx}} : Overwrites{};
   if (summed) return {{kX, kDx}, {kAddend, kDresidual}};
   return residual ? Overwrites{{kX, kDx}} : Overwrites{};
 }

@@ -32,7 +32,7 @@ Gradients BatchNorm::gradients(GraphBuilder& graph, const Node& node, Value dy) 
 
 Types BatchNormGrad::infer(const InputTypes& in) const {
   require(residual || !summed, "takes two addends only with a residual");
-  require(!defers || (!residual && !bypassed), "defers only without a residual or a bypass");
+  require(!defers || !bypassed, "defers only without a bypass");
   require_count(in, 6 + residual + summed + bypassed);
   require_per_channel(in, {kGamma, kBeta, kMean, kVariance}, in[kDy].channels());
   for (const In input : {kX, residual ? kY : kX, summed ? kAddend : kX})
@@ -40,7 +40,7 @@ Types BatchNormGrad::infer(const InputTypes& in) const {
   require(!bypassed || (!residual && Slice{0, in[kDy].channels()}.infer({in[kBypass]})[0] == in[kDy]),
           "needs a bypass that starts with the channels of x");
   Types outputs{in[kDy], in[kGamma], in[kGamma]};
-  if (residual) outputs.push_back(in[kDy]);
+  if (gives_dresidual()) outputs.push_back(in[kDy]);
   return outputs;
 }
 

@@ -33,12 +33,16 @@ struct BatchNormGrad {
   bool summed = false;    // With a residual only: the gradient of y is kDy + kAddend.
   // Without a residual only: x has another reader, whose gradient is the first channels of kBypass. It is added to dx.
   bool bypassed = false;
-  // With neither: kDx is dz, the gradient before the activation. Its readers finish it, as a GradientOnLoad.
+  // Without a bypass only: kDx is dz, the gradient before the activation. Its readers finish it, as a GradientOnLoad.
+  // The residual's gradient is also dz, so there is then no kDresidual.
   bool defers = false;
 
   std::string_view label() const { return "FusedBatchNormGradV3"; }
   Types infer(const InputTypes& in) const;
-  Overwrites overwrites() const { return residual ? Overwrites{{kX, kDx}, {kDy, kDresidual}} : Overwrites{{kDy, kDx}}; }
+  bool gives_dresidual() const { return residual && !defers; }
+  Overwrites overwrites() const {
+    return gives_dresidual() ? Overwrites{{kX, kDx}, {kDy, kDresidual}} : Overwrites{{kDy, kDx}};
+  }
 };
 
 // The mean and the variance of each channel.

@@ -25,6 +25,8 @@ struct Slide {
 
   // The padding after the input that the last position reaches. Negative where it stops short of the end.
   constexpr int64_t after() const { return start(output - 1) + size - input; }
+  // True if position i is exactly cell i.
+  constexpr bool is_cell_by_cell() const { return size == 1 && stride == 1 && before == 0 && input == output; }
   // The first input cell under the window at an output position. Negative within the padding.
   constexpr int64_t start(int64_t position) const { return position * stride - before; }
 

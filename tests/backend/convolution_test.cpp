@@ -59,9 +59,11 @@ Graph draw_graph(const ConvolutionShape& shape, DType dtype) {
                                    .gives_dfilter = shape.groups > 1 && draw(0, 2) > 0},
                     with_norm({dy, filter, x}));
     case 7:
-      return finish(FusedGradInput{shape, clamped, true}, with_norm({dy, filter, x}, {like_x("y")}));
+      return finish(FusedGradInput{.shape = shape, .norm = clamped, .residual = true, .defers = draw(0, 1) == 0},
+                    with_norm({dy, filter, x}, {like_x("y")}));
     case 8:
-      return finish(FusedGradInput{shape, clamped, true, true}, with_norm({dy, filter, x}, {like_x("y"), like_x("z")}));
+      return finish(FusedGradInput{shape, clamped, true, true, false, draw(0, 1) == 0},
+                    with_norm({dy, filter, x}, {like_x("y"), like_x("z")}));
     case 9:
       return finish(FusedGradInput{.shape = shape, .norm = norm, .bypassed = true},
                     with_norm({dy, filter, x}, {graph.load("z", {dtype, shape.window.input_shape(shape.inputs + 3)})}));
@@ -122,6 +124,10 @@ TEST_P(OwnConvolutions, MatchTheReferenceAndRepeatTheirBitsOnAnyShapeAndThreadCo
   EXPECT_TRUE(convolutions_hold(GetParam(), draw_shape));
 }
 
+TEST_P(OwnConvolutions, SoDoThoseThatSaveMultiplications) {
+  EXPECT_TRUE(convolutions_hold(GetParam(), draw_shape_for_transforms));
+}
+
 TEST_P(OwnConvolutions, SoDoDepthwiseAndGroupedOnes) { EXPECT_TRUE(convolutions_hold(GetParam(), draw_grouped_shape)); }
 
 INSTANTIATE_TEST_SUITE_P(All, OwnConvolutions, testing::Values(DType::kF32, DType::kBF16, DType::kF16),
@@ -140,6 +146,43 @@ TEST(Convolutions, StatisticsKeepASmallVarianceBesideALargeMean) {
                         evaluate(*make_cpu_backend(KernelSet::kReference), graph, inputs), 1e-5));
 }
 
+TEST(Convolutions, OfferOnlyTheMethodsThatSaveEnough) {
+  const auto names = [](int64_t side, int64_t channels, Extent size, int64_t stride) {
+    Graph graph;
+    const Value x = graph.load("x", {DType::kF32, {2, side, side, channels}});
+    const ConvolutionShape shape{{graph.type(x), size, stride, Padding::kSame}, channels, channels};
+    graph.apply("layer", Convolution{shape}, {x, graph.load("filter", {DType::kF32, shape.filter_shape()})});
+    std::string all;
+    for (const Candidate& candidate : cpu::convolution_candidates(signature_of(graph, graph.nodes()[0])))
+      all += candidate.name.substr(candidate.name.find(' '));
+    return all;
+  };
+  EXPECT_EQ(names(14, 64, 1, 1), " direct");
+  EXPECT_EQ(names(7, 256, 1, 1), " direct Strassen");
+  EXPECT_EQ(names(1, 256, 1, 1), " direct") << "a picture of one pixel has no pair";
+  EXPECT_EQ(names(14, 256, 3, 1), " direct Winograd");
+  EXPECT_EQ(names(17, 16, {1, 7}, 1), " direct Winograd");
+  EXPECT_EQ(names(28, 256, 3, 2), " direct Strassen Winograd");
+  EXPECT_EQ(names(14, 256, 3, 2), " direct Strassen") << "the tiles would be half padding";
+}
+
+TEST(Convolutions, NoMethodMixesTwoPictures) {
+  Graph graph;
+  const Value x = graph.load("x", {DType::kF32, {3, 5, 5, 128}});
+  const ConvolutionShape shape{{graph.type(x), 1, 1, Padding::kSame}, 128, 128};
+  const Value filter = graph.load("filter", {DType::kF32, shape.filter_shape()});
+  graph.store(graph.apply("layer", Convolution{shape}, {x, filter}), "y");
+  const OpSignature signature = signature_of(graph, graph.nodes()[0]);
+  constexpr int64_t kPicture = 5 * 5 * 128;
+  Tensors inputs = random_inputs(graph);
+  std::fill_n(inputs["x"].begin() + kPicture, kPicture, NAN);
+  for (const Candidate& candidate : cpu::convolution_candidates(signature)) {
+    const Tensors y =
+        evaluate(*make_cpu_backend(KernelSet::kTuned), graph, inputs, {{key_of(signature), candidate.name}});
+    EXPECT_EQ(std::ranges::count_if(y.at("y"), [](double v) { return std::isnan(v); }), kPicture) << candidate.name;
+  }
+}
+
 TEST(Convolutions, KeepSixtyFourThreadsBusyInEveryLayerOfResNet) {
   using namespace cpu;
   constexpr int kThreads = 64;
@@ -152,7 +195,7 @@ TEST(Convolutions, KeepSixtyFourThreadsBusyInEveryLayerOfResNet) {
       const ForwardTiling forward(products, 64, kThreads);
       EXPECT_GE(forward.threads() * share(forward.rows) * share(forward.columns), 0.9 * kThreads) << side;
       const FilterGradientTiling gradient(products, 64, kThreads);
-      EXPECT_GE(1.0 * gradient.items() / round_up(gradient.items(), kThreads) * share(gradient.positions), 0.9) << side;
+      EXPECT_GE(1.0 * gradient.items() / round_up(gradient.items(), kThreads) * share(gradient.spans), 0.9) << side;
     }
   }
 }

@@ -115,7 +115,7 @@ TEST(Kernels, OnlyAFewSmallOpsAreLeftToTheReference) {
       }
     }
   }
-  EXPECT_THAT(labels, testing::ElementsAre("AssignMovingAvg", "Select", "UpdateLossScale", "pixels"));
+  EXPECT_THAT(labels, testing::ElementsAre("Select", "UpdateLossScale", "pixels"));
 }
 
 // Three convolutions with batch norms, the last with a residual.
@@ -137,8 +137,8 @@ TEST(Rewrites, AnyChoiceOfThemKeepsTheResult) {
   const Tensors inputs = random_inputs(plain);
   const Tensors expected = evaluate(*reference, plain, inputs);
   // The bits of `accepted` say which offers to take. The last round takes all.
-  constexpr int kRewrites = 11;
-  for (int accepted = 1; accepted < 1 << kRewrites; accepted += 11) {
+  constexpr int kRewrites = 12;
+  for (int accepted = 1; accepted < 1 << kRewrites; accepted += 23) {
     Graph graph = plain;
     int offered = 0;
     rewrite(graph, [&](const Rewrite&) { return (accepted >> offered++ & 1) == 1; });

@@ -33,6 +33,21 @@ inline ConvolutionShape draw_shape() {
   return {draw_window(x, size, *rc::gen::element(1, 1, 1, 2, 3)), inputs, outputs};
 }
 
+// Large enough in the right ways for Strassen's method, or for Winograd's with a long or strided filter.
+inline ConvolutionShape draw_shape_for_transforms() {
+  const int64_t stride = *rc::gen::element<int64_t>(1, 2, draw(1, 4));
+  if (draw(0, 1) == 0) {
+    const int64_t size = *rc::gen::element(1, 1, 2), inputs = 32 * draw(4, 5) / size;
+    const TensorType x{.shape = {draw(1, 3), draw(3, 7), draw(5, 9), inputs}};
+    return {draw_window(x, size, stride), inputs, 32 * draw(4, 5)};
+  }
+  const TensorType x{.shape = {draw(1, 2), stride * draw(8, 12), stride * draw(8, 12), draw(3, 12)}};
+  const int64_t length = draw(stride + 1, 11);
+  const Extent size =
+      *rc::gen::element<Extent>(length, Extent(1, length), Extent(length, 1), Extent(length, draw(2, 5)));
+  return {draw_window(x, size, stride), x.channels(), draw(3, 20)};
+}
+
 // Depthwise, or in groups of any size. Some have enough channels for several blocks.
 inline ConvolutionShape draw_grouped_shape() {
   const bool is_depthwise = draw(0, 1) == 0;

@@ -90,13 +90,7 @@ class Head {
       return std::array{&micro_kernel<kDepthStep, false, kRows + 1, kTileVectors>...};
     }(std::make_integer_sequence<int, kTileRows>());
     factors.ahead = reinterpret_cast<const char*>(factors.right);
-    for (int64_t tiles = divide_up(rows, kTileRows); tiles > 0; --tiles) {
-      const int64_t height = rows > (kTileRows - 1) * tiles ? kTileRows : divide_up(rows, tiles);
-      kTiles[height - 1](factors, {});
-      factors.left += height * factors.row_step;
-      factors.sums += height * kPanel;
-      rows -= height;
-    }
+    for_each_height(rows, [&](int64_t height, int64_t tiles) { kTiles[height - 1](factors, tiles, nullptr); });
   }
 
   template <class T>
@@ -168,7 +162,8 @@ class Head {
     const float* const weights = scores_;
     float *const gradient = dweights_, *const all_weights = weights_ + column, *const all_gradients = dscores_ + column;
     const Vec scale = splat(scale_);
-    Vec means[kTileVectors] = {};
+    Vec means[kTileVectors];
+    set_to_zero(means);
     for_each_score([&](int v, int64_t i) CNNBENCH_INLINE {
       means[v] = hn::MulAdd(load(weights + i, AllLanes{}), load(gradient + i, AllLanes{}), means[v]);
     });

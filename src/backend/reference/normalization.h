@@ -73,7 +73,7 @@ inline void run(const BatchNormGrad& op, const Tensors& t) {
   t[op.kDgamma].set_all(dgamma);
   t[op.kDbeta].set_all(dbeta);
   if (op.defers) t[op.kDx].set_all(dz);
-  if (op.residual) t[op.kDresidual].set_all(dz);
+  if (op.gives_dresidual()) t[op.kDresidual].set_all(dz);
 }
 
 inline void run(const UpdateMovingStatistics& op, const Tensors& t) {

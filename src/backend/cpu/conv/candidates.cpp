@@ -128,7 +128,7 @@ Kernel convolution_kernel(const MaskedGradInput& op, const Request& r) {
 Kernel convolution_kernel(const FusedGradInput& op, const Request& r) {
   return r.convolver(op.shape, Convolver::kBackward, op.gives_dfilter)
       .kernel([=](const Convolver& c, const Operands& io) {
-        void* dz = io[op.residual ? op.kDresidual : op.kDx];
+        void* dz = io[op.norm_gradient().gives_dresidual() ? op.kDresidual : op.kDx];
         c.run(io, r.gradient(op, io, c.source_scratch(io)),
               {.kind = Epilogue::Kind::kGradient,
                .result = dz,
@@ -186,7 +186,14 @@ std::vector<Method> methods_for(const O& op, DType dtype, bool is_pending) {
   constexpr int64_t kMostFanIn = 160;
   if (is_pending && op.shape.fan_in() > kMostFanIn) return {};
   std::vector methods{dtype == DType::kBF16 && can_multiply_pairs() ? Method::kPairs : Method::kDirect};
-  if (suits_winograd(op.shape)) methods.push_back(Method::kWinograd);
+  const std::vector<Pass> passes =
+      requires { op.kDx; } ? backward_passes(op.shape) : std::vector{forward_pass(op.shape)};
+  // Strassen's method computes in fp32. It saves too little to beat bf16, or Winograd's at a stride of 1.
+  const Window& window = op.shape.window;
+  const bool suits_tiles = window.rows.stride == 1 && window.taps() > 1;
+  if (methods[0] == Method::kDirect && !suits_tiles && pays_off(Method::kStrassen, passes))
+    methods.push_back(Method::kStrassen);
+  if (pays_off(Method::kWinograd, passes)) methods.push_back(Method::kWinograd);
   return methods;
 }
 

@@ -8,9 +8,10 @@ namespace cnnbench::cpu {
 
 std::string name_of(Method method) {
   return fmt::format("{} {}", kKernelName,
-                     method == Method::kWinograd  ? "Winograd"
-                     : method == Method::kGrouped ? "grouped"
-                                                  : "direct");
+                     method == Method::kWinograd   ? "Winograd"
+                     : method == Method::kStrassen ? "Strassen"
+                     : method == Method::kGrouped  ? "grouped"
+                                                   : "direct");
 }
 
 Convolver::Convolver(DType dtype, const ConvolutionShape& shape, Direction direction, Method method, bool gives_dfilter)
@@ -20,9 +21,12 @@ Convolver::Convolver(DType dtype, const ConvolutionShape& shape, Direction direc
   outputs_ = passes[0].outputs;
   // The next kernel would not find so large a result in the cache. Only whole cache lines of floats are streamed.
   constexpr int64_t kCachedBytesPerThread = 12 << 20;
+  // A panel of a wider result has short runs that lie far apart, and streaming those is slower than storing them.
+  constexpr int64_t kWidestStreamed = 96;
   const TensorType result{dtype, direction == kForward ? shape.output_shape() : shape.input_shape()};
-  streams_ =
-      dtype == DType::kF32 && outputs_ % kLineWords == 0 && result.bytes() > kCachedBytesPerThread * thread_count();
+  streams_ = dtype == DType::kF32 && outputs_ % kLineWords == 0 &&
+             result.bytes() > kCachedBytesPerThread * thread_count() &&
+             (method == Method::kGrouped || outputs_ <= kWidestStreamed);
   if (method == Method::kGrouped) {
     const GroupedTiling plan(shape, direction == kBackward, panel_width(), vector_width(), thread_count());
     work_words_ = plan.scratch_words(gives_dfilter);
@@ -57,7 +61,7 @@ void Convolver::run(const Operands& io, const Source& source, Epilogue epilogue,
   epilogue.dtype = dtype_;
   epilogue.totals = totals(io);
   epilogue.streams = streams_ && epilogue.result != epilogue.addend;
-  if (epilogue.kind != Epilogue::Kind::kActivate) epilogue.totals.clear();
+  epilogue.clears_totals = epilogue.kind != Epilogue::Kind::kActivate;
   const auto* filter = io.get<float>(Convolution::kFilter);
   float* work = source_scratch(io) + source_words(inputs_);
   for_each_plan([&]<class Plan>(const Plan& plan, int64_t first) {
@@ -66,6 +70,7 @@ void Convolver::run(const Operands& io, const Source& source, Epilogue epilogue,
     } else {
       convolve(plan, source, filter + first, epilogue, work);
     }
+    epilogue.clears_totals = false;
   });
 }
 

@@ -56,7 +56,9 @@ struct Epilogue {
   };
 
   // These are worth prefetching.
-  std::array<const void*, 4> tensors() const { return {streams ? nullptr : result, x.data, y, addend}; }
+  std::array<const void*, 4> tensors() const {
+    return {streams || result == addend ? nullptr : result, x.data, y, addend};
+  }
 
   Kind kind = Kind::kActivate;
   void* result;
@@ -67,6 +69,7 @@ struct Epilogue {
   const void* y = nullptr;
   Source x;
   ChannelScratch totals{0, nullptr};  // The kernel adds to these.
+  bool clears_totals = false;         // If true, it first sets them to zero, which saves a parallel loop.
   // If true, the result goes straight to memory. An ordinary store first reads each cache line that it will replace.
   bool streams = false;
 };

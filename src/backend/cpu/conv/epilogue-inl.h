@@ -51,6 +51,8 @@ HWY_INLINE void for_each_sum(Finished rows, int64_t channel, Body body) {
 // The per-channel totals of a few rows, in float.
 template <int kVectors>
 struct Subtotals {
+  HWY_INLINE Subtotals() { set_to_zero(shift), set_to_zero(first), set_to_zero(second); }
+
   // Adds the subtotals to `totals`. If they are sums of (value - shift) and of its square, this undoes the shift. It
   // uses double, because float would lose the variance of a channel whose mean is far from zero.
   template <class Lanes>
@@ -70,9 +72,9 @@ struct Subtotals {
     }
   }
 
-  Vec shift[kVectors] = {};
-  Vec first[kVectors] = {};
-  Vec second[kVectors] = {};
+  Vec shift[kVectors];
+  Vec first[kVectors];
+  Vec second[kVectors];
 };
 
 template <class T, int kVectors, class Lanes>

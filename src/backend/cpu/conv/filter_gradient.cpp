@@ -2,7 +2,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/conv/filter_gradient.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/conv/winograd-inl.h"
+#include "backend/cpu/conv/transform-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
@@ -61,14 +61,14 @@ struct Packed {
 
 // Returns the windows of dy that correspond to the windows of x.
 WindowGeometry result_windows(const FilterGradientTiling& plan) {
-  const auto slide = [&](const Slide& of_results, const Slide& of_positions) {
-    return Slide{of_results.output, of_positions.output, plan.side(), plan.side(), 0};
+  const auto slide = [](const Slide& of_results, const Slide& of_positions, const TiledAxis& axis) {
+    return Slide{of_results.output, of_positions.output, axis.results(), axis.results(), 0};
   };
-  return {plan.windows.batch, slide(plan.pass.windows.rows, plan.windows.rows),
-          slide(plan.pass.windows.columns, plan.windows.columns), plan.pass.outputs};
+  return {plan.windows.batch, slide(plan.pass.windows.rows, plan.windows.rows, plan.down),
+          slide(plan.pass.windows.columns, plan.windows.columns, plan.across), plan.pass.outputs};
 }
 
-// One task of a filter gradient: one block of the gradient, summed over one range of the positions.
+// One task of a filter gradient: one block of the gradient, summed over one span of the positions.
 class FilterGradientTask {
  public:
   FilterGradientTask(const FilterGradientTiling& plan, const Source& x, const Source& dy, float* scratch, int64_t item)
@@ -76,7 +76,7 @@ class FilterGradientTask {
         x_(x),
         dy_(dy),
         dy_windows_(result_windows(plan)),
-        positions_(plan.positions[item / plan.columns.parts / plan.rows.parts]),
+        positions_(plan.spans[item / plan.columns.parts / plan.rows.parts]),
         rows_(plan.rows[item / plan.columns.parts % plan.rows.parts]),
         columns_(plan.columns[item % plan.columns.parts]),
         left_{scratch, plan.chunk_words, rows_.size()},
@@ -98,17 +98,26 @@ class FilterGradientTask {
   }
 
  private:
-  bool is_winograd() const { return plan_.method == Method::kWinograd; }
-
   void pack(Range positions) {
-    if (is_winograd()) {
-      transform_windows<winograd::kFromInputs>(x_, plan_.windows, positions, rows_, plan_.left_words(),
-                                               [left = left_](int64_t word, int64_t c) { return left.at(word, c); });
-      return with_matrices(plan_.side(), [&]<class M>(M) HWY_ATTR {
-        transform_windows<M::kFromResults>(dy_, dy_windows_, positions, columns_, plan_.right_words(),
-                                           [right = right_](int64_t word, int64_t c) { return right.at(word, c); });
+    const auto left = [packed = left_](int64_t word, int64_t element) { return packed.at(word, element); };
+    const auto right = [packed = right_](int64_t word, int64_t element) { return packed.at(word, element); };
+    if (plan_.method == Method::kWinograd) {
+      transform_inputs(plan_, x_, positions, rows_, plan_.left_words(), left);
+      with_matrices(plan_, [&]<class Down, class Across>(Down, Across) HWY_ATTR {
+        transform_tiles<Down::kFromResults, Across::kFromResults>({dy_, dy_windows_}, positions, columns_,
+                                                                  plan_.right_words(), right);
       });
+    } else if (plan_.method == Method::kStrassen) {
+      const Room room{room_, plan_.packed_row_words(), FilterGradientTiling::kPackedRows};
+      fold_windows<strassen::kFromInputs>(plan_, x_, plan_.windows, positions, rows_, room, plan_.left_words(), left);
+      fold_windows<strassen::kFromResults>(plan_, dy_, dy_windows_, positions, columns_, room, plan_.right_words(),
+                                           right);
+    } else {
+      pack_directly(positions);
     }
+  }
+
+  void pack_directly(Range positions) {
     const bool pairs = plan_.method == Method::kPairs;
     const int64_t step = plan_.packed_row_words();
     const auto fill = [&](const auto& packed, const Source& source, const WindowGeometry& windows,
@@ -126,12 +135,13 @@ class FilterGradientTask {
   }
 
   void expect(Range positions) {
-    const int64_t channels = plan_.windows.channels, first = rows_.begin % channels;
-    const Range read = first + rows_.size() <= channels ? Range{first, first + rows_.size()} : Range{0, channels};
-    next_.add_windows({x_.data, x_.dtype, channels, read}, plan_.windows, positions);
+    const Range terms = plan_.unfolded(rows_), windows = plan_.windows_at(positions);
+    const int64_t channels = plan_.windows.channels, first = terms.begin % channels;
+    const Range read = first + terms.size() <= channels ? Range{first, first + terms.size()} : Range{0, channels};
+    next_.add_windows({x_.data, x_.dtype, channels, read}, plan_.windows, windows);
     for (const void* tensor : {dy_.data, dy_.x}) {
       if (tensor != nullptr)
-        next_.add_windows({tensor, dy_.dtype, dy_windows_.channels, columns_}, dy_windows_, positions);
+        next_.add_windows({tensor, dy_.dtype, dy_windows_.channels, plan_.unfolded(columns_)}, dy_windows_, windows);
     }
   }
 
@@ -161,25 +171,48 @@ class FilterGradientTask {
   }
 
   void finish(float* gradient) const {
-    const int64_t outputs = plan_.pass.outputs, tap_step = plan_.depth * outputs, step = plan_.sums_words();
+    const int64_t outputs = plan_.pass.outputs, step = plan_.sums_words();
+    gradient += plan_.unfolded(columns_).begin;
     for (int64_t row = 0; row < rows_.size(); ++row) {
-      float* to = gradient + (rows_.begin + row) * outputs + columns_.begin;
-      if (!is_winograd()) {
+      float* to = gradient + (plan_.unfolded(rows_).begin + row) * outputs;
+      if (plan_.method == Method::kWinograd) {
+        finish_piece(row, gradient);
+      } else if (plan_.method == Method::kStrassen) {
+        const int64_t down = rows_.size() * outputs, across = columns_.size();
+        for (int64_t c = 0; c < across; c += kLanes) {
+          combine<strassen::kToFilter>(
+              [=, from = sums_at(row, c)](int point) CNNBENCH_INLINE { return load(from + point * step, AllLanes{}); },
+              [=](int block, Vec sum)
+                  CNNBENCH_INLINE { store(sum, to + block / 2 * down + block % 2 * across + c, AllLanes{}); });
+        }
+      } else {
         for_each_vector(0, columns_.size(), [&](int64_t c, auto lanes) CNNBENCH_INLINE {
           store(load(sums_at(row, c), AllLanes{}), to + c, lanes);
         });
-        continue;
       }
-      with_matrices(plan_.side(), [&]<class M>(M) HWY_ATTR {
-        for_each_vector(0, columns_.size(), [&](int64_t c, auto lanes) CNNBENCH_INLINE {
-          const float* from = sums_at(row, c);
-          transform<M::kToFilter>([=](int i, int j)
-                                      CNNBENCH_INLINE { return load(from + (i * kTileSide + j) * step, AllLanes{}); },
-                                  [=](int i, int j, Vec sum)
-                                      CNNBENCH_INLINE { store(sum, to + (i * M::kTaps + j) * tap_step + c, lanes); });
-        });
-      });
     }
+  }
+
+  // A row of Winograd's sums gives the taps of one piece of the filter, for one input channel.
+  void finish_piece(int64_t row, float* gradient) const {
+    const WindowGeometry& filter = plan_.pass.windows;
+    const int64_t piece = (rows_.begin + row) / filter.channels, channel = (rows_.begin + row) % filter.channels;
+    const int64_t step = plan_.sums_words();
+    alignas(64) float taps[kTileSide * kTileSide][kLanes];
+    int64_t cells[kTileSide * kTileSide];
+    const int64_t count = plan_.down.taps * plan_.across.taps;
+    for (int64_t tap = 0; tap < count; ++tap) cells[tap] = plan_.cell_of(piece, tap);
+    for_each_vector(0, columns_.size(), [&](int64_t c, auto lanes) CNNBENCH_INLINE {
+      with_matrices(plan_, [&]<class Down, class Across>(Down, Across) HWY_ATTR {
+        transform<Down::kToFilter, Across::kToFilter>(sums_at(row, c), Across::kFromFilter.size() * step, step, taps[0],
+                                                      kLanes);
+      });
+      for (int64_t tap = 0; tap < count; ++tap) {
+        if (cells[tap] < 0) continue;
+        store(load(taps[tap], AllLanes{}), gradient + (cells[tap] * filter.channels + channel) * plan_.pass.outputs + c,
+              lanes);
+      }
+    });
   }
 
   const FilterGradientTiling& plan_;
@@ -208,8 +241,8 @@ void run_filter_gradient_tasks(const FilterGradientTiling& plan, const Source& x
           .run(item < blocks ? dfilter : others + (item / blocks - 1) * size);
     }
   });
-  if (plan.positions.parts == 1) return;
-  parallel_for_each_vector(size, [=, parts = plan.positions.parts](int64_t i, auto lanes) CNNBENCH_INLINE {
+  if (plan.spans.parts == 1) return;
+  parallel_for_each_vector(size, [=, parts = plan.spans.parts](int64_t i, auto lanes) CNNBENCH_INLINE {
     Vec sum = load(dfilter + i, lanes);
     for (int64_t part = 1; part < parts; ++part) sum += load(others + (part - 1) * size + i, lanes);
     store(sum, dfilter + i, lanes);

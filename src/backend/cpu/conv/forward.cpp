@@ -3,7 +3,7 @@
 #include <hwy/foreach_target.h>
 
 #include "backend/cpu/conv/epilogue-inl.h"
-#include "backend/cpu/conv/winograd-inl.h"
+#include "backend/cpu/conv/transform-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
@@ -27,8 +27,7 @@ class ForwardTask {
         thread_(thread),
         rows_(plan.rows[thread / plan.columns.parts]),
         columns_(plan.columns[thread % plan.columns.parts]),
-        blocks_{rows_.size(), plan.block_rows % kTileRows == 0 ? kTileRows : 1,
-                divide_up(rows_.size(), plan.block_rows)},
+        blocks_{rows_.size(), plan.block_rows % kTileRows == 0 ? kTileRows : 1, divide_up(rows_.size(), block_rows())},
         stripes_{columns_.size(), kPanel, divide_up(columns_.size(), stripe_width())},
         chunks_{plan.depth_in_words(), 1, std::max<int64_t>(divide_up(plan.depth_in_words(), kChunkWords), 1)} {}
 
@@ -53,35 +52,52 @@ class ForwardTask {
   }
 
  private:
-  bool is_winograd() const { return plan_.method == Method::kWinograd; }
+  int64_t count_tensors() const {
+    return std::ranges::count_if(epilogue_.tensors(), [](const void* tensor) { return tensor != nullptr; });
+  }
+  // An epilogue with many tensors would push its own prefetched lines out of the cache. That matters where the depth is
+  // short.
+  int64_t block_rows() const {
+    const bool is_crowded = count_tensors() > 2 && plan_.depth <= 64;
+    return is_crowded ? std::min<int64_t>(plan_.block_rows, 24) : plan_.block_rows;
+  }
   Range block(int64_t index) const { return within(rows_, blocks_[index]); }
   Range stripe(int64_t index) const { return within(columns_, stripes_[index]); }
 
   Rows pack(Range positions) {
     const Range all{0, plan_.depth};
     const int64_t step = plan_.row_words();
-    if (!is_winograd())
+    const auto place = [=, block = block_](int64_t row, int64_t word) { return block + row * step + word; };
+    if (plan_.method == Method::kWinograd) {
+      transform_inputs(plan_, source_, positions, all, plan_.block_words(), place);
+    } else if (plan_.method == Method::kStrassen) {
+      const Room room{sums_ + plan_.points * plan_.sums_words(), plan_.window_words(), 2};
+      fold_windows<strassen::kFromInputs>(plan_, source_, plan_.windows, positions, all, room, plan_.block_words(),
+                                          place);
+    } else {
       return rows_of(source_, plan_.windows, plan_.method == Method::kPairs, positions, all, block_, step, 1);
-    transform_windows<winograd::kFromInputs>(source_, plan_.windows, positions, all, plan_.block_words(),
-                                             [=, this](int64_t row, int64_t c) { return block_ + row * step + c; });
+    }
     return {block_, step};
   }
 
   // Lists the index of each result pixel, ordered by position and then by row and column within the position's tile.
   void list_places(Range positions) {
     const Pass& pass = plan_.pass;
-    const int64_t side = plan_.side();
+    const int64_t height = plan_.down.results(), width = plan_.across.results();
     int64_t* place = places_.data();
-    Lines lines(plan_.windows, positions);
+    Lines lines(plan_.windows, plan_.windows_at(positions));
     while (const Line* line = lines.next()) {
       for (int64_t position = line->columns.begin; position < line->columns.end; ++position) {
-        for (int64_t row = line->row * side; row < (line->row + 1) * side; ++row) {
-          for (int64_t column = position * side; column < (position + 1) * side; ++column) {
+        for (int64_t row = line->row * height; row < (line->row + 1) * height; ++row) {
+          for (int64_t column = position * width; column < (position + 1) * width; ++column) {
             const bool is_inside = row < pass.windows.rows.output && column < pass.windows.columns.output;
             *place++ = is_inside ? pass.result_pixel(line->picture, row, column) * pass.outputs : -1;
           }
         }
       }
+      // The last window of a picture may have no partner to be folded with.
+      const bool ends_picture = line->row + 1 == plan_.windows.rows.output;
+      if (ends_picture && (place - places_.data()) % plan_.fold() != 0) *place++ = -1;
     }
   }
 
@@ -89,9 +105,8 @@ class ForwardTask {
   // panels as will stay in the cache.
   int64_t stripe_width() const {
     constexpr int64_t kStripeBytes = 256 << 10;
-    const int64_t tensors = std::ranges::count_if(epilogue_.tensors(), [](const void* t) { return t != nullptr; });
-    const int64_t column_bytes =
-        plan_.block_rows * plan_.side() * plan_.side() * std::max<int64_t>(tensors, 1) * size_of(epilogue_.dtype);
+    const int64_t column_bytes = block_rows() * plan_.pixels_per_position() * plan_.fold() *
+                                 std::max<int64_t>(count_tensors(), 1) * size_of(epilogue_.dtype);
     return round_up(divide_up(kStripeBytes, column_bytes), kPanel);
   }
 
@@ -109,21 +124,22 @@ class ForwardTask {
     for (const void* tensor : {source_.data, source_.x}) {
       if (tensor == nullptr) continue;
       next_.add_windows({tensor, source_.dtype, plan_.windows.channels, {0, plan_.windows.channels}}, plan_.windows,
-                        within(positions, even_part(positions.size(), stripes_.parts, stripe_index)));
+                        plan_.windows_at(within(positions, even_part(positions.size(), stripes_.parts, stripe_index))));
     }
   }
 
   void expect_results(Range positions, Range panel) {
     const Pass& pass = plan_.pass;
-    const int64_t side = plan_.side();
+    const int64_t height = plan_.down.results(), width = plan_.across.results();
     for (const void* tensor : epilogue_.tensors()) {
       if (tensor == nullptr) continue;
-      const Prefetcher::Target target(tensor, epilogue_.dtype, pass.outputs, panel);
-      Lines lines(plan_.windows, positions);
+      const Prefetcher::Target target(tensor, epilogue_.dtype, pass.outputs, plan_.unfolded(panel));
+      Lines lines(plan_.windows, plan_.windows_at(positions));
       while (const Line* line = lines.next()) {
-        const int64_t first = line->columns.begin * side;
-        const int64_t count = std::min(line->columns.end * side, pass.windows.columns.output) - first;
-        for (int64_t row = line->row * side; row < std::min((line->row + 1) * side, pass.windows.rows.output); ++row)
+        const int64_t first = line->columns.begin * width;
+        const int64_t count = std::min(line->columns.end * width, pass.windows.columns.output) - first;
+        for (int64_t row = line->row * height; row < std::min((line->row + 1) * height, pass.windows.rows.output);
+             ++row)
           next_.add(target, pass.result_pixel(line->picture, row, first), count, pass.result_columns.step);
       }
     }
@@ -151,23 +167,50 @@ class ForwardTask {
   }
 
   void finish(int64_t rows, Range panel) {
-    if (!is_winograd()) return run_epilogue(epilogue_, {sums_, std::span(places_).first(rows)}, panel, thread_);
-    with_matrices(plan_.side(), [&]<class M>(M) HWY_ATTR {
-      constexpr int64_t kPixels = M::kResults * M::kResults, kAtOnce = 48 / kPixels;
-      alignas(64) float results[kAtOnce * kPixels][kPanel];
-      const int64_t step = plan_.sums_words();
-      for (int64_t first = 0; first < rows; first += kAtOnce) {
-        const int64_t count = std::min(kAtOnce, rows - first);
+    if (plan_.method == Method::kWinograd) return finish_tiles(rows, panel);
+    if (plan_.method == Method::kStrassen) return finish_folded(rows, panel);
+    run_epilogue(epilogue_, {sums_, std::span(places_).first(rows)}, panel, thread_);
+  }
+
+  void finish_tiles(int64_t rows, Range panel) {
+    constexpr int64_t kMostPixels = 50;
+    alignas(64) float results[kMostPixels][kPanel];
+    const int64_t step = plan_.sums_words(), pixels = plan_.pixels_per_position(), at_once = kMostPixels / pixels;
+    for (int64_t first = 0; first < rows; first += at_once) {
+      const int64_t count = std::min(at_once, rows - first);
+      with_matrices(plan_, [&]<class Down, class Across>(Down, Across) HWY_ATTR {
         for (int64_t i = 0; i < count; ++i) {
           for (int64_t c = 0; c < panel.size(); c += kLanes) {
-            transform<M::kToResults>(sums_ + (first + i) * kPanel + c, kTileSide * step, step, &results[i * kPixels][c],
-                                     kPanel);
+            transform<Down::kToResults, Across::kToResults>(sums_ + (first + i) * kPanel + c,
+                                                            Across::kFromResults.size() * step, step,
+                                                            &results[i * pixels][c], kPanel);
           }
         }
-        run_epilogue(epilogue_, {results[0], std::span(places_).subspan(first * kPixels, count * kPixels)}, panel,
-                     thread_);
+      });
+      run_epilogue(epilogue_, {results[0], std::span(places_).subspan(first * pixels, count * pixels)}, panel, thread_);
+    }
+  }
+
+  HWY_NOINLINE void finish_folded(int64_t rows, Range panel) {
+    constexpr int64_t kAtOnce = 576 / kPanel;
+    alignas(64) float results[2][2 * kAtOnce][kPanel];  // The first index is the half of the channels.
+    const int64_t step = plan_.sums_words();
+    for (int64_t first = 0; first < rows; first += kAtOnce) {
+      const int64_t count = std::min(kAtOnce, rows - first);
+      for (int64_t i = 0; i < count; ++i) {
+        for (int64_t c = 0; c < panel.size(); c += kLanes) {
+          const float* from = sums_ + (first + i) * kPanel + c;
+          combine<strassen::kToResults>(
+              [=](int point) CNNBENCH_INLINE { return load(from + point * step, AllLanes{}); },
+              [&](int block, Vec sum)
+                  CNNBENCH_INLINE { store(sum, &results[block % 2][2 * i + block / 2][c], AllLanes{}); });
+        }
       }
-    });
+      for (int half = 0; half < 2; ++half) {
+        run_epilogue(epilogue_, {results[half][0], std::span(places_).subspan(2 * first, 2 * count)},
+                     half_of(plan_.unfolded(panel), half), thread_);
+      }
+    }
   }
 
   const ForwardTiling& plan_;
@@ -216,6 +259,7 @@ void convolve(const ForwardTiling& plan, const Source& source, const float* pack
               float* scratch) {
   const auto run = HWY_DYNAMIC_POINTER(run_forward_task);
   parallel_for(thread_count(), [&](Part part) {
+    if (epilogue.clears_totals) epilogue.totals.clear(part.index);
     if (part.index < plan.threads()) run(plan, source, packed_filter, epilogue, scratch, part.index);
   });
 }

@@ -37,7 +37,8 @@ HWY_NOINLINE void gather_pixels(const Source& source, std::span<const int64_t> p
 }
 
 HWY_NOINLINE void activate_in_place(Activation activation, const float* bias, Range panel, std::span<float> sums) {
-  Vec shifts[kTileVectors] = {};
+  Vec shifts[kTileVectors];
+  set_to_zero(shifts);
   for_each_vector(panel.begin, panel.end, [&](int64_t c, auto lanes) CNNBENCH_INLINE {
     shifts[(c - panel.begin) / kLanes] = load(bias + c, lanes);
   });
@@ -323,6 +324,7 @@ void convolve(const GroupedTiling& plan, const Source& source, const float* pack
   const auto run = HWY_DYNAMIC_POINTER(walk_bands);
   float* partials = scratch + plan.scratch_words(false);
   parallel_for(thread_count(), [&](Part part) {
+    if (epilogue.clears_totals) epilogue.totals.clear(part.index);
     if (part.index >= plan.threads()) return;
     float* own = dfilter == nullptr ? nullptr : partials + part.index / plan.channels.parts * plan.gradient_words();
     run(plan, source, packed_filter, epilogue, own, scratch, part.index);

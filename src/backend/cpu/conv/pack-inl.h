@@ -96,6 +96,8 @@ HWY_INLINE void copy_normalised(const Source& source, const From* from, Range ch
   copy_normalised(clamp_of(source.activation), source, from, channels, to);
 }
 
+inline constexpr int64_t kRun = std::min(kPanel, kLineWords);  // No group of channels is shorter.
+
 // Where pack_pixels writes. A pixel's channels come in groups, whose size is kPanel or kLineWords.
 struct Destination {
   float* first;
@@ -179,42 +181,6 @@ HWY_INLINE Rows rows_of(const Source& source, const WindowGeometry& windows, boo
   }
   return {room, room_step};
 }
-
-// The pixels that a few consecutive windows cover, as floats in the layout [row][column][channel].
-struct Strip {
-  static constexpr int64_t kChannels = 64;
-  static constexpr int64_t kWindows = 4;
-  static constexpr int64_t kWidth = 18;
-
-  template <class From>
-  void pack(const Source source, const WindowGeometry& windows, const Line& line, Range channels) {
-    const int64_t first = windows.columns.start(line.columns.begin);
-    const int64_t end = windows.columns.start(line.columns.end - 1) + windows.columns.size;
-    const int64_t width = windows.columns.input, step = windows.channels;
-    for (int64_t u = 0; u < windows.rows.size; ++u) {
-      const int64_t row = windows.rows.start(line.row) + u;
-      const bool is_inside = row >= 0 && row < windows.rows.input;
-      const int64_t start = windows.pixel(line.picture, row, 0) * step + channels.begin;
-      for (int64_t column = first; column < end; ++column) {
-        float* to = pixels[u][column - first];
-        if (!is_inside || column < 0 || column >= width) {
-          fill_zeros(to, kChannels);
-          continue;
-        }
-        const From* from = static_cast<const From*>(source.data) + (start + column * step);
-        if (source.scale != nullptr) {
-          copy_normalised(source, from, channels, to);
-        } else if (channels.size() == kChannels) {
-          copy_elements(from, kChannels, to);
-        } else {
-          copy_elements(from, channels.size(), to);
-        }
-      }
-    }
-  }
-
-  alignas(64) float pixels[kTileSide][kWidth][kChannels];
-};
 
 }  // namespace cnnbench::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -2,7 +2,7 @@
 #define HWY_TARGET_INCLUDE "backend/cpu/conv/pack_filter.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backend/cpu/conv/winograd-inl.h"
+#include "backend/cpu/conv/transform-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
@@ -33,16 +33,25 @@ void read_weights(const Pass& pass, const float* filter, int64_t cell, Range cha
   }
 }
 
+// Does the same for a range of the depth. cell_of(index of a run of channels) gives the cell, or -1 for zeros.
+void read_terms(const Pass& pass, const float* filter, Range terms, Range panel, PanelRow* rows,
+                absl::FunctionRef<int64_t(int64_t)> cell_of = std::identity()) {
+  const int64_t channels = pass.windows.channels;
+  for (int64_t term = terms.begin; term < terms.end; term += channels - term % channels) {
+    const Range some{term % channels, std::min(channels, term % channels + terms.end - term)};
+    const int64_t cell = cell_of(term / channels);
+    PanelRow* to = rows + (term - terms.begin);
+    cell < 0 ? fill_zeros(to[0], some.size() * kPanel) : read_weights(pass, filter, cell, some, panel, to);
+  }
+}
+
 constexpr int64_t kDirectTerms = 64;  // The number of terms of the depth that one task packs.
 constexpr int64_t kWinogradTerms = kLanes;
 
 void pack_direct(const ForwardTiling& plan, const float* filter, Range terms, Range panel, float* to) {
   alignas(64) PanelRow rows[kDirectTerms + 1];
-  const int64_t channels = plan.windows.channels, width = round_up(panel.size(), kLanes);
-  for (int64_t term = terms.begin; term < terms.end; term += channels - term % channels) {
-    const Range some{term % channels, std::min(channels, term % channels + terms.end - term)};
-    read_weights(plan.pass, filter, term / channels, some, panel, rows + (term - terms.begin));
-  }
+  const int64_t width = round_up(panel.size(), kLanes);
+  read_terms(plan.pass, filter, terms, panel, rows);
   fill_zeros(rows[terms.size()], kPanel);
   const bool pairs = kHasPairs && plan.method == Method::kPairs;
   for (int64_t row = 0; row < terms.size(); row += pairs ? 2 : 1, to += width) {
@@ -53,35 +62,52 @@ void pack_direct(const ForwardTiling& plan, const float* filter, Range terms, Ra
   }
 }
 
-void pack_winograd(const ForwardTiling& plan, const float* filter, Range channels, Range panel, float* to) {
-  with_matrices(plan.side(), [&]<class M>(M) HWY_ATTR {
-    constexpr int64_t kCellStep = (kWinogradTerms + 1) * kPanel;
-    alignas(64) PanelRow cells[M::kTaps * M::kTaps][kWinogradTerms + 1];
-    for (int cell = 0; cell < M::kTaps * M::kTaps; ++cell)
-      read_weights(plan.pass, filter, cell, channels, panel, cells[cell]);
-    const int64_t width = round_up(panel.size(), kLanes);
-    for (int64_t row = 0; row < channels.size(); ++row) {
+void pack_winograd(const ForwardTiling& plan, const float* filter, Range terms, Range panel, float* to) {
+  constexpr int64_t kTapStep = (kWinogradTerms + 1) * kPanel;
+  alignas(64) PanelRow taps[(kTileSide - 1) * (kTileSide - 1)][kWinogradTerms + 1];
+  for (int tap = 0; tap < plan.down.taps * plan.across.taps; ++tap)
+    read_terms(plan.pass, filter, terms, panel, taps[tap], [&](int64_t piece) { return plan.cell_of(piece, tap); });
+  const int64_t width = round_up(panel.size(), kLanes), step = plan.point_words(width);
+  with_matrices(plan, [&]<class Down, class Across>(Down, Across) HWY_ATTR {
+    for (int64_t row = 0; row < terms.size(); ++row) {
       for (int64_t c = 0; c < width; c += kLanes) {
-        transform<M::kFromFilter>(&cells[0][row][c], M::kTaps * kCellStep, kCellStep, to + row * width + c,
-                                  plan.point_words(width));
+        transform<Down::kFromFilter, Across::kFromFilter>(&taps[0][row][c], Across::kToFilter.size() * kTapStep,
+                                                          kTapStep, to + row * width + c, step);
       }
     }
   });
 }
 
+void pack_strassen(const ForwardTiling& plan, const float* filter, Range terms, Range panel, float* to) {
+  alignas(64) PanelRow blocks[4][kDirectTerms + 1];
+  for (int block = 0; block < 4; ++block) {
+    read_terms(plan.pass, filter, within(half_of({0, 2 * plan.depth}, block / 2), terms),
+               half_of(plan.unfolded(panel), block % 2), blocks[block]);
+  }
+  const int64_t width = panel.size(), step = plan.point_words(width);
+  for (int64_t row = 0; row < terms.size(); ++row) {
+    for (int64_t c = 0; c < width; c += kLanes) {
+      combine<strassen::kFromFilter>(
+          [&](int block) CNNBENCH_INLINE { return load(&blocks[block][row][c], AllLanes{}); },
+          [=](int point, Vec sum) CNNBENCH_INLINE { store(sum, to + point * step + row * width + c, AllLanes{}); });
+    }
+  }
+}
+
 void pack_all(const ForwardTiling& plan, const float* filter, float* packed) {
   const bool winograd = plan.method == Method::kWinograd;
   const int64_t most = winograd ? kWinogradTerms : kDirectTerms;
-  const int64_t pieces = divide_up(plan.depth, most), panels = divide_up(plan.pass.outputs, kPanel);
+  const int64_t pieces = divide_up(plan.depth, most), panels = divide_up(plan.width(), kPanel);
+  const auto pack = winograd ? pack_winograd : plan.method == Method::kStrassen ? pack_strassen : pack_direct;
   parallel_for(pieces * panels, [&](Part part) HWY_ATTR {
     for (int64_t item = part.begin; item < part.end; ++item) {
       // This order of tasks reads the filter as sequentially as possible.
       const int64_t term = (plan.pass.backward ? item % pieces : item / panels) * most;
       const int64_t column = (plan.pass.backward ? item / pieces : item % panels) * kPanel;
       const Range terms{term, std::min(term + most, plan.depth)};
-      const Range panel{column, std::min(column + kPanel, plan.pass.outputs)};
+      const Range panel{column, std::min(column + kPanel, plan.width())};
       float* to = packed + plan.panel_start(column) + term / plan.terms_per_word() * round_up(panel.size(), kLanes);
-      winograd ? pack_winograd(plan, filter, terms, panel, to) : pack_direct(plan, filter, terms, panel, to);
+      pack(plan, filter, terms, panel, to);
     }
   });
 }

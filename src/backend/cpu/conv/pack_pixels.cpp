@@ -8,8 +8,6 @@ HWY_BEFORE_NAMESPACE();
 namespace cnnbench::cpu::HWY_NAMESPACE {
 namespace {
 
-constexpr int64_t kRun = std::min(kPanel, kLineWords);  // No group of channels is shorter.
-
 // read(index in the tensor, channel, lanes) gives the values, and fetch(index) prefetches.
 template <class Read, class Fetch>
 HWY_INLINE void pack_each(int64_t all_channels, Range pixels, Range channels, Destination to, Read read, Fetch fetch) {

@@ -1,5 +1,7 @@
 #include "backend/cpu/conv/pass.h"
 
+#include "backend/cpu/conv/strassen.h"
+
 namespace cnnbench::cpu {
 namespace {
 
@@ -23,19 +25,28 @@ struct StridePhase {
   StridedRange results;
 };
 
-Slide tiles_of(const Slide& slide) {
-  const int64_t side = kTileSide + 1 - slide.size;
-  return {slide.input, divide_up(slide.output, side), kTileSide, side, slide.before};
+TiledAxis cut_into_pieces(const Slide& slide) {
+  constexpr int64_t kMostTaps = 5, kTapsOfLongFilters = 4;
+  const int64_t length = divide_up(slide.size, slide.stride);
+  const int64_t runs = length > kMostTaps ? divide_up(length, kTapsOfLongFilters) : 1;
+  return {divide_up(length, runs), runs * std::min(slide.stride, slide.size), slide.stride};
+}
+
+Slide tiles_of(const Slide& slide, const TiledAxis& axis) {
+  return {slide.input, divide_up(slide.output, axis.results()), axis.cell(axis.pieces - 1, axis.points() - 1) + 1,
+          axis.results() * slide.stride, slide.before};
+}
+
+bool suits(Method method, const Pass& pass) {
+  const WindowGeometry& windows = pass.windows;
+  const int64_t terms = windows.window_elements();
+  // Each half must have whole cache lines.
+  if (method == Method::kStrassen) return terms > 0 && terms % 32 == 0 && pass.outputs % 32 == 0;
+  if (method != Method::kWinograd) return true;
+  return terms > 0 && (windows.rows.size > windows.rows.stride || windows.columns.size > windows.columns.stride);
 }
 
 }  // namespace
-
-bool WindowGeometry::is_pixel_by_pixel() const {
-  const auto holds = [](const Slide& s) {
-    return s.size == 1 && s.stride == 1 && s.before == 0 && s.input == s.output;
-  };
-  return holds(rows) && holds(columns);
-}
 
 Pass forward_pass(const ConvolutionShape& shape) {
   const auto [window, inputs, outputs, groups, dense] = shape.flattened();
@@ -66,20 +77,49 @@ std::vector<Pass> backward_passes(const ConvolutionShape& shape) {
   return passes;
 }
 
-bool suits_winograd(const ConvolutionShape& shape) {
-  constexpr int64_t kLeastChannels = 8;  // With fewer, the transforms cost more than they save in the GEMMs.
-  const Slide& rows = shape.window.rows;
-  return !shape.dense && rows.stride == 1 && rows.size == shape.window.columns.size &&
-         (rows.size == 3 || rows.size == 5) && shape.inputs >= kLeastChannels;
+Products::Products(const Pass& of, Method by)
+    : pass(of), method(suits(by, of) ? by : Method::kDirect), windows(of.windows), depth(windows.window_elements()) {
+  if (method == Method::kStrassen) points = strassen::kProducts, depth /= 2;
+  if (method != Method::kWinograd) return;
+  down = cut_into_pieces(windows.rows);
+  across = cut_into_pieces(windows.columns);
+  // This keeps the number of compiled transforms small.
+  if (down.taps > 1 && across.taps > 1) down.taps = across.taps = std::max(down.taps, across.taps);
+  windows.rows = tiles_of(windows.rows, down);
+  windows.columns = tiles_of(windows.columns, across);
+  points = down.points() * across.points();
+  depth = down.pieces * across.pieces * windows.channels;
 }
 
-Products::Products(const Pass& of, Method by)
-    : pass(of), method(by), windows(of.windows), depth(windows.window_elements()) {
-  if (method != Method::kWinograd) return;
-  windows.rows = tiles_of(windows.rows);
-  windows.columns = tiles_of(windows.columns);
-  points = int64_t{kTileSide} * kTileSide;
-  depth = windows.channels;
+int64_t Products::positions() const { return windows.batch * positions_per_picture(); }
+
+Range Products::windows_at(Range positions) const {
+  if (fold() == 1) return positions;
+  const int64_t folded = positions_per_picture(), all = windows.rows.output * windows.columns.output;
+  const auto first_window = [&](int64_t position) { return position / folded * all + position % folded * fold(); };
+  return {first_window(positions.begin), first_window(positions.end)};
+}
+
+int64_t Products::cell_of(int64_t piece, int64_t tap) const {
+  const int64_t row = down.cell(piece / across.pieces, tap / across.taps), columns = pass.windows.columns.size;
+  const int64_t column = across.cell(piece % across.pieces, tap % across.taps);
+  return row < pass.windows.rows.size && column < columns ? row * columns + column : -1;
+}
+
+bool pays_off(Method method, const std::vector<Pass>& passes) {
+  // In smaller GEMMs, the extra additions cost more than the multiplications that they save.
+  const bool is_winograd = method == Method::kWinograd;
+  const int64_t least_depth = is_winograd ? 8 : 64, least_width = is_winograd ? 1 : 64;
+  const double most_share = is_winograd ? 0.8 : 0.9;
+  const auto multiplications = [](const Products& p) { return 1.0 * p.points * p.positions() * p.depth * p.width(); };
+  double direct = 0, reduced = 0;
+  for (const Pass& pass : passes) {
+    const Products products(pass, method);
+    if (products.method == method && (products.depth < least_depth || products.width() < least_width)) return false;
+    direct += multiplications({pass, Method::kDirect});
+    reduced += multiplications(products);
+  }
+  return reduced < most_share * direct;
 }
 
 }  // namespace cnnbench::cpu

@@ -19,6 +19,9 @@ constexpr Range even_part(int64_t count, int64_t parts, int64_t index) {
 // Converts `part`, which is relative to the start of `whole`, to an absolute range.
 constexpr Range within(Range whole, Range part) { return {whole.begin + part.begin, whole.begin + part.end}; }
 
+// Returns the first or the second half of a range.
+constexpr Range half_of(Range whole, int half) { return within(whole, even_part(whole.size(), 2, half)); }
+
 // The indices first, first + step, and so on, along an axis of length `total`.
 struct StridedRange {
   int64_t first;
@@ -41,7 +44,7 @@ struct WindowGeometry {
     return (picture * rows.input + row) * columns.input + column;
   }
   // True if window i is exactly pixel i, as in a 1x1 convolution with stride 1 and no padding.
-  bool is_pixel_by_pixel() const;
+  bool is_pixel_by_pixel() const { return rows.is_cell_by_cell() && columns.is_cell_by_cell(); }
 };
 
 // A run of consecutive window positions within one row of one image.
@@ -107,29 +110,61 @@ std::vector<Pass> backward_passes(const ConvolutionShape& shape);
 enum class Method {
   kDirect,    // Multiplies the windows by the filter, in fp32.
   kPairs,     // Does the same in bf16, with two terms in each 32-bit lane.
-  kWinograd,  // Uses 6x6 input tiles, in fp32: 36 multiplications instead of 144 (3x3 filter) or 100 (5x5).
+  kWinograd,  // Transforms tiles of the input, in fp32. See winograd.h.
+  kStrassen,  // Halves the direct GEMM in all three ways, and needs 7 products instead of 8, in fp32. See strassen.h.
   kGrouped,   // Slides each filter over its own group of channels, in fp32. See grouped_tiling.h.
 };
 
 inline constexpr int kTileSide = 6;
 
-bool suits_winograd(const ConvolutionShape& shape);
+// How Winograd's method covers one axis. It needs a short filter with a stride of 1. So the filter is cut into pieces:
+// one for each phase of the stride, and more if those are too long. The GEMMs add up the pieces along their depth.
+//
+//   7 taps, stride 1:   0 1 2 3 | 4 5 6 -        3 taps, stride 2:   0 2 | 1 -        ("-" is a weight of zero)
+struct TiledAxis {
+  // Pieces of one tap need no transform.
+  int64_t points() const { return taps == 1 ? 1 : kTileSide; }
+  int64_t results() const { return points() + 1 - taps; }
+  // Returns the place of a piece's tap in the window. The piece's input cells have the same places in a tile.
+  int64_t cell(int64_t piece, int64_t tap) const { return piece % stride + (piece / stride * taps + tap) * stride; }
 
-// A pass expressed as `points` GEMMs. Each has a row for each position of `windows` and a column for each output
-// channel. `depth` is the GEMM's K dimension. A word is 32 bits, and holds one float or two bf16 terms.
+  int64_t taps = 1;
+  int64_t pieces = 1;
+  int64_t stride = 1;
+};
+
+// A pass expressed as `points` GEMMs. Each has positions() rows and width() columns, and `depth` is its K dimension.
+// A word is 32 bits, and holds one float or two bf16 terms.
 struct Products {
+  // A pass that does not suit Winograd's or Strassen's method becomes a direct one.
   Products(const Pass& of, Method by);
 
+  int64_t positions() const;
+  int64_t width() const { return pass.outputs / fold(); }
   int64_t terms_per_word() const { return method == Method::kPairs ? 2 : 1; }
   int64_t depth_in_words() const { return divide_up(depth, terms_per_word()); }
-  // Each position produces side() x side() result pixels.
-  int64_t side() const { return method == Method::kWinograd ? windows.rows.stride : 1; }
+  bool has_many_points() const { return down.taps > 1 && across.taps > 1; }
+  int64_t pixels_per_position() const { return down.results() * across.results() * fold(); }
+
+  // Strassen's method folds two windows into a position, two terms into a word, and two channels into a column.
+  int64_t fold() const { return method == Method::kStrassen ? 2 : 1; }
+  // Returns the terms or channels behind a range of words or columns. Its first half is folded with its second.
+  Range unfolded(Range range) const { return {range.begin * fold(), range.end * fold()}; }
+  // No position spans two pictures, so that a picture's result does not depend on the rest of its batch.
+  int64_t positions_per_picture() const { return divide_up(windows.rows.output * windows.columns.output, fold()); }
+  Range windows_at(Range positions) const;
+  // Returns the cell of the pass's window under a tap of one of Winograd's pieces, or -1 if that tap is only padding.
+  int64_t cell_of(int64_t piece, int64_t tap) const;
 
   Pass pass;
   Method method;
-  WindowGeometry windows;
+  WindowGeometry windows;  // With Winograd's method, these are the input tiles.
+  TiledAxis down, across;
   int64_t points = 1;
   int64_t depth;
 };
+
+// Whether the method saves enough multiplications in these passes to be worth timing.
+bool pays_off(Method method, const std::vector<Pass>& passes);
 
 }  // namespace cnnbench::cpu

@@ -1,4 +1,3 @@
-#include <array>
 #include <atomic>
 
 #include <hwy/nanobenchmark.h>
@@ -22,7 +21,7 @@ constexpr int kChains = kTileRows * kTileVectors;
 // Returns the number of operations done.
 template <bool kPairs>
 double run_chains(int64_t rounds) {
-  std::array<Vec, kChains> sums;
+  Vec sums[kChains];
   for (int i = 0; i < kChains; ++i) sums[i] = splat(i * hwy::Unpredictable1());
   const Vec factor = splat(0.5F * hwy::Unpredictable1());
   for (int64_t round = 0; round < rounds; ++round) {

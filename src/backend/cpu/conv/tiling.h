@@ -38,22 +38,24 @@ struct Partition {
 //
 // The depth (3 * 3 * 64 = 576) is never split among threads. A thread goes through it in chunks of kChunkWords or less.
 struct ForwardTiling : Products {
-  static constexpr int64_t kMostBlockPixels = 72 * 16;
+  static constexpr int64_t kMostBlockPixels = 72 * 25;
 
   // `panel` is the width of the instruction set's register tile.
   ForwardTiling(const Products& products, int64_t panel, int threads);
 
   // The packed filter's layout is [panel][point][word of depth][column].
-  int64_t point_words(int64_t width) const { return padded_words(depth_in_words() * width); }
+  int64_t point_words(int64_t panel) const { return padded_words(depth_in_words() * panel); }
   int64_t panel_start(int64_t column) const { return column / columns.grain * points * point_words(columns.grain); }
   int64_t filter_words() const {
-    return panel_start(pass.outputs) + points * point_words(round_up(pass.outputs % columns.grain, kLineWords));
+    return panel_start(width()) + points * point_words(round_up(width() % columns.grain, kLineWords));
   }
   // A thread's scratch space holds its packed block as [point][row][word], and then its sums as [point][row][column].
+  // Strassen's method also needs room for two windows.
   int64_t row_words() const { return padded_words(depth_in_words()); }
   int64_t block_words() const { return padded_words(block_rows * row_words()); }
   int64_t sums_words() const { return padded_words(block_rows * columns.grain); }
-  int64_t thread_words() const { return points * (block_words() + sums_words()); }
+  int64_t window_words() const { return method == Method::kStrassen ? padded_words(2 * depth) : 0; }
+  int64_t thread_words() const { return points * (block_words() + sums_words()) + 2 * window_words(); }
   int64_t threads() const { return rows.parts * columns.parts; }
 
   Partition rows;
@@ -62,26 +64,26 @@ struct ForwardTiling : Products {
 };
 
 // The tiling of a filter gradient. This GEMM has a row for each term of the forward depth, and sums over the positions.
-// A task (an item) is one block of the gradient and one range of the positions. It packs them one chunk at a time.
+// A task (an item) is one block of the gradient and one span of the positions. It packs them one chunk at a time.
 struct FilterGradientTiling : Products {
   FilterGradientTiling(const Products& products, int64_t panel, int threads);
 
-  int64_t items() const { return positions.parts * rows.parts * columns.parts; }
+  int64_t items() const { return spans.parts * rows.parts * columns.parts; }
   int64_t gradient_words() const { return pass.windows.window_elements() * pass.outputs; }
   // A thread's scratch space holds these three buffers for each point, and then a staging buffer for packing.
   int64_t left_words() const { return padded_words(chunk_words * rows.largest()); }
   int64_t right_words() const { return padded_words(chunk_words * columns.largest()); }
   int64_t sums_words() const { return padded_words(rows.largest() * columns.largest()); }
-  int64_t packed_row_words() const { return padded_words(std::max(rows.largest(), columns.largest())); }
+  int64_t packed_row_words() const { return padded_words(fold() * std::max(rows.largest(), columns.largest())); }
   int64_t thread_words() const {
     return points * (left_words() + right_words() + sums_words()) + kPackedRows * packed_row_words();
   }
-  // Each range of positions except the first writes a partial gradient, which is stored after the threads' space.
-  int64_t scratch_words() const { return threads * thread_words() + (positions.parts - 1) * gradient_words(); }
+  // Each span except the first writes a partial gradient, which is stored after the threads' space.
+  int64_t scratch_words() const { return threads * thread_words() + (spans.parts - 1) * gradient_words(); }
 
   static constexpr int64_t kPackedRows = 16;
 
-  Partition positions;
+  Partition spans;
   Partition rows;
   Partition columns;
   int64_t chunk_words;

@@ -11,10 +11,9 @@
 //
 // We use 6x6 input tiles, which take 36 multiplications for each pair of input and output channels. The direct method
 // takes 16 * 9 = 144 for F(4x4, 3x3), and 4 * 25 = 100 for F(2x2, 5x5). Summed over the input channels, each of the 36
-// elements ("points") becomes one GEMM.
+// elements ("points") becomes one GEMM. A filter such as 1x7 is transformed along one axis only, and has 6 points.
 
-#include <array>
-
+#include "backend/cpu/conv/coefficients.h"
 #include "backend/cpu/conv/pass.h"
 
 namespace cnnbench::cpu::winograd {
@@ -22,16 +21,6 @@ namespace cnnbench::cpu::winograd {
 // These points give several times less error than the usual 0, 1, -1, 2, -2, and their powers are exact in fp32.
 inline constexpr std::array kPoints{0.0, 0.625, -0.625, 1.5, -1.5};
 inline constexpr int kAtInfinity = kPoints.size();
-
-template <size_t kRows, size_t kColumns>
-using Matrix = std::array<std::array<float, kColumns>, kRows>;
-
-template <size_t kRows, size_t kColumns>
-constexpr Matrix<kColumns, kRows> transposed(const Matrix<kRows, kColumns>& matrix) {
-  Matrix<kColumns, kRows> result{};
-  for (size_t i = 0; i < kRows * kColumns; ++i) result[i % kColumns][i / kColumns] = matrix[i / kColumns][i % kColumns];
-  return result;
-}
 
 // Each row holds the powers of one point. If `weighted`, the row is divided by the product of the differences between
 // that point and the others.
@@ -61,17 +50,23 @@ constexpr Matrix<kTileSide, kTileSide> interpolation() {
   return result;
 }
 
-inline constexpr auto kFromInputs = interpolation();  // B'
+inline constexpr auto kInterpolation = interpolation();
+inline constexpr Matrix<1, 1> kIdentity{{{1}}};
 
-// The matrices for tiles of kSide x kSide results. The filter gradient applies the same transforms in reverse.
-template <int kSide>
+// The matrices for one axis, on which the filter has kTaps taps. The filter gradient applies them in reverse.
+template <int kTaps>
 struct Matrices {
-  static constexpr int kResults = kSide;
-  static constexpr int kTaps = kTileSide + 1 - kSide;
-  static constexpr auto kFromFilter = evaluation<kTaps>(true);    // G
-  static constexpr auto kFromResults = evaluation<kSide>(false);  // A
+  static constexpr const auto& kFromInputs = kInterpolation;                      // B'
+  static constexpr auto kFromFilter = evaluation<kTaps>(true);                    // G
+  static constexpr auto kFromResults = evaluation<kTileSide + 1 - kTaps>(false);  // A
   static constexpr auto kToFilter = transposed(kFromFilter);
   static constexpr auto kToResults = transposed(kFromResults);
+};
+
+template <>
+struct Matrices<1> {
+  static constexpr const auto &kFromInputs = kIdentity, &kFromFilter = kIdentity, &kFromResults = kIdentity,
+                              &kToFilter = kIdentity, &kToResults = kIdentity;
 };
 
 }  // namespace cnnbench::cpu::winograd

@@ -64,7 +64,10 @@ std::vector<Candidate> int8_candidates(const OpSignature& signature) {
   std::vector methods{is_plain_depthwise(op.shape)              ? Int8Method::kDepthwise
                       : has_byte_products() || stays_narrow(op) ? Int8Method::kBytes
                                                                 : Int8Method::kHalves};
-  if (op.shape.groups == 1 && suits_winograd(op.shape) && op.shape.window.rows.size == 3)
+  constexpr int64_t kLeastChannels = 8;  // With fewer, the transforms cost more than they save in the GEMMs.
+  const Window& window = op.shape.window;
+  if (op.shape.groups == 1 && !op.shape.dense && op.shape.inputs >= kLeastChannels && window.rows.stride == 1 &&
+      window.rows.size == 3 && window.columns.size == 3)
     methods.push_back(Int8Method::kWinograd);
   std::vector<Candidate> candidates;
   candidates.reserve(methods.size());

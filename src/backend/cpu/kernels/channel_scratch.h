@@ -30,8 +30,9 @@ class ChannelScratch {
   float* recent_sums(int thread) const { return shared(kSharedArrays + kFloatsPerThread * thread); }
   double* sums(int thread) const { return reinterpret_cast<double*>(recent_sums(thread) + 2 * width_); }
 
+  void clear(int thread) const { std::fill_n(sums(thread), 2 * width_, 0.0); }
   void clear() const {
-    parallel_for(thread_count(), [&](Part part) { std::fill_n(sums(part.index), 2 * width_, 0.0); });
+    parallel_for(thread_count(), [&](Part part) { clear(part.index); });
   }
 
   // Calls finish(channel, first, second) with the totals of all threads, which are added in thread order.

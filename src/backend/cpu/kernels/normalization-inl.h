@@ -98,7 +98,7 @@ void batch_norm_grad(const OpSignature& signature, const Operands& io) {
   write_scale(norm_of(op, io, op.epsilon), type.channels(), scale);
 
   // A clamp is cheap to apply again, so only other gradients are stored for the second pass.
-  void* saved = op.residual ? io[op.kDresidual] : is_clamp(op.activation) && !op.defers ? nullptr : io[op.kDx];
+  void* saved = op.gives_dresidual() ? io[op.kDresidual] : is_clamp(op.activation) && !op.defers ? nullptr : io[op.kDx];
   with_stored_type(type.dtype, [&]<class T>(T) HWY_ATTR {
     const T *dy = io.get<T>(op.kDy), *x = io.get<T>(op.kX), *second_dy = io.find<T>(op.kAddend);
     const T* y = op.residual ? io.get<T>(op.kY) : nullptr;
@@ -145,7 +145,23 @@ void fold_batch_norm(const OpSignature& signature, const Operands& io) {
   });
 }
 
+// It is too small for threads. But with many of them, a slow loop here would be a visible part of the step.
+void update_moving_statistics(const OpSignature& signature, const Operands& io) {
+  const auto& op = signature.as<UpdateMovingStatistics>();
+  const auto update = [&](In moving, In recent, Out result, double factor) HWY_ATTR {
+    const float *old = io.get<float>(moving), *batch = io.get<float>(recent);
+    float* updated = io.get<float>(result);
+    const int64_t channels = signature[moving].elements();
+    const double decay = op.decay;
+#pragma omp simd
+    for (int64_t c = 0; c < channels; ++c) updated[c] = decay * old[c] + (1 - decay) * batch[c] * factor;
+  };
+  update(op.kMovingMean, op.kMean, op.kNewMean, 1);
+  update(op.kMovingVariance, op.kVariance, op.kNewVariance, op.bessel_factor());
+}
+
 std::optional<Kernel> normalization_kernel(const OpSignature& signature) {
+  if (signature.is<UpdateMovingStatistics>()) return simd_kernel(signature, update_moving_statistics);
   if (signature.is<FoldBatchNorm>())
     return simd_kernel(signature, fold_batch_norm, signature[FoldBatchNorm::kGamma].elements() * sizeof(double));
   const auto sums_bytes = [&] { return ChannelScratch::bytes(signature.inputs.front().channels()); };

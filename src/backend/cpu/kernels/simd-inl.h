@@ -34,6 +34,13 @@ inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 HWY_INLINE Vec splat(float value) { return hn::Set(kFloats, value); }
 
+// An initializer of {} would leave NEON's vectors undefined.
+template <size_t kCount>
+HWY_INLINE void set_to_zero(Vec (&vectors)[kCount]) {
+#pragma GCC unroll 4
+  for (Vec& vector : vectors) vector = splat(0);
+}
+
 // Which lanes of a vector are within an array. Loads give zeros in the others, and stores leave them alone.
 struct AllLanes {
   static constexpr size_t count = kLanes;
