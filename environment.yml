@@ -5,13 +5,16 @@ channels:
 dependencies:
   # Build
   - gxx=14
-  - sysroot_linux-64=2.28 # So that the archive runs on the C library of RHEL 8.
+  # So that the archive runs on the C library of RHEL 8. Both install on any CPU, and the compiler takes its own.
+  - sysroot_linux-64=2.28
+  - sysroot_linux-aarch64=2.28
   - cmake=4
   - ninja=1
   - ccache=4
   # Libraries
   - onednn=3.13.*=omp*
   - libhwy=1.4
+  - libhwloc=2
   - libboost-headers=1.91
   - libabseil=20260526
   - libprotobuf=7.35

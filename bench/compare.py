@@ -186,7 +186,8 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> None:
     options = parse_options()
-    system = cnnbench_record(options.cnnbench, ["--device=cpu", "--precision=bf16", "--num_batches=1"])["system"]
+    probe = ["--device=cpu", "--kernels=library", "--precision=bf16", "--num_batches=1"]
+    system = cnnbench_record(options.cnnbench, probe)["system"]
     print(f"{system['cpu']}, {system['instruction_set']}, {system['threads']} threads")
     common = ["--device=cpu"]
     common += [f"--num_intra_threads={system['threads']}", *["--forward_only"] * options.forward_only]

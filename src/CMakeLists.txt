@@ -2,9 +2,9 @@ include(${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
 
 add_layer(base
   SOURCES child.cpp cores.cpp error.cpp file.cpp host.cpp isolation.cpp json.cpp parallel.cpp progress.cpp random.cpp
-          signals.cpp spin_governor.cpp tensor_type.cpp text.cpp
+          signals.cpp spin_governor.cpp tensor_type.cpp text.cpp topology.cpp
   USES absl::function_ref absl::strings fmt::fmt nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-  PRIVATELY_USES hwy::hwy Iconv::Iconv indicators::indicators ${CMAKE_DL_LIBS})
+  PRIVATELY_USES hwy::hwy Iconv::Iconv indicators::indicators ${hwloc_LIBRARY} ${CMAKE_DL_LIBS})
 target_compile_definitions(cnnbench_base PUBLIC CNNBENCH_VERSION="${PROJECT_VERSION}")
 
 add_layer(device SOURCES cpu_sensors.cpp gpu_sensors.cpp USES cnnbench_base PRIVATELY_USES ${CMAKE_DL_LIBS})
@@ -40,7 +40,8 @@ set(highway_sources cpu/attention.cpp cpu/conv/filter_gradient.cpp cpu/conv/forw
                     cpu/conv/pack_filter.cpp cpu/conv/pack_pixels.cpp cpu/conv/peak_flops.cpp cpu/int8/convolution.cpp
                     cpu/kernels/kernels.cpp)
 add_layer(backend
-  SOURCES candidates.cpp executor.cpp platform.cpp program.cpp store.cpp cpu/cpu_backend.cpp cpu/streams.cpp
+  SOURCES candidates.cpp executor.cpp platform.cpp program.cpp store.cpp cpu/cpu_backend.cpp cpu/host_backend.cpp
+          cpu/page_homes.cpp cpu/streams.cpp
           cpu/conv/candidates.cpp cpu/conv/convolver.cpp cpu/conv/grouped_filter.cpp cpu/conv/grouped_tiling.cpp
           cpu/conv/pass.cpp cpu/conv/tiling.cpp cpu/int8/candidates.cpp cpu/int8/plan.cpp
           onednn/convolution.cpp onednn/device.cpp
@@ -50,9 +51,7 @@ add_layer(backend
   PRIVATELY_USES DNNL::dnnl ${CMAKE_DL_LIBS})
 list(TRANSFORM highway_sources PREPEND backend/)
 set_source_files_properties(${highway_sources} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-# Leaves SSE2, AVX2 and AVX-512 with and without bf16 on x86, and NEON on Arm. The other targets add build time and
-# nothing that the kernels use, and the kernels assume that the length of a vector is known as they are compiled.
-set(highway_targets "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
+include(${PROJECT_SOURCE_DIR}/cmake/highway.cmake)
 target_compile_definitions(cnnbench_backend PUBLIC ${highway_targets})
 if(CNNBENCH_SANITIZE)
   # Instrumented kernels take minutes to compile, so they are built only for this machine's best instruction set.

@@ -73,7 +73,7 @@ if(NOT CNNBENCH_SANITIZE)
             cli/modes_test.cpp cli/refusal_test.cpp cli/released_test.cpp cli/run_test.cpp cli/stopping_test.cpp
             cli/suite_test.cpp cli/verdict_test.cpp fuzz/parsers.cpp fuzz/parsers_test.cpp models/model_test.cpp
             cli/classify_test.cpp cli/fine_tuning_test.cpp cli/pretrained_test.cpp models/training_test.cpp run/plan_test.cpp
-            cli/int8_test.cpp cli/onnx_test.cpp support/onnx_text.cpp
+            cli/int8_test.cpp cli/onnx_test.cpp cli/topology_test.cpp support/onnx_text.cpp
     USES cnnbench_cli cluster_proto ${onnx_libraries} re2::re2 Snappy::snappy)
   add_library(made_up_names MODULE support/made_up_names.cpp)
   target_link_libraries(made_up_names PRIVATE ${CMAKE_DL_LIBS})

@@ -16,13 +16,14 @@ build:
 
 requirements:
   build:
-    - gxx_linux-64 14.*
-    - sysroot_linux-64 2.28.*
+    - gxx_${{ target_platform }} 14.*
+    - sysroot_${{ target_platform }} 2.28.*
     - cmake 4.*
     - ninja 1.*
   host:
     - onednn 3.13.* omp*
     - libhwy 1.4.*
+    - libhwloc 2.*
     - libboost-headers 1.91.*
     - libabseil 20260526.*
     - libprotobuf 7.35.*

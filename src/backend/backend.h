@@ -18,6 +18,8 @@ inline std::string_view format_as(KernelSet kernels) { return kKernelSetNames[st
 // Device memory. Only the back end and its kernels may look inside.
 using Buffer = std::shared_ptr<std::byte>;
 
+struct Program;
+
 class Backend {
  public:
   virtual ~Backend() = default;
@@ -46,6 +48,8 @@ class Backend {
   virtual int64_t peak_bytes() const = 0;
   // The memory is zeroed, and ready for use at full speed.
   virtual Buffer allocate(int64_t bytes) = 0;
+  // Does the same for a work space that `program` uses most.
+  virtual Buffer allocate_workspace(int64_t bytes, const Program& /*program*/) { return allocate(bytes); }
   // These three copies are synchronous.
   virtual void upload(void* device, const void* host, int64_t bytes) = 0;
   virtual void download(void* host, const void* device, int64_t bytes) = 0;

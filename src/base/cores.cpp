@@ -3,43 +3,20 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <fstream>
-#include <map>
-#include <set>
 #include <thread>
 
 #include <fmt/format.h>
 #include <omp.h>
 #include <sched.h>
 
+#include "base/topology.h"
+
 namespace cnnbench {
 namespace {
 
 using CoreMask = std::array<cpu_set_t, 8>;  // One cpu_set_t holds only 1,024 cores.
 
-std::filesystem::path folder_of_core(int core, const std::filesystem::path& root) {
-  return root / fmt::format("sys/devices/system/cpu/cpu{}", core);
-}
-
-int numa_node_of(int core, const std::filesystem::path& root) {
-  std::error_code absent;
-  for (const auto& entry : std::filesystem::directory_iterator(folder_of_core(core, root), absent)) {
-    if (const std::string name = entry.path().filename(); name.starts_with("node")) return std::stoi(name.substr(4));
-  }
-  return 0;
-}
-
 }  // namespace
-
-void sort_by_topology(std::vector<int>& cores, const std::filesystem::path& root) {
-  std::map<int, std::array<int, 3>> keys;
-  for (const int core : cores) {
-    int first_sibling = core;
-    std::ifstream(folder_of_core(core, root) / "topology/thread_siblings_list") >> first_sibling;
-    keys[core] = {numa_node_of(core, root), first_sibling, core};
-  }
-  std::ranges::sort(cores, {}, [&](int core) { return keys.at(core); });
-}
 
 std::vector<int> allowed_cores() {
   CoreMask mask{};
@@ -54,7 +31,7 @@ std::vector<int> allowed_cores() {
   for (size_t core = 0; core < 8 * sizeof(mask); ++core) {
     if (CPU_ISSET_S(core, sizeof(mask), mask.data())) cores.push_back(core);
   }
-  sort_by_topology(cores);
+  Topology::of_this_machine().sort(cores);
   return cores;
 }
 
@@ -79,12 +56,6 @@ int count_cores_of_pool() {
     CPU_OR_S(sizeof(all), all.data(), all.data(), own.data());
   }
   return CPU_COUNT_S(sizeof(all), all.data());
-}
-
-int count_numa_nodes(std::span<const int> cores, const std::filesystem::path& root) {
-  std::set<int> nodes;
-  for (const int core : cores) nodes.insert(numa_node_of(core, root));
-  return nodes.size();
 }
 
 bool openmp_binds_threads() { return omp_get_proc_bind() != omp_proc_bind_false; }

@@ -1,24 +1,19 @@
 #pragma once
 
-// Lists, counts and binds logical CPUs, which are identified by the kernel's numbers. `root` is the folder that holds
-// /sys.
+// Lists, counts and binds logical CPUs, which are identified by the kernel's numbers.
 
-#include <filesystem>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace cnnbench {
 
-// Sorts by NUMA node and then by physical core, so that an even split keeps both whole where it can.
-void sort_by_topology(std::vector<int>& cores, const std::filesystem::path& root = "/");
 // Returns the cores that the calling thread may use, sorted by topology.
 std::vector<int> allowed_cores();
 // Counts the cores that the process could use if it were not bound. A container or a scheduler may permit only some.
 int count_permitted_cores();
 // Counts the cores that the threads of the caller's pool may use between them.
 int count_cores_of_pool();
-int count_numa_nodes(std::span<const int> cores, const std::filesystem::path& root = "/");
 
 // Whether the environment makes OpenMP bind each pool's threads to the same places, whatever the caller's mask.
 bool openmp_binds_threads();

@@ -2,12 +2,15 @@
 
 #include <exception>
 #include <limits>
+#include <memory>
 #include <mutex>
 
 #include <omp.h>
 #if defined(__x86_64__)
 #include <xmmintrin.h>
 #endif
+
+#include "base/cores.h"
 
 namespace cnnbench {
 namespace {
@@ -44,6 +47,26 @@ class FirstException {
   std::exception_ptr exception_;
 };
 
+thread_local std::shared_ptr<const NumaNodes> pool_nodes;
+thread_local PartTimer* part_timer = nullptr;
+
+int node_of_thread(const NumaNodes& nodes, int thread, int threads) {
+  int64_t cores = 0;
+  for (const std::vector<int>& node : nodes) cores += node.size();
+  int node = 0;
+  for (int64_t core = cores * thread / threads; core >= std::ssize(nodes[node]); ++node) core -= nodes[node].size();
+  return node;
+}
+
+// Each loop calls this, because OpenMP starts new threads after a library has used fewer.
+void stay_on_node(const std::shared_ptr<const NumaNodes>& nodes) {
+  thread_local std::pair<std::shared_ptr<const NumaNodes>, int> bound_for;
+  const int thread = omp_get_thread_num(), threads = omp_get_num_threads();
+  if (!nodes || thread == 0 || (bound_for.first == nodes && bound_for.second == threads)) return;
+  bound_for = {nodes, threads};
+  bind_to_cores((*nodes)[node_of_thread(*nodes, thread, threads)]);
+}
+
 }  // namespace
 
 void set_thread_count(int threads) {
@@ -57,12 +80,38 @@ void set_thread_count(int threads) {
 
 int thread_count() { return omp_get_max_threads(); }
 
+std::vector<int> node_of_each_thread(const NumaNodes& nodes, int threads) {
+  std::vector<int> result(threads);
+  for (int thread = 0; thread < threads; ++thread) result[thread] = node_of_thread(nodes, thread, threads);
+  return result;
+}
+
+void keep_threads_on(NumaNodes nodes) { pool_nodes = std::make_shared<const NumaNodes>(std::move(nodes)); }
+
+std::vector<int> nodes_of_pool() {
+  return pool_nodes ? node_of_each_thread(*pool_nodes, thread_count()) : std::vector<int>();
+}
+
+PartTimer::PartTimer() { part_timer = this; }
+PartTimer::~PartTimer() { part_timer = nullptr; }
+
 void parallel_for(int64_t count, absl::FunctionRef<void(Part)> body) {
   const int parts = thread_count();
+  const auto run_part = [&](int index) { body({index, count * index / parts, count * (index + 1) / parts}); };
+  if (part_timer != nullptr) {
+    for (int index = 0; index < parts; ++index) {
+      const Stopwatch stopwatch;
+      run_part(index);
+      part_timer->parts.push_back(stopwatch.interval());
+    }
+    return;
+  }
+  const std::shared_ptr<const NumaNodes>& nodes = pool_nodes;
   FirstException first;
 #pragma omp parallel for schedule(static)
   for (int index = 0; index < parts; ++index) {
-    first.guard(index, [&] { body({index, count * index / parts, count * (index + 1) / parts}); });
+    stay_on_node(nodes);
+    first.guard(index, [&] { run_part(index); });
   }
   first.rethrow();
 }

@@ -47,7 +47,7 @@ const FlagGroup kGroups[] = {
     {"fp16_inc_loss_scale_every_n", integer(0), "1000", "Double an automatic scale after this many good steps.", kJob},
     {"kernels", one_of("tuned|library|reference"), "tuned", "tuned fuses ops, and picks the fastest kernels for this machine. library runs each op with oneDNN or cuDNN. reference uses slow, plain loops on the CPU."},
     {"recompute", kBool, "false", "Save memory in training: keep only some activations, and compute the others again in the backward pass. It is slower, and gives the same result."},
-    {"num_intra_threads", integer(0, 4096), kUnset, "The compute threads of each replica. The default is one for each of its logical CPUs."},
+    {"num_intra_threads", integer(0, 4096), kUnset, "The compute threads of each replica. The default is one for each of its logical CPUs, or one for each physical core if the tuner finds that faster."},
   }},
   {"Several devices and hosts", kWorks, {
     {"num_gpus", integer(1, 1024), "1", "The number of replicas in this process. Each takes one GPU, or an equal share of the CPU's cores.", kJob},

@@ -6,6 +6,7 @@
 #include "base/host.h"
 #include "base/parallel.h"
 #include "base/text.h"
+#include "base/topology.h"
 
 namespace cnnbench {
 namespace {
@@ -48,6 +49,15 @@ void warn_of_crowded_cores(int threads) {
       cores));
 }
 
+// Threads that fit in one NUMA node stay free, so that several small runs can share a machine.
+void keep_threads_near_their_data(int threads) {
+  const Topology& topology = Topology::of_this_machine();
+  const std::vector<int> cores = allowed_cores();
+  const NumaNodes nodes = topology.split_by_node(cores);
+  if (nodes.size() > 1 && threads > topology.count_physical(nodes[0]) && !openmp_binds_threads())
+    keep_threads_on(nodes);
+}
+
 }  // namespace
 
 Device::Device(const Config& config, const ReplicaPlacement& place, int index_in_process)
@@ -63,8 +73,14 @@ Device::Device(const Config& config, const ReplicaPlacement& place, int index_in
   if (place.sharers > 1 && threads.compute <= std::ssize(place.cores)) bind_to_cores(place.cores);
   set_thread_count(threads.compute);
   if (platform->is_host && index == 0) warn_of_crowded_cores(threads.compute);
-  backend = platform->open({index, config.kernels, config.precision.is_tf32});
+  if (platform->is_host) keep_threads_near_their_data(threads.compute);
+  use_threads(threads.compute, config);
   available_bytes = backend->available_bytes() / (platform->is_host ? place.on_host : 1);
+}
+
+void Device::use_threads(int compute, const Config& config) {
+  set_thread_count(threads.compute = compute);
+  backend = platform->open({index, config.kernels, config.precision.is_tf32});
 }
 
 }  // namespace cnnbench

@@ -14,6 +14,9 @@ struct Device {
   std::string label() const { return fmt::format("{}:{}", platform->name, index); }
   std::unique_ptr<Sensors> open_sensors() const { return platform->open_sensors(index); }
 
+  // Opens the device again, with another number of compute threads.
+  void use_threads(int compute, const Config& config);
+
   const Platform* platform;
   int index;
   ThreadOptions threads;

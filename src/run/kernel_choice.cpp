@@ -3,7 +3,11 @@
 #include <algorithm>
 
 #include "backend/tuning/tuner.h"
+#include "base/cores.h"
+#include "base/host.h"
+#include "base/parallel.h"
 #include "base/stopwatch.h"
+#include "base/topology.h"
 
 namespace cnnbench {
 namespace {
@@ -23,8 +27,9 @@ KernelChoices tuned_choices(Backend& backend, const Plan& plan, const Checkpoint
   int tuned = 0;
   PlanOptions plain = plan.options;  // Rewrites are made before recomputation, so they are tuned without it.
   plain.step.recomputes = false;
-  for (const auto& [phase, graph] : plan.options.step.recomputes ? make_plan(plain, backend, {}).graphs : plan.graphs)
-    tuned += tune(graph, backend, choices);
+  const std::optional<Plan> other =
+      plan.options.step.recomputes ? std::optional(make_plan(plain, backend, {})) : std::nullopt;
+  for (const auto& [phase, graph] : (other ? *other : plan).graphs) tuned += tune(graph, backend, choices);
   if (tuned > 0) {
     log_field("Tuning",
               fmt::format("chose {} kernels in {:.1f} s, and saved them for later runs", tuned, stopwatch.seconds()));
@@ -32,7 +37,32 @@ KernelChoices tuned_choices(Backend& backend, const Plan& plan, const Checkpoint
   return choices;
 }
 
+bool prefers_threads(int threads, const Device& device, const Checkpoint* checkpoint, const Plan& plan) {
+  // A resumed run keeps its thread count, as another would round differently.
+  if (checkpoint && checkpoint->kernels.facts.contains("threads")) {
+    const std::string& earlier = checkpoint->kernels.facts.at("threads");
+    if (earlier == std::to_string(threads)) return true;
+    if (earlier == std::to_string(device.threads.compute)) return false;
+  }
+  set_thread_count(threads);
+  const bool wins = is_faster(*make_cpu_backend(KernelSet::kTuned), *device.backend, plan.graphs.begin()->second);
+  device.backend->activate();
+  return wins;
+}
+
 }  // namespace
+
+int choose_thread_count(const Config& config, const Device& device, Team& team, const Checkpoint* checkpoint,
+                        const Plan& plan) {
+  const int physical = Topology::of_this_machine().count_physical(allowed_cores());
+  // A soak should load every logical CPU, and in the same way on each host.
+  const bool has_choice = device.platform->is_host && config.kernels == KernelSet::kTuned && !config.dry_run &&
+                          !config.duration && config.threads.compute == 0 &&
+                          text_in_variable("OMP_NUM_THREADS").empty() && physical < device.threads.compute;
+  const Checkpoint* resumed = config.mode == Mode::kTrain ? checkpoint : nullptr;
+  const bool wins = has_choice && team.is_first() && prefers_threads(physical, device, resumed, plan);
+  return team.gather_values<int>(wins)[0] != 0 && has_choice ? physical : device.threads.compute;
+}
 
 TunedKernels choose_kernels(KernelSet kernels, const Device& device, Team& team, const Checkpoint* checkpoint,
                             Plan& plan) {

@@ -64,7 +64,7 @@ class Run {
   const Replica& replica_;
   Team& team_ = replica_.all;
   Sources& sources_;
-  const Device device_{config_, replica_.place, replica_.index_in_process};
+  Device device_{config_, replica_.place, replica_.index_in_process};
   Backend* backend_ = device_.backend.get();
   std::unique_ptr<Collective> collective_;
   const std::filesystem::path result_file_ = is_quiet() ? "" : config_.result_file;
@@ -181,6 +181,9 @@ void Run::start() {
   if (!config_.dry_run) monitor.emplace(config_, header, team_.is_first());
   require_same_settings(team_, resolved_settings(config_, schedule_));
   record_.ranks = gather_ranks(team_, device_);
+  const int threads = choose_thread_count(config_, device_, team_, checkpoint_.get(), plan_);
+  if (threads != device_.threads.compute) device_.use_threads(threads, config_);
+  backend_ = device_.backend.get();
 
   log_header(header);
   log_data(config_, sources_.training.get(), sources_.validation.get());

@@ -14,7 +14,7 @@ Trainer::Trainer(Backend& backend, const Plan& plan)
       parts_(plan.options.step.parts),
       store_(backend, plan.store),
       workspace_bytes_(plan.workspace_bytes()),
-      workspace_(backend.allocate(workspace_bytes_)) {
+      workspace_(backend.allocate_workspace(workspace_bytes_, plan.programs.begin()->second)) {
   for (const auto& [phase, program] : plan.programs)
     executors_.emplace(phase, Executor(backend, program, store_, workspace_));
 }

@@ -159,6 +159,18 @@ TEST(Tuner, TakesTheFastestCandidateThatIsRightAndRemembersIt) {
   EXPECT_THAT(cached_choices(backend), testing::IsEmpty());
 }
 
+TEST(Tuner, ComparesTwoThreadCountsByTheirFastestKernelsAndRemembersTheAnswer) {
+  Graph graph;
+  const Value x = graph.load("x", {DType::kF32, {1, 2, 2, 2}});
+  const ConvolutionShape shape{{graph.type(x), 1, 1, Padding::kSame}, 2, 2};
+  graph.apply("layer", Convolution{shape}, {x, graph.load("filter", {DType::kF32, shape.filter_shape()})});
+  RiggedBackend usual({{"only", 150}}), fewer({{"slow", 300}, {"quick", 0}}), changed({{"slow", 300}});
+  fewer.device = changed.device = "fewer threads";
+  EXPECT_TRUE(is_faster(fewer, usual, graph));
+  EXPECT_TRUE(is_faster(changed, usual, graph)) << "the answer is cached";
+  EXPECT_FALSE(is_faster(usual, fewer, graph));
+}
+
 // On a GPU each upload makes the host wait.
 TEST(Tuner, FillsALargeTensorInAFewUploads) {
   Graph graph;

@@ -292,7 +292,14 @@ std::vector<Candidate> candidates(const OpSignature& signature) {
       signature.op);
 }
 
-static bool has(dnnl_cpu_isa_t sets) { return (dnnl_get_effective_cpu_isa() & sets) == sets; }
+// On other CPUs than x86, the same bits mean other instruction sets.
+static bool has([[maybe_unused]] dnnl_cpu_isa_t sets) {
+#if defined(__x86_64__)
+  return (dnnl_get_effective_cpu_isa() & sets) == sets;
+#else
+  return false;
+#endif
+}
 
 bool uses_avx512() { return has(dnnl_cpu_isa_avx512_core); }
 

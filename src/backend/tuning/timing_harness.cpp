@@ -52,6 +52,18 @@ Buffer TimingHarness::memory_for(int64_t bytes) {
   return memory_;
 }
 
+std::optional<double> TimingHarness::seconds_of(const Option& option) {
+  StoreMap map;
+  Program program = compile(option.graph, *backend_, option.choices, map);
+  if (Experiment::bytes_for(map, program.workspace_bytes) > backend_->available_bytes() + memory_bytes_)
+    return std::nullopt;
+  Experiment experiment(*backend_, option.graph, map, memory_for(map.bytes() + program.workspace_bytes));
+  Experiment::TimedProgram timed = experiment.enter(std::move(program));
+  timed.time();
+  timed.time();
+  return timed.seconds;
+}
+
 std::string TimingHarness::fastest(const std::string& subject, const std::vector<Option>& options) {
   const int64_t available = backend_->available_bytes() + memory_bytes_;
   StoreMap map;

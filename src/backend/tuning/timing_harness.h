@@ -22,6 +22,9 @@ class TimingHarness {
   // fit in memory. Notices name the `subject`.
   std::string fastest(const std::string& subject, const std::vector<Option>& options);
 
+  // Returns the time of an option's faster run of two, or nullopt if it does not fit in memory.
+  std::optional<double> seconds_of(const Option& option);
+
  private:
   // The memory is reused between races, as page faults cost more than a run.
   Buffer memory_for(int64_t bytes);

@@ -20,6 +20,29 @@ std::filesystem::path cache_file(const Backend& backend) {
   return cache_path("kernels", fmt::to_string(backend.facts()));
 }
 
+void add_to_cache(const Backend& backend, KernelChoices found) {
+  found.merge(cached_choices(backend));  // Read again, as another run may have added to it meanwhile.
+  write_cache(cache_file(backend), to_text(found));
+}
+
+// Adds up the times of the nodes, each with its fastest kernel.
+double seconds_for(const Graph& graph, const std::vector<Node>& nodes, Backend& backend) {
+  TimingHarness harness(backend);
+  double total = 0;
+  for (const Node& node : nodes) {
+    const OpSignature signature = signature_of(graph, node);
+    const Graph alone = excerpt(graph, {node}, {node}, node.outputs);
+    std::optional<double> least;
+    for (const Candidate& candidate : candidates_for(signature, backend)) {
+      if (candidate.is_long_shot || !candidate.make()) continue;
+      const auto seconds = harness.seconds_of({candidate.name, alone, {{key_of(signature), candidate.name}}});
+      if (seconds && (!least || *seconds < *least)) least = seconds;
+    }
+    total += least.value_or(0);
+  }
+  return total;
+}
+
 class Tuner {
  public:
   Tuner(const Graph& graph, Backend& backend, KernelChoices& choices)
@@ -124,21 +147,40 @@ KernelChoices cached_choices(const Backend& backend) {
 
 int tune(const Graph& graph, Backend& backend, KernelChoices& choices) {
   Tuner tuner(graph, backend, choices);
-  Progress progress("Tuning", graph.nodes().size());
-  int64_t done = 0;
+  // A dry pass counts the rewrites that could be offered.
+  int64_t offers = 0, done = 0;
+  Graph rewritten = graph;
+  rewrite(rewritten, [&](const Rewrite&) { return ++offers > 0; });
+  Progress progress("Tuning", std::ssize(graph.nodes()) + offers);
   for (const Node& node : graph.nodes()) {
     tuner.choose_kernel(node);
     progress.show(done++);
   }
-  Graph rewritten = graph;
-  rewrite(rewritten, [&](const Rewrite& change) { return tuner.choose_rewrite(change); });
+  rewritten = graph;
+  rewrite(rewritten, [&](const Rewrite& change) {
+    progress.show(done++);
+    return tuner.choose_rewrite(change);
+  });
+  if (!tuner.found.empty()) add_to_cache(backend, tuner.found);
+  return tuner.found.size();
+}
 
-  const int tuned = tuner.found.size();
-  if (tuned > 0) {
-    tuner.found.merge(cached_choices(backend));  // Read again, as another run may have added to it meanwhile.
-    write_cache(cache_file(backend), to_text(tuner.found));
+bool is_faster(Backend& other, Backend& usual, const Graph& graph) {
+  constexpr int64_t kSampled = 8;
+  constexpr double kClearly = 1.03;
+  std::vector<Node> all, sample;
+  std::ranges::copy_if(graph.nodes(), std::back_inserter(all), [](const Node& node) { return flops_of(node.op) > 0; });
+  std::string key = fmt::format("Against {}", other.facts());
+  const int64_t count = std::min(kSampled, std::ssize(all));
+  for (int64_t i = 0; i < count; ++i) {
+    sample.push_back(all[std::ssize(all) * i / count]);
+    key += "; " + key_of(signature_of(graph, sample.back()));
   }
-  return tuned;
+  if (const KernelChoices known = cached_choices(usual); known.contains(key)) return known.at(key) == "faster";
+  const double usual_seconds = seconds_for(graph, sample, usual);
+  const bool wins = kClearly * seconds_for(graph, sample, other) < usual_seconds;
+  add_to_cache(usual, {{key, wins ? "faster" : "slower"}});
+  return wins;
 }
 
 }  // namespace cnnbench

@@ -18,4 +18,8 @@ KernelChoices cached_choices(const Backend& backend);
 // whose result agrees with the default's wins. Returns the number of choices that it made.
 int tune(const Graph& graph, Backend& backend, KernelChoices& choices);
 
+// Whether `other` is clearly faster than `usual`, which is the same device with another thread count. It times a sample
+// of the graph's convolutions and dense layers on both, and caches the answer.
+bool is_faster(Backend& other, Backend& usual, const Graph& graph);
+
 }  // namespace cnnbench
