@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from photos import CLASSES, Photos, write_photos
 from runs import (
@@ -46,6 +47,7 @@ RUNTIMES = ["OpenVINO", "ONNX Runtime"]
 OURS = "cnnbench"
 REAL = "cnnbench, real data"
 LOADER = "DataLoader"
+BEFORE = "other build"
 
 Results = dict[str, list[Result]]  # By contender, a result for each round.
 
@@ -82,6 +84,8 @@ def print_race(results: Results, peer: str) -> None:
         rates = spread([run.images_per_sec for run in runs])
         print(f"  {name + ', images/s':32}{rates:28}{worst.peak_bytes / 2**20:.0f} MiB{plan}")
     print(f"  {'cnnbench / ' + peer:32}{spread(ratios(results, OURS, peer))}")
+    if BEFORE in results:
+        print(f"  {'cnnbench / ' + BEFORE:32}{spread(ratios(results, OURS, BEFORE))}")
     if REAL in results:
         print(f"  {'real / synthetic':32}{spread(ratios(results, REAL, OURS))}")
     first, *later = (f"{run.first_step_seconds:.1f} s" for run in results[OURS])
@@ -106,6 +110,12 @@ def file_for(runtime: str, floats: str, flags: list[str]) -> str:
     return output_of(peer_command([runtime, floats, *flags], "peer_quantizers.py")).splitlines()[-1]
 
 
+def run_with_own_cache(program: str, flags: list[str], cache: str) -> Result:
+    """Two builds of one version would otherwise share the tuner's choices."""
+    with patch.dict(os.environ, CNNBENCH_CACHE_DIR=cache):
+        return run_cnnbench(program, flags)
+
+
 def compare(options: argparse.Namespace, flags: list[str], photos: Photos | None) -> Results:
     def ours(*more: str) -> Callable[[], Result]:
         return lambda: run_cnnbench(options.cnnbench, [*flags, *more])
@@ -120,6 +130,8 @@ def compare(options: argparse.Namespace, flags: list[str], photos: Photos | None
     peer = PEERS[options.peer]
     with tempfile.TemporaryDirectory() as folder:
         contenders = peers(folder) | {OURS: ours()}
+        if options.other_build:
+            contenders[BEFORE] = lambda: run_with_own_cache(options.other_build, flags, f"{folder}/other")
         if photos:  # With as many classes as the synthetic data.
             contenders[REAL] = ours(f"--data_dir={photos.records}", "--num_classes=1001")
         os.environ["CNNBENCH_CACHE_DIR"] = folder  # So that the first round tunes, and the others do not.
@@ -161,6 +173,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--precision", choices=["fp32", "bf16", "int8"], help="default: each that both sides have")
     parser.add_argument("--forward_only", action="store_true", help="inference rather than training")
     parser.add_argument("--peer", choices=PEERS, help="'runtimes' only infer; 'library' is cnnbench --kernels=library")
+    parser.add_argument("--other_build", help="also race this cnnbench program, such as a release")
     parser.add_argument("--rounds", type=positive, default=3)
     parser.add_argument(
         "--steps", type=positive, default=4, help="timed steps in each run; more for small batches of inference"

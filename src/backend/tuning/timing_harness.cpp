@@ -9,6 +9,9 @@
 namespace cnnbench {
 namespace {
 
+constexpr double kMostSecondsForRounds = 0.03;
+constexpr double kSecondsForAllRounds = 4;
+
 struct Runner {
   const Option* option;
   Experiment::TimedProgram timed;
@@ -17,15 +20,14 @@ struct Runner {
 };
 
 // Runs the rounds after the first. The runners take turns, so that a noisy moment does not decide the winner.
-void run_more_rounds(std::vector<Runner>& runners) {
+void run_more_rounds(std::vector<Runner>& runners, double seconds) {
   constexpr double kHopeless = 1.25;  // A runner that is this many times slower than the best is dropped.
   constexpr int kMostRounds = 20;
-  constexpr double kSecondsForRounds = 0.03;
   const Stopwatch stopwatch;
-  for (int round = 1; round < kMostRounds && stopwatch.seconds() < kSecondsForRounds; ++round) {
+  for (int round = 1; round < kMostRounds && stopwatch.seconds() < seconds; ++round) {
     const double limit = kHopeless * std::ranges::min_element(runners, {}, &Runner::seconds)->seconds();
     // A first run also pays for cold code, which dominates the time of a small op.
-    const bool is_telling = round > 1 || limit > 2 * kSecondsForRounds / kMostRounds;
+    const bool is_telling = round > 1 || limit > 2 * kMostSecondsForRounds / kMostRounds;
     const auto stays = [&](const Runner& runner) { return !is_telling || runner.seconds() <= limit; };
     if (std::ranges::count_if(runners, stays) == 1) break;
     for (Runner& runner : runners) {
@@ -43,6 +45,10 @@ bool is_clear_winner(const Runner& runner, const std::vector<Runner>& all) {
 }
 
 }  // namespace
+
+TimingHarness::TimingHarness(Backend& backend, int64_t races)
+    : backend_(&backend),
+      seconds_for_rounds_(std::min(kMostSecondsForRounds, kSecondsForAllRounds / std::max<int64_t>(races, 1))) {}
 
 Buffer TimingHarness::memory_for(int64_t bytes) {
   if (bytes > memory_bytes_) {
@@ -102,7 +108,7 @@ std::string TimingHarness::fastest(const std::string& subject, const std::vector
   experiment.run_afresh(last.timed);
   const bool leads = &*std::ranges::min_element(runners, {}, &Runner::seconds) == &last;
   const Option* checked = leads && experiment.agree(expected, experiment.results()) ? last.option : standard;
-  if (!is_clear_winner(last, runners)) run_more_rounds(runners);
+  if (!is_clear_winner(last, runners)) run_more_rounds(runners, seconds_for_rounds_);
 
   std::ranges::stable_sort(runners, {}, &Runner::seconds);
   for (auto& [option, timed] : runners) {

@@ -16,7 +16,8 @@ struct Option {
 
 class TimingHarness {
  public:
-  explicit TimingHarness(Backend& backend) : backend_(&backend) {}
+  // With many races, each gets fewer rounds.
+  explicit TimingHarness(Backend& backend, int64_t races = 1);
 
   // Returns the name of the fastest option whose result agrees with the first option's. It skips options that do not
   // fit in memory. Notices name the `subject`.
@@ -30,6 +31,7 @@ class TimingHarness {
   Buffer memory_for(int64_t bytes);
 
   Backend* backend_;
+  double seconds_for_rounds_;
   Buffer memory_;
   int64_t memory_bytes_ = 0;
 };

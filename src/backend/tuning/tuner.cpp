@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <set>
 #include <utility>
 
 #include <absl/strings/str_split.h>
@@ -43,10 +44,25 @@ double seconds_for(const Graph& graph, const std::vector<Node>& nodes, Backend& 
   return total;
 }
 
+// Returns the keys of the choices that will probably take time: the convolutions, and the rewrites if all are accepted.
+std::set<std::string> open_questions(const Graph& graph, const KernelChoices& choices) {
+  std::set<std::string> keys;
+  for (const Node& node : graph.nodes()) {
+    if (flops_of(node.op) > 0) keys.insert(key_of(signature_of(graph, node)));
+  }
+  Graph rewritten = graph;
+  rewrite(rewritten, [&](const Rewrite& change) {
+    keys.insert(key_of(graph, change));
+    return true;
+  });
+  std::erase_if(keys, [&](const std::string& key) { return choices.contains(key); });
+  return keys;
+}
+
 class Tuner {
  public:
-  Tuner(const Graph& graph, Backend& backend, KernelChoices& choices)
-      : graph_(&graph), backend_(&backend), choices_(&choices), harness_(backend) {}
+  Tuner(const Graph& graph, Backend& backend, KernelChoices& choices, int64_t questions)
+      : graph_(&graph), backend_(&backend), choices_(&choices), harness_(backend, questions) {}
 
   void choose_kernel(const Node& node) {
     const OpSignature signature = signature_of(*graph_, node);
@@ -146,19 +162,21 @@ KernelChoices cached_choices(const Backend& backend) {
 }
 
 int tune(const Graph& graph, Backend& backend, KernelChoices& choices) {
-  Tuner tuner(graph, backend, choices);
-  // A dry pass counts the rewrites that could be offered.
-  int64_t offers = 0, done = 0;
-  Graph rewritten = graph;
-  rewrite(rewritten, [&](const Rewrite&) { return ++offers > 0; });
-  Progress progress("Tuning", std::ssize(graph.nodes()) + offers);
+  std::set<std::string> open = open_questions(graph, choices);
+  const int64_t questions = std::ssize(open);
+  Progress progress("Tuning", questions);
+  const auto start = [&](const std::string& key) {
+    progress.show(questions - std::ssize(open));
+    open.erase(key);
+  };
+  Tuner tuner(graph, backend, choices, questions);
   for (const Node& node : graph.nodes()) {
+    start(key_of(signature_of(graph, node)));
     tuner.choose_kernel(node);
-    progress.show(done++);
   }
-  rewritten = graph;
+  Graph rewritten = graph;
   rewrite(rewritten, [&](const Rewrite& change) {
-    progress.show(done++);
+    start(key_of(graph, change));
     return tuner.choose_rewrite(change);
   });
   if (!tuner.found.empty()) add_to_cache(backend, tuner.found);
