@@ -124,7 +124,7 @@ struct Kernel {
   std::map<In, Layout> input_layouts;
   std::map<Out, Layout> output_layouts;
   std::function<Task(const Operands&)> bind;
-  bool uses_winograd = false;  // If true, it does fewer operations than its op's flop count.
+  bool uses_winograd = false;  // If true, it does far fewer operations than its op's flop count.
   bool is_all_reduce = false;  // It waits for other replicas.
 };
 

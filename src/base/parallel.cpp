@@ -58,7 +58,7 @@ int node_of_thread(const NumaNodes& nodes, int thread, int threads) {
   return node;
 }
 
-// Each loop calls this, because OpenMP starts new threads after a library has used fewer.
+// Each parallel_for calls this, because OpenMP starts new threads after a library has used fewer.
 void stay_on_node(const std::shared_ptr<const NumaNodes>& nodes) {
   thread_local std::pair<std::shared_ptr<const NumaNodes>, int> bound_for;
   const int thread = omp_get_thread_num(), threads = omp_get_num_threads();

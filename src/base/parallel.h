@@ -20,7 +20,7 @@ using NumaNodes = std::vector<std::vector<int>>;
 // Shares out threads among the nodes by their sizes. Neighbouring threads work on neighbouring data, and stay together.
 std::vector<int> node_of_each_thread(const NumaNodes& nodes, int threads);
 // From now on, each thread of the caller's pool stays on its node. The caller itself stays free, because the threads
-// that it starts inherit its cores. The system then runs it on the core that the others leave, in the first node.
+// that it starts inherit its cores. If the others fill their nodes, the system runs it in the first node.
 void keep_threads_on(NumaNodes nodes);
 // Returns the node of each thread of the caller's pool. It is empty if they may run anywhere.
 std::vector<int> nodes_of_pool();

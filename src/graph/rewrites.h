@@ -23,7 +23,7 @@ struct Rewrite {
   std::vector<Node> after;
   bool saves_memory = false;     // True if this rewrite, or one that it enables, saves memory.
   bool runs_early = false;       // If true, `after` takes the first places of `before` instead.
-  std::optional<Value> altered;  // Both sides write this value for their own use, but with different contents.
+  std::optional<Value> altered;  // Only the rewrite's own nodes read it. `after` gives it other contents, or omits it.
 };
 
 // Offers each rewrite that fits a graph whose gradients, if any, are complete, and makes those that are accepted. One

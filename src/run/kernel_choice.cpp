@@ -55,10 +55,11 @@ bool prefers_threads(int threads, const Device& device, const Checkpoint* checkp
 int choose_thread_count(const Config& config, const Device& device, Team& team, const Checkpoint* checkpoint,
                         const Plan& plan) {
   const int physical = Topology::of_this_machine().count_physical(allowed_cores());
-  // A soak should load every logical CPU, and in the same way on each host.
+  // A soak should load every logical CPU. So should a pool that also decodes pictures, which the tuner does not time.
+  const bool wants_all = config.duration || (config.reads_pictures() && device.threads.decoding == 0);
   const bool has_choice = device.platform->is_host && config.kernels == KernelSet::kTuned && !config.dry_run &&
-                          !config.duration && config.threads.compute == 0 &&
-                          text_in_variable("OMP_NUM_THREADS").empty() && physical < device.threads.compute;
+                          !wants_all && config.threads.compute == 0 && text_in_variable("OMP_NUM_THREADS").empty() &&
+                          physical < device.threads.compute;
   const Checkpoint* resumed = config.mode == Mode::kTrain ? checkpoint : nullptr;
   const bool wins = has_choice && team.is_first() && prefers_threads(physical, device, resumed, plan);
   return team.gather_values<int>(wins)[0] != 0 && has_choice ? physical : device.threads.compute;

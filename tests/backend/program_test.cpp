@@ -155,6 +155,10 @@ TEST(Tuner, TakesTheFastestCandidateThatIsRightAndRemembersIt) {
 
   EXPECT_EQ(cached_choices(backend), choices);
   EXPECT_EQ(tune(graph, backend, choices), 0);
+  choices.begin()->second = "withdrawn";
+  testing::internal::CaptureStderr();
+  EXPECT_EQ(tune(graph, backend, choices), 1) << "a kernel that is no longer offered is chosen again";
+  testing::internal::GetCapturedStderr();
   backend.device = "another";
   EXPECT_THAT(cached_choices(backend), testing::IsEmpty());
 }

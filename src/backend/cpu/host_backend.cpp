@@ -100,7 +100,9 @@ Buffer HostBackend::allocate_workspace(int64_t bytes, const Program& program) {
   const int64_t first_byte = reinterpret_cast<uintptr_t>(buffer.get()) % PageHomes::kPageBytes;
   const std::vector<int> homes = PageHomes(program, nodes, first_byte).nodes;
   parallel_for(threads_, [&](Part part) {
-    const auto neighbours = std::ranges::equal_range(nodes, nodes[part.index]);
+    // The first thread is not bound to its node, so it leaves the pages to its neighbours if it has any.
+    const std::span<const int> bound = std::span(nodes).subspan(threads_ > 1 && nodes[1] == nodes[0] ? 1 : 0);
+    const auto neighbours = std::ranges::equal_range(bound, nodes[part.index]);
     for (int64_t byte = 0; byte < bytes; byte += kSmallPageBytes) {
       const int64_t page = (first_byte + byte) / PageHomes::kPageBytes;
       // Only another program uses the pages after those of this one.

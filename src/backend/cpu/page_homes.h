@@ -1,7 +1,7 @@
 #pragma once
 
 // Chooses a NUMA node for each page of a work space. Nearly every kernel gives thread i the i-th part of each tensor.
-// But tensors of different sizes take turns in a page, so it goes to the node that uses it most.
+// But several tensors reuse one page, so the page goes to the node that uses it most.
 
 #include <span>
 

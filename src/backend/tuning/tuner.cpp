@@ -26,36 +26,34 @@ void add_to_cache(const Backend& backend, KernelChoices found) {
   write_cache(cache_file(backend), to_text(found));
 }
 
-// Adds up the times of the nodes, each with its fastest kernel.
-double seconds_for(const Graph& graph, const std::vector<Node>& nodes, Backend& backend) {
+// Returns the node's time with its fastest kernel, or nullopt if none fits in memory.
+std::optional<double> seconds_for(const Graph& graph, const Node& node, Backend& backend) {
   TimingHarness harness(backend);
-  double total = 0;
-  for (const Node& node : nodes) {
-    const OpSignature signature = signature_of(graph, node);
-    const Graph alone = excerpt(graph, {node}, {node}, node.outputs);
-    std::optional<double> least;
-    for (const Candidate& candidate : candidates_for(signature, backend)) {
-      if (candidate.is_long_shot || !candidate.make()) continue;
-      const auto seconds = harness.seconds_of({candidate.name, alone, {{key_of(signature), candidate.name}}});
-      if (seconds && (!least || *seconds < *least)) least = seconds;
-    }
-    total += least.value_or(0);
+  const OpSignature signature = signature_of(graph, node);
+  const Graph alone = excerpt(graph, {node}, {node}, node.outputs);
+  std::optional<double> least;
+  for (const Candidate& candidate : candidates_for(signature, backend)) {
+    if (candidate.is_long_shot || !candidate.make()) continue;
+    const auto seconds = harness.seconds_of({candidate.name, alone, {{key_of(signature), candidate.name}}});
+    if (seconds && (!least || *seconds < *least)) least = seconds;
   }
-  return total;
+  return least;
 }
 
-// Returns the keys of the choices that will probably take time: the convolutions, and the rewrites if all are accepted.
-std::set<std::string> open_questions(const Graph& graph, const KernelChoices& choices) {
+// Returns the keys of the choices that will probably take time. It assumes that each open rewrite is accepted.
+std::set<std::string> open_questions(const Graph& graph, const Backend& backend, const KernelChoices& choices) {
   std::set<std::string> keys;
   for (const Node& node : graph.nodes()) {
-    if (flops_of(node.op) > 0) keys.insert(key_of(signature_of(graph, node)));
+    const std::string key = flops_of(node.op) > 0 ? key_of(signature_of(graph, node)) : "";
+    if (!key.empty() && !choices.contains(key)) keys.insert(key);
   }
   Graph rewritten = graph;
   rewrite(rewritten, [&](const Rewrite& change) {
-    keys.insert(key_of(graph, change));
-    return true;
+    const std::string key = key_of(rewritten, change);
+    if (choices.contains(key)) return choices.at(key) == kFused;
+    if (!keys.contains(key) && has_kernels_for(rewritten, change, backend)) keys.insert(key);
+    return keys.contains(key);
   });
-  std::erase_if(keys, [&](const std::string& key) { return choices.contains(key); });
   return keys;
 }
 
@@ -68,7 +66,11 @@ class Tuner {
     const OpSignature signature = signature_of(*graph_, node);
     const std::vector<Candidate> candidates = candidates_for(signature, *backend_);
     const std::string key = key_of(signature);
-    if (candidates.size() < 2 || choices_->contains(key)) return;
+    // Another build may have chosen a kernel that this one does not offer.
+    const auto known = choices_->find(key);
+    const bool is_chosen =
+        known != choices_->end() && std::ranges::count(candidates, known->second, &Candidate::name) > 0;
+    if (candidates.size() < 2 || is_chosen) return;
     const Graph alone = excerpt(*graph_, {node}, {node}, node.outputs);
     const auto add_options = [&](std::vector<Option>& options, bool long_shots) {
       for (const Candidate& candidate : candidates) {
@@ -162,7 +164,7 @@ KernelChoices cached_choices(const Backend& backend) {
 }
 
 int tune(const Graph& graph, Backend& backend, KernelChoices& choices) {
-  std::set<std::string> open = open_questions(graph, choices);
+  std::set<std::string> open = open_questions(graph, backend, choices);
   const int64_t questions = std::ssize(open);
   Progress progress("Tuning", questions);
   const auto start = [&](const std::string& key) {
@@ -195,9 +197,13 @@ bool is_faster(Backend& other, Backend& usual, const Graph& graph) {
     key += "; " + key_of(signature_of(graph, sample.back()));
   }
   if (const KernelChoices known = cached_choices(usual); known.contains(key)) return known.at(key) == "faster";
-  const double usual_seconds = seconds_for(graph, sample, usual);
-  const bool wins = kClearly * seconds_for(graph, sample, other) < usual_seconds;
-  add_to_cache(usual, {{key, wins ? "faster" : "slower"}});
+  double usual_seconds = 0, other_seconds = 0;
+  for (const Node& node : sample) {  // They take turns, so that a noisy moment does not decide.
+    const std::optional<double> first = seconds_for(graph, node, usual), second = seconds_for(graph, node, other);
+    if (first && second) usual_seconds += *first, other_seconds += *second;
+  }
+  const bool wins = kClearly * other_seconds < usual_seconds;
+  if (usual_seconds > 0) add_to_cache(usual, {{key, wins ? "faster" : "slower"}});
   return wins;
 }
 
