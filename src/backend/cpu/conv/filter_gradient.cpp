@@ -173,11 +173,13 @@ class FilterGradientTask {
   void finish(float* gradient) const {
     const int64_t outputs = plan_.pass.outputs, step = plan_.sums_words();
     gradient += plan_.unfolded(columns_).begin;
+    if (plan_.method == Method::kWinograd) {
+      return with_matrices(
+          plan_, [&]<class Down, class Across>(Down, Across) HWY_ATTR { finish_pieces<Down, Across>(gradient); });
+    }
     for (int64_t row = 0; row < rows_.size(); ++row) {
       float* to = gradient + (plan_.unfolded(rows_).begin + row) * outputs;
-      if (plan_.method == Method::kWinograd) {
-        finish_piece(row, gradient);
-      } else if (plan_.method == Method::kStrassen) {
+      if (plan_.method == Method::kStrassen) {
         const int64_t down = rows_.size() * outputs, across = columns_.size();
         for (int64_t c = 0; c < across; c += kLanes) {
           combine<strassen::kToFilter>(
@@ -194,25 +196,27 @@ class FilterGradientTask {
   }
 
   // A row of Winograd's sums gives the taps of one piece of the filter, for one input channel.
-  void finish_piece(int64_t row, float* gradient) const {
-    const WindowGeometry& filter = plan_.pass.windows;
-    const int64_t piece = (rows_.begin + row) / filter.channels, channel = (rows_.begin + row) % filter.channels;
-    const int64_t step = plan_.sums_words();
-    alignas(64) float taps[kTileSide * kTileSide][kLanes];
-    int64_t cells[kTileSide * kTileSide];
-    const int64_t count = plan_.down.taps * plan_.across.taps;
-    for (int64_t tap = 0; tap < count; ++tap) cells[tap] = plan_.cell_of(piece, tap);
-    for_each_vector(0, columns_.size(), [&](int64_t c, auto lanes) CNNBENCH_INLINE {
-      with_matrices(plan_, [&]<class Down, class Across>(Down, Across) HWY_ATTR {
-        transform<Down::kToFilter, Across::kToFilter>(sums_at(row, c), Across::kFromFilter.size() * step, step, taps[0],
-                                                      kLanes);
-      });
-      for (int64_t tap = 0; tap < count; ++tap) {
-        if (cells[tap] < 0) continue;
-        store(load(taps[tap], AllLanes{}), gradient + (cells[tap] * filter.channels + channel) * plan_.pass.outputs + c,
-              lanes);
+  template <class Down, class Across>
+  HWY_NOINLINE void finish_pieces(float* gradient) const {
+    constexpr int kRows = Down::kToFilter.size(), kColumns = Across::kToFilter.size();
+    constexpr int kPointsAcross = Across::kFromFilter.size();
+    const int64_t channels = plan_.windows.channels, outputs = plan_.pass.outputs, step = plan_.sums_words();
+    std::array<int64_t, kRows * kColumns> cells{};
+    for (int64_t row = 0; row < rows_.size(); ++row) {
+      const int64_t term = rows_.begin + row, channel = term % channels;
+      if (row == 0 || channel == 0) {
+        for (int tap = 0; tap < kRows * kColumns; ++tap) cells[tap] = plan_.cell_of(term / channels, tap);
       }
-    });
+      for_each_vector(0, columns_.size(), [&](int64_t c, auto lanes) CNNBENCH_INLINE {
+        transform<Down::kToFilter, Across::kToFilter>(
+            [=, from = sums_at(row, c)](int i, int j)
+                CNNBENCH_INLINE { return load(from + (i * kPointsAcross + j) * step, AllLanes{}); },
+            [&](int i, int j, Vec sum) CNNBENCH_INLINE {
+              const int64_t cell = cells[i * kColumns + j];
+              if (cell >= 0) store(sum, gradient + (cell * channels + channel) * outputs + c, lanes);
+            });
+      });
+    }
   }
 
   const FilterGradientTiling& plan_;

@@ -46,7 +46,7 @@ void read_terms(const Pass& pass, const float* filter, Range terms, Range panel,
 }
 
 constexpr int64_t kDirectTerms = 64;  // The number of terms of the depth that one task packs.
-constexpr int64_t kWinogradTerms = kLanes;
+constexpr int64_t kWinogradTerms = kLineWords;
 
 void pack_direct(const ForwardTiling& plan, const float* filter, Range terms, Range panel, float* to) {
   alignas(64) PanelRow rows[kDirectTerms + 1];

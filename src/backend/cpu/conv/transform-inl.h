@@ -94,10 +94,28 @@ struct Strip {
   static constexpr int64_t kWidth = (kTiles - 1) * (kTileSide - 1) + kTileSide;
   static constexpr int64_t kCellStep = kTerms + kLanes;  // A run of channels may end in the middle of a vector.
 
+  // The kind of copy is chosen outside the loops, because a cell has only a few vectors.
   template <class From>
   HWY_NOINLINE void pack(const Tiles& tiles, const Line& line, Extent cells, Range terms) {
+    const auto with = [&](auto copy) CNNBENCH_INLINE { copy_cells<From>(tiles, line, cells, terms, copy); };
     const Source source = tiles.source;  // Stores cannot alias this copy.
-    const WindowGeometry& windows = tiles.windows;
+    if (source.scale == nullptr) {
+      with([](const From* from, Range channels, float* to) CNNBENCH_INLINE {
+        channels.size() == kTerms ? copy_elements(from, kTerms, to) : copy_elements(from, channels.size(), to);
+      });
+    } else if (source.x == nullptr && is_clamp(source.activation)) {
+      with([&, clamp = clamp_of(source.activation)](const From* from, Range channels, float* to)
+               CNNBENCH_INLINE { copy_normalised(clamp, source, from, channels, to); });
+    } else {
+      with([&](const From* from, Range channels, float* to)
+               CNNBENCH_INLINE { copy_normalised(tiles.source, from, channels, to); });
+    }
+  }
+
+  template <class From, class Copy>
+  HWY_INLINE void copy_cells(const Tiles tiles, const Line line, Extent cells, Range terms, Copy copy) {
+    const auto* data = static_cast<const From*>(tiles.source.data);
+    const WindowGeometry windows = tiles.windows;
     const int64_t width = windows.columns.input, step = windows.channels, stride = tiles.across.stride;
     for (int64_t term = terms.begin; term < terms.end; term += step - term % step) {
       const Range channels{term % step, std::min(step, term % step + terms.end - term)};
@@ -113,15 +131,8 @@ struct Strip {
         for (int64_t column = left; column < left + cells.width * stride; column += stride, to += kCellStep) {
           if (!is_inside || column < 0 || column >= width) {
             fill_zeros(to, channels.size());
-            continue;
-          }
-          const From* from = static_cast<const From*>(source.data) + (start + column * step);
-          if (source.scale != nullptr) {
-            copy_normalised(source, from, channels, to);
-          } else if (channels.size() == kTerms) {
-            copy_elements(from, kTerms, to);
           } else {
-            copy_elements(from, channels.size(), to);
+            copy(data + (start + column * step), channels, to);
           }
         }
       }
