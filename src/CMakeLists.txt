@@ -15,12 +15,13 @@ add_layer(hub
   PRIVATELY_USES CURL::libcurl OpenSSL::Crypto re2::re2)
 
 add_layer(ops
-  SOURCES attention.cpp channels.cpp convolution.cpp elementwise.cpp excitation.cpp fused_convolution.cpp loss.cpp
-          normalization.cpp op.cpp pooling.cpp primitives.cpp quantized.cpp rearrangement.cpp update.cpp window.cpp
+  SOURCES attention.cpp channels.cpp convolution.cpp elementwise.cpp excitation.cpp fused_convolution.cpp
+          fused_norm.cpp loss.cpp normalization.cpp op.cpp pooling.cpp primitives.cpp quantized.cpp rearrangement.cpp
+          update.cpp window.cpp
   USES cnnbench_base)
 target_include_directories(cnnbench_ops SYSTEM PRIVATE ${BOOST_INCLUDE_DIR})
 add_layer(graph
-  SOURCES graph.cpp memory_plan.cpp passes.cpp quantized_fusion.cpp recomputation.cpp rewrites.cpp
+  SOURCES graph.cpp memory_plan.cpp norm_rewrites.cpp passes.cpp quantized_fusion.cpp recomputation.cpp rewrites.cpp
   USES cnnbench_ops)
 add_layer(models
   SOURCES cifar_resnet.cpp convnext.cpp densenet.cpp efficientnet.cpp inception.cpp layers.cpp mobile_blocks.cpp
@@ -40,8 +41,8 @@ set(highway_sources cpu/attention.cpp cpu/conv/filter_gradient.cpp cpu/conv/forw
                     cpu/conv/pack_filter.cpp cpu/conv/pack_pixels.cpp cpu/conv/peak_flops.cpp cpu/int8/convolution.cpp
                     cpu/kernels/kernels.cpp)
 add_layer(backend
-  SOURCES candidates.cpp executor.cpp platform.cpp program.cpp store.cpp cpu/cpu_backend.cpp cpu/host_backend.cpp
-          cpu/page_homes.cpp cpu/streams.cpp
+  SOURCES backend.cpp candidates.cpp executor.cpp platform.cpp program.cpp store.cpp cpu/cpu_backend.cpp
+          cpu/host_backend.cpp cpu/page_homes.cpp cpu/streams.cpp
           cpu/conv/candidates.cpp cpu/conv/convolver.cpp cpu/conv/grouped_filter.cpp cpu/conv/grouped_tiling.cpp
           cpu/conv/pass.cpp cpu/conv/tiling.cpp cpu/int8/candidates.cpp cpu/int8/plan.cpp
           onednn/convolution.cpp onednn/device.cpp
@@ -134,7 +135,7 @@ add_layer(step
   SOURCES exchange.cpp plan.cpp schedule.cpp step_graph.cpp trainer.cpp
   USES cnnbench_backend cnnbench_data cnnbench_models cnnbench_results)
 add_layer(check
-  SOURCES cases.cpp evaluate.cpp int8_trials.cpp known_values.cpp self_check.cpp soak.cpp trials.cpp
+  SOURCES cases.cpp evaluate.cpp fusion_trials.cpp int8_trials.cpp known_values.cpp self_check.cpp soak.cpp trials.cpp
   USES cnnbench_step)
 embed_text(check known_values.tsv)
 

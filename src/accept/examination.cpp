@@ -45,7 +45,7 @@ void Examination::identify(DeviceRecord& record) const {
 }
 
 void Examination::test_self(DeviceRecord& record) {
-  for (const Check& check : checks_for(*config_.platform, config_.model->name)) {
+  for (const Check& check : checks_for(config_.platform->traits_of(device_.index), config_.model->name)) {
     if (check.precision != config_.precision || check.is_skipped(*backend_)) continue;
     ++record.checks;
     if (const std::optional<std::string> fault = check.run(*backend_))

@@ -3,6 +3,7 @@
 // A Backend is one open device, and a set of kernels for it.
 
 #include "backend/collective.h"
+#include "backend/mailbox.h"
 #include "device/staging.h"
 
 namespace cnnbench {
@@ -36,6 +37,8 @@ class Backend {
   virtual std::optional<double> measure_register_flops(DType /*dtype*/) const { return std::nullopt; }
 
   virtual bool wants_fusion() const = 0;
+  // True if a batch norm's two passes are as fast apart as together.
+  virtual bool wants_split_norms() const { return false; }
   // Returns the slowdown factor that a few ops may take for a rewrite that saves memory.
   virtual double allowance_for_memory() const { return 1; }
   // Returns the back end's own kernels. The first that can be made is the default, and the tuner compares the results
@@ -60,6 +63,10 @@ class Backend {
   }
   // Returns null where the device is the host.
   virtual std::unique_ptr<Staging> make_staging(int64_t /*bytes*/) { return nullptr; }
+  // By default, its copies are synchronous.
+  virtual std::unique_ptr<Mailbox> make_mailbox();
+  // Returns a task that writes the time at which it runs, as a double in seconds. Only differences mean anything.
+  virtual Task note_time(void* device);
   // Whether the host's threads can work on its memory.
   virtual bool is_host() const { return true; }
 

@@ -53,7 +53,13 @@ Kernel decomposed_kernel(const O& op, const OpSignature& signature, const Backen
       return static_cast<std::byte*>(operand) + (address.offset - starts[i]);
     }));
   };
-  return {.name = "decomposed", .scratch_bytes = program->workspace_bytes, .bind = bind};
+  Kernel kernel{.name = "decomposed", .scratch_bytes = program->workspace_bytes, .bind = bind};
+  if (backend.is_host()) return kernel;
+  for (const Launch& launch : program->launches) kernel.extra_bytes += launch.moved_bytes();
+  for (const Types& types : {signature.inputs, signature.outputs}) {
+    for (const TensorType& type : types) kernel.extra_bytes -= type.bytes();
+  }
+  return kernel;
 }
 
 }  // namespace
@@ -83,8 +89,11 @@ std::optional<Kernel> make_kernel(const OpSignature& signature, const Backend& b
 }
 
 bool has_kernels_for(const Graph& graph, const Rewrite& change, const Backend& backend) {
-  return std::ranges::all_of(
-      change.after, [&](const Node& node) { return make_kernel(signature_of(graph, node), backend).has_value(); });
+  backend.activate();
+  return std::ranges::all_of(change.after, [&](const Node& node) {
+    return std::ranges::any_of(backend.candidates(signature_of(graph, node)),
+                               [](const Candidate& candidate) { return candidate.make().has_value(); });
+  });
 }
 
 std::string key_of(const OpSignature& signature) {
@@ -108,6 +117,15 @@ KernelChoices apply_rewrites(Graph& graph, const Backend& backend, const KernelC
     return choice->second == kFused && has_kernels_for(graph, change, backend);
   });
   return followed;
+}
+
+KernelChoices choose_every_rewrite(Graph& graph, const Backend& backend) {
+  KernelChoices choices;
+  rewrite(graph, [&](const Rewrite& change) {
+    choices[key_of(graph, change)] = kFused;
+    return has_kernels_for(graph, change, backend);
+  });
+  return choices;
 }
 
 std::string format_as(const OpSignature& signature) {

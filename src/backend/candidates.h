@@ -13,6 +13,7 @@ std::vector<Candidate> candidates_for(const OpSignature& signature, const Backen
 // Makes the preferred candidate, or else the first that can be made.
 std::optional<Kernel> make_kernel(const OpSignature& signature, const Backend& backend,
                                   std::string_view preferred = "");
+// A decomposition does not count, as it would undo the rewrite.
 bool has_kernels_for(const Graph& graph, const Rewrite& change, const Backend& backend);
 
 // Maps a key to the name of an op's candidate, or to kFused or kApart for a rewrite. An op that is not listed gets its
@@ -24,6 +25,8 @@ std::string key_of(const OpSignature& signature);
 std::string key_of(const Graph& graph, const Rewrite& change);
 // Makes the rewrites that are chosen, and returns the choices that it looked up.
 KernelChoices apply_rewrites(Graph& graph, const Backend& backend, const KernelChoices& choices);
+// Makes every rewrite that the back end has kernels for, and returns the choices that lead there.
+KernelChoices choose_every_rewrite(Graph& graph, const Backend& backend);
 
 // Describes it for a message, as "Conv2D f32[1,8,8,3] f32[3,3,3,16] -> f32[1,8,8,16]".
 std::string format_as(const OpSignature& signature);

@@ -1,5 +1,6 @@
 #include "backend/executor.h"
 
+#include <cstddef>
 #include <ranges>
 
 namespace cnnbench {
@@ -20,9 +21,16 @@ Executor::Executor(Backend& backend, Program program, const Store& store, Buffer
   const auto reads_sum = [&](const Launch& launch) {
     return std::ranges::any_of(launch.inputs, [&](const Address& input) { return overlap(input, last->outputs[0]); });
   };
-  wait_->before = std::find_if(last.base(), launches.end(), reads_sum) - launches.begin();
-  wait_->after =
+  wait_.before = std::find_if(last.base(), launches.end(), reads_sum) - launches.begin();
+  wait_.after =
       launches.rend() - std::ranges::find(launches | std::views::reverse, Stage::kGradients, &Launch::stage) - 1;
+  wait_.interval = backend.allocate(sizeof(Interval));
+  wait_.note_start = backend.note_time(wait_.interval.get() + offsetof(Interval, start));
+  wait_.note_end = backend.note_time(wait_.interval.get() + offsetof(Interval, end));
+}
+
+void Executor::fetch_wait(Mailbox& mailbox, Interval& wait) const {
+  if (wait_.interval) mailbox.fetch(&wait, wait_.interval.get(), sizeof(wait));
 }
 
 void Executor::launch(int index, const Task& task) {
@@ -32,9 +40,9 @@ void Executor::launch(int index, const Task& task) {
     // A step starts after the prologue has ended, and a recording cannot wait for an event outside itself.
     if (event >= program_.prologue || index < program_.prologue) stream.wait(event);
   }
-  if (index == wait_->before) stream.call(wait_->stop);
+  if (index == wait_.before) wait_.note_end(stream);
   task(stream);
-  if (index == wait_->after) backend_->stream(Lane::kMain).call(wait_->start);
+  if (index == wait_.after) wait_.note_start(backend_->stream(Lane::kMain));
   if (launch.signals) stream.signal(index);
 }
 
@@ -61,13 +69,20 @@ void Executor::load_kernels() {
   for (size_t index = 0; index < tasks_.size(); ++index) {
     if (!program_.launches[index].kernel.is_all_reduce) tasks_[index](backend_->stream(Lane::kMain));
   }
+  if (wait_.interval) wait_.note_start(backend_->stream(Lane::kMain));
   synchronize();
 }
 
-void Executor::run() {
-  replay_ ? replay_() : queue(program_.prologue, tasks_.size());
+void Executor::start() {
+  if (replay_) return replay_();
+  queue(program_.prologue, tasks_.size());
   synchronize();
   record_once();
+}
+
+void Executor::run() {
+  start();
+  synchronize();
 }
 
 // Skipped launches still wait and signal, because a later launch may rely on their waits.
@@ -82,6 +97,7 @@ void Executor::run(Stage stage) {
 std::vector<double> Executor::run_timed() {
   backend_->activate();
   std::vector<double> seconds(tasks_.size());
+  synchronize();  // The first launch must not be charged with the copies of the step's inputs.
   for (int index = program_.prologue; index < std::ssize(tasks_); ++index) {
     const Stopwatch stopwatch;
     launch(index, tasks_[index]);

@@ -22,6 +22,9 @@ class Executor {
   // These run the launches after the prologue, and return once the results are in the store. Where the back end
   // can, the first call also records them, and run() replays the recording from then on.
   void run();
+  // Does the same, but does not wait for a replay to end. Later work in the main lane comes after it.
+  void start();
+  bool is_recorded() const { return replay_ != nullptr; }
   // Runs one launch at a time, and returns the seconds that each took.
   std::vector<double> run_timed();
   // Lets the lanes overlap as run() does, and returns when each launch ran.
@@ -29,17 +32,16 @@ class Executor {
   // Runs only the launches of one stage, and records nothing.
   void run(Stage stage);
 
-  // How long the last run's update waited for other replicas after its backward pass.
-  double exposed_seconds() const { return wait_->interval.seconds(); }
+  // Fetches when the last run's update began and ended its wait for other replicas. With no wait, it fetches nothing.
+  void fetch_wait(Mailbox& mailbox, Interval& wait) const;
 
  private:
-  // The streams hold pointers into this, so it must not move.
   struct Wait {
     int after = -1;   // The last launch of the backward pass.
     int before = -1;  // The first launch that reads the last sum.
-    Interval interval;
-    Work start = [this] { interval.start = seconds_now(); };
-    Work stop = [this] { interval.end = seconds_now(); };
+    Buffer interval;
+    Task note_start;
+    Task note_end;
   };
 
   // Queues `task` in the place of a launch, with that launch's events.
@@ -52,7 +54,7 @@ class Executor {
   Program program_;
   Buffer workspace_;
   std::vector<Task> tasks_;
-  std::unique_ptr<Wait> wait_ = std::make_unique<Wait>();
+  Wait wait_;
   bool is_recordable_;
   Work replay_;
 };

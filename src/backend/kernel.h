@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "graph/graph.h"
 
@@ -114,6 +115,8 @@ struct Layout {
   int64_t bytes;
   std::shared_ptr<const Kernel> conversion;  // It converts an input from the graph's form, or an output back to it.
   bool lasts = false;                        // It is small, so later kernels read this copy rather than make their own.
+  // If set, it may return a conversion that also does the work of the op which gives the input, from that op's input.
+  std::function<std::optional<Kernel>(const OpSignature&)> conversion_with;
 };
 
 // An implementation of an OpSignature. Plans are made from it, so it is cheap to make; the slow work goes in `bind`.
@@ -126,6 +129,9 @@ struct Kernel {
   std::function<Task(const Operands&)> bind;
   bool uses_winograd = false;  // If true, it does far fewer operations than its op's flop count.
   bool is_all_reduce = false;  // It waits for other replicas.
+  bool keeps_inputs = false;   // It cannot work in place, though its op can.
+  // The memory traffic beyond one pass over each operand. Only a GPU's kernels count it, as a CPU's cache hides it.
+  int64_t extra_bytes = 0;
 };
 
 // One way to implement an OpSignature. `make` returns nullopt if that way does not support the signature.

@@ -34,10 +34,13 @@ struct PlatformTraits {
   std::string_view library_fact;
   bool is_host = false;      // Its devices are shares of the host's cores and memory.
   bool has_tf32 = false;     // If true, tf32 is the default precision.
+  bool has_bf16 = true;      // A CPU without the arithmetic can still store it.
   bool takes_bytes = false;  // Pictures are sent as bytes, and normalised on the device.
   bool fuses = true;         // Its tuned kernels include fused ops.
 
-  bool has(const Precision& precision) const { return has_tf32 || !precision.is_tf32; }
+  bool has(const Precision& precision) const {
+    return precision.is_tf32 ? has_tf32 : has_bf16 || precision.dtype != DType::kBF16;
+  }
 };
 
 // Its failures are UserErrors.
@@ -50,6 +53,8 @@ class Platform : public PlatformTraits {
   virtual int count() const = 0;
   // Returns a sentence for each device that it sees and cannot use.
   virtual std::vector<std::string> unusable() const { return {}; }
+  // An old device may lack some of the platform's precisions.
+  virtual PlatformTraits traits_of(int /*index*/) const { return static_cast<const PlatformTraits&>(*this); }
   virtual std::unique_ptr<Backend> open(const DeviceOptions& options) const = 0;
   virtual std::unique_ptr<Sensors> open_sensors(int index) const = 0;
   virtual std::map<std::string, std::string> versions() const { return {}; }

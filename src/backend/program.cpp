@@ -15,7 +15,7 @@ namespace {
 // other layouts get the numbers after them.
 class Lowering {
  public:
-  Lowering(const Graph& graph, StoreMap& store) {
+  Lowering(const Graph& graph, StoreMap& store) : graph_(&graph) {
     for (Value value{0}; value.id < graph.value_count(); ++value.id) {
       const int buffer = new_buffer(graph.type(value).bytes());
       if (graph.is_constant(value)) constants_.insert(buffer);
@@ -35,7 +35,7 @@ class Lowering {
 
   // Conversions of layouts go before and after the node's own launch.
   void add(const Node& node, const Kernel& kernel) {
-    BufferUse use{.overwrites = overwrites_of(node.op)};
+    BufferUse use{.overwrites = kernel.keeps_inputs ? Overwrites{} : overwrites_of(node.op)};
     for (const Value input : node.inputs) use.reads.push_back(input.id);
     for (const Value output : node.outputs) use.writes.push_back(output.id);
 
@@ -50,7 +50,7 @@ class Lowering {
       const bool shared = known.contains(key);
       use.reads[index] = shared ? known.at(key) : new_buffer(layout.bytes);
       (layout.lasts ? lasting_conversions_ : conversions_)[key] = use.reads[index];
-      if (!shared) convert(node, layout, key.first, use.reads[index], Lane::kMain);
+      if (!shared) convert_input(node, layout, node[input], use.reads[index]);
     }
     for (const auto& [output, layout] : kernel.output_layouts) use.writes[output.index] = new_buffer(layout.bytes);
     append({.layer = node.layer,
@@ -61,10 +61,12 @@ class Lowering {
             .stage = node.stage},
            use);
     for (const auto& [output, layout] : kernel.output_layouts)
-      convert(node, layout, use.writes[output.index], node[output].id, kernel.lane);
+      append(conversion_for(node, *layout.conversion, kernel.lane), {{use.writes[output.index]}, {node[output].id}});
+    for (const Value output : node.outputs) writers_[output] = &node;
   }
 
   Program finish() && {
+    drop_absorbed_launches();
     std::vector<int64_t> sizes(buffers_.size());
     std::ranges::transform(buffers_, sizes.begin(), [](const Address& buffer) {
       return buffer.space == Address::Space::kWorkspace ? buffer.bytes : 0;
@@ -91,9 +93,35 @@ class Lowering {
     return owners_.emplace_back(owners_.size());
   }
 
-  void convert(const Node& node, const Layout& layout, int from, int to, Lane lane) {
-    append({.layer = node.layer, .label = "Reorder", .kernel = *layout.conversion, .lane = lane, .stage = node.stage},
-           {{from}, {to}});
+  static Launch conversion_for(const Node& node, const Kernel& kernel, Lane lane) {
+    return {.layer = node.layer, .label = "Reorder", .kernel = kernel, .lane = lane, .stage = node.stage};
+  }
+
+  // A conversion for the side lane goes to the start of the step, so that it is done when the main lane needs it. That
+  // is possible only if the step does not compute its input.
+  void convert_input(const Node& node, const Layout& layout, Value input, int to) {
+    const Node* source = writers_.contains(input) ? writers_[input] : nullptr;
+    if (source != nullptr && layout.conversion_with) {
+      if (const std::optional<Kernel> both = layout.conversion_with(signature_of(*graph_, *source))) {
+        absorbed_.insert(input.id);
+        return append(conversion_for(node, *both, Lane::kMain), {{source->inputs[0].id}, {to}});
+      }
+    }
+    const bool is_early = layout.conversion->lane == Lane::kSide && source == nullptr && graph_->is_stored(input);
+    append(conversion_for(node, *layout.conversion, is_early ? Lane::kSide : Lane::kMain), {{input.id}, {to}},
+           is_early);
+  }
+
+  void drop_absorbed_launches() {
+    for (const BufferUse& use : uses_) {
+      for (const int buffer : use.reads) absorbed_.erase(owners_[buffer]);
+    }
+    for (int i = std::ssize(uses_) - 1; i >= prologue_; --i) {
+      const int result = uses_[i].writes[0];
+      if (!absorbed_.contains(result) || buffers_[result].space == Address::Space::kStore) continue;
+      uses_.erase(uses_.begin() + i);
+      launches_.erase(launches_.begin() + i);
+    }
   }
 
   // Returns the uses of the buffers, with extra reads that only extend some lifetimes.
@@ -118,15 +146,17 @@ class Lowering {
   }
 
   // Scratch space is planned as one more output, which nothing reads.
-  void append(Launch launch, BufferUse use) {
+  void append(Launch launch, BufferUse use, bool is_early = false) {
     const bool constant = std::ranges::all_of(use.reads, [&](int buffer) { return constants_.contains(buffer); });
     if (constant) constants_.insert(use.writes.begin(), use.writes.end());
     use.writes.push_back(new_buffer(launch.kernel.scratch_bytes));
-    const size_t place = constant ? prologue_++ : launches_.size();
+    const size_t place = constant ? prologue_++ : is_early ? prologue_ + early_++ : launches_.size();
     uses_.insert(uses_.begin() + place, std::move(use));
     launches_.insert(launches_.begin() + place, std::move(launch));
   }
 
+  const Graph* graph_;
+  std::map<Value, const Node*> writers_;
   std::vector<Address> buffers_;
   std::vector<int> owners_;  // For each buffer, the buffer that owns its memory. Only a view is not its own owner.
   std::vector<Launch> launches_;
@@ -134,7 +164,9 @@ class Lowering {
   Conversions conversions_;
   Conversions lasting_conversions_;
   std::set<int> constants_;
+  std::set<int> absorbed_;  // A conversion has done the work of the launches that write these.
   int prologue_ = 0;
+  int early_ = 0;  // This many launches come right after the prologue.
 };
 
 bool writes_what_is_used(const Launch& writer, const Launch& user) {
@@ -150,6 +182,13 @@ bool writes_what_is_used(const Launch& writer, const Launch& user) {
 
 bool overlap(const Address& a, const Address& b) {
   return a.space == b.space && std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);
+}
+
+int64_t Launch::moved_bytes() const {
+  int64_t bytes = kernel.extra_bytes;
+  for (const Address& input : inputs) bytes += input.bytes;
+  for (const Address& output : outputs) bytes += output.bytes;
+  return bytes;
 }
 
 std::vector<Task> Program::bind(absl::FunctionRef<void*(const Address&)> locate) const {

@@ -29,6 +29,9 @@ struct Launch {
   Stage stage = Stage::kGradients;
   std::vector<int> waits;  // The launches of other lanes that must end first. A launch's index is its event.
   bool signals = false;    // Whether any launch waits for this one.
+
+  // The bytes that it reads and writes.
+  int64_t moved_bytes() const;
 };
 
 struct Program {

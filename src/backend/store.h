@@ -66,6 +66,16 @@ class Store {
 
   void write(const std::string& name, const Staging& staged) { staged.deliver(locate(name, 0, 0)); }
 
+  // These go through a mailbox.
+  template <class T>
+  void post(Mailbox& mailbox, const std::string& name, std::span<T> values) {
+    mailbox.post(locate(name, 0, values.size_bytes()), values.data(), values.size_bytes());
+  }
+  template <class T>
+  void fetch(Mailbox& mailbox, const std::string& name, T& value) const {
+    mailbox.fetch(&value, locate(name, 0, sizeof(T)), sizeof(T));
+  }
+
   template <class T>
   void set(const std::string& name, T value) {
     write(name, std::span(&value, 1));

@@ -97,6 +97,7 @@ const Case kCases[] = {
     {"scale_a_bias", [](B& b) { return b.apply(ScaleChannels{}, {b.weights("x", {19}), b.weights("gamma", {19})}); }},
     {"attention", [](B& b) { return b.attention({2, 17, 3, 16}); }},
     {"attention_ragged", [](B& b) { return b.attention({1, 70, 2, 5}); }},
+    {"attention_of_wide_heads", [](B& b) { return b.attention({2, 19, 2, 64}); }},
     {"first_token",
      [](B& b) { return b.apply(Slice{0, 8}, {b.apply(View{0, {2, 1, 1, 24}}, {b.input("x", {2, 1, 3, 8})})}); }},
     {"concat", [](B& b) { return b.apply(Concat{}, {b.input("x", {2, 3, 3, 5}), b.input("z", {2, 3, 3, 16})}); }},

@@ -38,12 +38,7 @@ Plan plan_for(Backend& backend, const KnownStep::Options& options) {
   Plan plan = make_plan(whole, backend, {});
   if (!options.makes_rewrites && !options.takes_last_kernels) return plan;
   KernelChoices choices;
-  Graph& graph = plan.graphs.at(Phase::kTraining);
-  rewrite(graph, [&](const Rewrite& change) {
-    if (!options.makes_rewrites) return false;
-    choices[key_of(graph, change)] = kFused;
-    return has_kernels_for(graph, change, backend);
-  });
+  if (options.makes_rewrites) choices = choose_every_rewrite(plan.graphs.at(Phase::kTraining), backend);
   for (const auto& [phase, each] : plan.graphs) {
     for (const Node& node : each.nodes()) {
       const OpSignature signature = signature_of(each, node);

@@ -45,7 +45,7 @@ std::vector<Check> checks_for(const PlatformTraits& platform, const std::optiona
       const std::string row =
           fmt::format("{}{} in {}", model.name, model.data_name == "cifar10" ? " (cifar10)" : "", precision.name);
       for (const bool rewrites : {false, true}) {
-        if (rewrites && (!fuses || (gpu && precision.dtype != DType::kF16))) continue;
+        if (rewrites && !fuses) continue;
         checks.push_back(
             {row, rewrites ? "a step with fused chains" : "a step", precision, [=, &model](Backend& backend) {
                return fault_in_step(backend, {&model, precision.dtype, rewrites, rewrites && !gpu}, is_exact);

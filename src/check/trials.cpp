@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "check/cases.h"
+#include "check/fusion_trials.h"
 #include "check/int8_trials.h"
 #include "graph/passes.h"
 #include "ops/expr.h"
@@ -37,7 +38,7 @@ class TrialList {
       tolerance = roundings * (exact_in == DType::kF32 ? 16 : 2) * tolerance_for(exact_in);
     }
     Tensors inputs = random_inputs(graph, exact_in);
-    for (const char* squares : {"variance", "slots"}) {
+    for (const char* squares : {"variance", "shortcut_variance", "slots"}) {
       if (!inputs.contains(squares)) continue;
       for (double& value : inputs[squares]) value = std::abs(value) + 0.25;
     }
@@ -78,6 +79,62 @@ void add_fused_convolutions(TrialList& list, DType dtype) {
         NamedTypes{{"bypass", {dtype, {2, 8, 8, 40}}}});
     add("masked_gradient", MaskedGradInput{shape, Activation::kRelu}, backward, std::nullopt);
   }
+}
+
+// The pictures are wider than a GPU's strips, and the padding is even for one filter and uneven for the other.
+void add_fused_depthwise(TrialList& list, DType dtype) {
+  for (const auto& [size, stride, activation] : {std::tuple{3, 1, Activation::kRelu6},
+                                                 {3, 2, Activation::kSilu},
+                                                 {5, 1, Activation::kSilu},
+                                                 {5, 2, Activation::kHardSwish}}) {
+    const TensorType x{dtype, {3, 8, 18, 40}}, vector{DType::kF32, {40}};
+    const ConvolutionShape shape{{x, size, stride, size == 3 ? Padding::kSymmetric : Padding::kSame}, 40, 40, 40};
+    const NamedTypes::value_type filter{"filter", {DType::kF32, shape.filter_shape()}},
+        dy{"dy", {dtype, shape.output_shape()}};
+    const InputNorm norm{1e-3F, activation};
+    const auto add = [&](const char* name, const Op& op, NamedTypes inputs, bool has_norm = true) {
+      for (const char* input : {"gamma", "beta", "mean", "variance"}) {
+        if (has_norm) inputs.emplace_back(input, vector);
+      }
+      list.add_op(fmt::format("depthwise_{}_{}x{}_by_{}", name, size, size, stride), op, inputs, 2);
+    };
+    add("statistics", FusedConvolution{shape}, {{"x", x}, filter}, false);
+    add("forward", FusedConvolution{shape, norm}, {{"x", x}, filter});
+    add("filter_gradient", FusedGradFilter{shape, norm}, {{"x", x}, dy});
+    add("input_gradient", FusedGradInput{shape, norm}, {dy, filter, {"x", x}});
+    add("both_gradients", FusedGradInput{.shape = shape, .norm = norm, .gives_dfilter = true}, {dy, filter, {"x", x}});
+  }
+}
+
+// The ops around the end of a residual block, and the other fused norms.
+void add_fused_norms(TrialList& list, DType dtype) {
+  const TensorType x{dtype, {2, 8, 8, 32}}, vector{DType::kF32, {32}};
+  const ConvolutionShape shape{{x, 1, 1, Padding::kValid}, 32, 64};
+  const NamedTypes::value_type filter{"filter", {DType::kF32, shape.filter_shape()}};
+  const NamedTypes norm{{"x", x}, {"gamma", vector}, {"beta", vector}, {"mean", vector}, {"variance", vector}};
+  const NamedTypes shortcut{{"residual", x},
+                            {"shortcut_gamma", vector},
+                            {"shortcut_beta", vector},
+                            {"shortcut_mean", vector},
+                            {"shortcut_variance", vector}};
+  const auto all_of = [](std::initializer_list<NamedTypes> lists) {
+    NamedTypes all;
+    for (const NamedTypes& some : lists) all.insert(all.end(), some.begin(), some.end());
+    return all;
+  };
+  list.add_op("chain_residual_on_load", ResidualOnLoad{{1e-3F}, shape}, all_of({norm, {shortcut[0], filter}}), 2);
+  list.add_op("chain_projection_on_load", ResidualOnLoad{{1e-3F, true}, shape}, all_of({norm, shortcut, {filter}}), 2);
+  const FusedGradInput gradient{shape, {1e-3F, Activation::kRelu}, true};
+  const NamedTypes backward = all_of({{{"dy", {dtype, shape.output_shape()}}, filter}, norm, {{"y", x}}});
+  list.add_op("chain_residual_gradient", gradient, backward, 2);
+  list.add_op("chain_projection_gradient", ProjectionGrad{1e-3F, gradient}, all_of({backward, shortcut}), 2);
+
+  const TensorType picture{dtype, {2, 16, 16, 3}};
+  const ConvolutionShape stem{{picture, 7, 2, Padding::kSymmetric}, 3, 64};
+  list.add_op("chain_stem", FusedConvolution{stem}, {{"x", picture}, {"filter", {DType::kF32, stem.filter_shape()}}},
+              2);
+  list.add_op("bias_gradient_after_gelu", BiasGrad{Activation::kGelu}, {{"dy", x}, {"x", x}});
+  for (auto& [name, graph] : fused_norm_graphs(dtype)) list.add(name, std::move(graph), 2);
 }
 
 void add_inference_fusions(TrialList& list, DType dtype) {
@@ -238,8 +295,8 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
               {{"logits", {dtype, {5, 1, 1, 24}}}, {"labels", {DType::kI32, {5}}}, {"scale", {}}, {"weights", vector}})
       .inputs["labels"] = {0, 2, -1, 23, 2};
   const size_t required = list.trials.size();
-  for (const auto add :
-       {add_fused_convolutions, add_fused_excitations, add_deferred_gradients, add_inference_fusions}) {
+  for (const auto add : {add_fused_convolutions, add_fused_depthwise, add_fused_norms, add_fused_excitations,
+                         add_deferred_gradients, add_inference_fusions}) {
     if (options.fused) add(list, dtype);
   }
   if (dtype == DType::kF32 && !options.on_gpu) std::ranges::move(int8_trials(), std::back_inserter(list.trials));
@@ -249,9 +306,11 @@ std::vector<Trial> kernel_trials(const TrialOptions& options) {
 }
 
 bool is_skipped(const Backend& backend, const Trial& trial) {
-  return trial.is_optional &&
-         std::ranges::none_of(candidates_for(signature_of(trial.graph, trial.graph.nodes()[0]), backend),
-                              [](const Candidate& candidate) { return candidate.make().has_value(); });
+  const auto has_kernel = [&](const Node& node) {
+    const OpSignature signature = signature_of(trial.graph, node);
+    return signature.is<View>() || make_kernel(signature, backend).has_value();
+  };
+  return trial.is_optional && !std::ranges::all_of(trial.graph.nodes(), has_kernel);
 }
 
 std::optional<std::string> fault_in(Backend& backend, const Trial& trial) {

@@ -15,14 +15,20 @@ Saver::Saver(const Config& config, const TrainDir& folder, const Trainer& traine
       previous_step_(first.step),
       last_step_(last_step) {}
 
-void Saver::save_if_due(Position position) {
+bool Saver::is_due(int64_t step) const {
   const SaveOptions& options = config_->saving;
-  const int64_t timed = position.step - config_->warmup_steps;
+  const int64_t timed = step - config_->warmup_steps;
   // In an asynchronous job the count may skip steps.
-  const int64_t before = std::max<int64_t>(std::exchange(previous_step_, position.step) - config_->warmup_steps, 0);
+  const int64_t before = std::max<int64_t>(previous_step_ - config_->warmup_steps, 0);
   const bool by_steps = options.every_steps > 0 && timed / options.every_steps > before / options.every_steps;
   const bool by_time = options.every_seconds > 0 && since_attempt_.seconds() >= options.every_seconds;
-  if ((!by_steps && !by_time) || position.step == last_step_) return;
+  return (by_steps || by_time) && step != last_step_;
+}
+
+void Saver::save_if_due(Position position) {
+  const bool is_time = is_due(position.step);
+  previous_step_ = position.step;
+  if (!is_time) return;
   try {
     save(position);
   } catch (const Diverged&) {

@@ -12,6 +12,7 @@ class Saver {
   Saver(const Config& config, const TrainDir& folder, const Trainer& trainer, Provenance provenance, Position first,
         int64_t last_step);
 
+  bool is_due(int64_t step) const;
   // A failure here is only a notice: the run still holds its progress, and the disk may have room by the next save.
   void save_if_due(Position position);
   // Does nothing if this position is saved already.

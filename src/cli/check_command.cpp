@@ -26,20 +26,26 @@ struct CheckedDevice {
 
 // Only a child process may look for GPUs. It sends back the traits that decide the list of checks.
 std::vector<CheckedDevice> devices_for(const Flags& flags) {
+  using Gpu = std::tuple<std::string, bool, bool, bool>;
   const JobResult found = run_isolated(kSecondsForACheck, [&] {
     const Platform& platform = choose_platform(flags);
-    return nlohmann::json(
-               std::tuple(platform.name, platform.is_host ? 0 : platform.count(), platform.has_tf32, platform.fuses))
-        .dump();
+    std::vector<Gpu> gpus;
+    for (int index = 0; !platform.is_host && index < platform.count(); ++index) {
+      const PlatformTraits traits = platform.traits_of(index);
+      gpus.emplace_back(traits.name, traits.has_tf32, traits.has_bf16, traits.fuses);
+    }
+    return nlohmann::json(gpus).dump();
   });
   if (!found.succeeded) throw UserError("{}", found.text);
-  const auto [name, count, has_tf32, fuses] =
-      nlohmann::json::parse(found.text).get<std::tuple<std::string, int, bool, bool>>();
   std::vector<CheckedDevice> devices;
   if (allows_device(flags, "cpu")) devices.push_back({"CPU", cpu_platform()});
-  for (int index = 0; index < count; ++index)
-    devices.push_back(
-        {fmt::format("{} {}", absl::AsciiStrToUpper(name), index), {.has_tf32 = has_tf32, .fuses = fuses}, index});
+  const auto gpus = nlohmann::json::parse(found.text).get<std::vector<Gpu>>();
+  for (int index = 0; const auto& [name, has_tf32, has_bf16, fuses] : gpus) {
+    devices.push_back({fmt::format("{} {}", absl::AsciiStrToUpper(name), index),
+                       {.has_tf32 = has_tf32, .has_bf16 = has_bf16, .fuses = fuses},
+                       index});
+    ++index;
+  }
   return devices;
 }
 

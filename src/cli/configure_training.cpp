@@ -103,7 +103,7 @@ std::string precision_name(const Flags& flags, const std::string& usual) {
 void configure_precision(Flags& flags, Config& config) {
   if (runs_in_int8(flags, config)) return configure_int8(flags, config);
   const Platform& platform = *config.platform;
-  const std::string name = precision_name(flags, platform.has_tf32 ? "tf32" : "fp32");
+  const std::string name = precision_name(flags, platform.traits_of(0).has_tf32 ? "tf32" : "fp32");
   if (name == "tf32" && !platform.has_tf32 && !platform.is_host)
     throw UserError("--precision=tf32 is not offered on Intel GPUs. Use fp32 or bf16.");
   flags.resolved["precision"] = name;

@@ -20,7 +20,7 @@ std::string format_rate(std::optional<double> rate, std::string_view unit) {
 
 void print_ceilings(const Platform& platform, int index) {
   for (const Precision& precision : kPrecisions) {
-    if (!platform.has(precision)) continue;
+    if (!platform.traits_of(index).has(precision)) continue;
     const std::unique_ptr<Backend> backend = platform.open({.index = index, .tf32 = precision.is_tf32});
     if (!backend->has_arithmetic_for(precision.dtype)) continue;
     if (precision == kFp32) {

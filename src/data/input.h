@@ -14,7 +14,7 @@
 
 namespace cnnbench {
 
-// A batch is valid until the next one is requested.
+// A batch is valid until the next one is requested. Its staging buffer is left alone until the one after that.
 struct Batch {
   std::span<const float> images;  // N, H, W, 3. Empty if the images are the same as in the previous step.
   std::span<const int32_t> labels;

@@ -60,7 +60,7 @@ Loader::~Loader() {
 // as a budget of memory allows.
 int64_t Loader::slots_for(const LoaderOptions& options) {
   constexpr int64_t kMostSlots = 64;
-  const int64_t stages = options.private_threads > 0 ? 3 : 2;
+  const int64_t stages = 2 + (options.private_threads > 0 ? 1 : 0) + (options.make_staging ? 1 : 0);
   const int64_t others = options.private_threads > 0 ? options.private_threads : thread_count() - 1;
   const int64_t batch_values = options.batch * options.preprocessing.values_per_image();
   const int64_t affordable =
@@ -247,7 +247,7 @@ Batch Loader::next() {
   const Stopwatch stopwatch;
   {
     Lock lock(mutex_);
-    batches_freed_ = batch;
+    batches_freed_ = slot.staging ? std::max<int64_t>(batch - 1, 0) : batch;  // A device may still be copying it.
     has_free_slot_.notify_one();
     has_batch_.wait(lock, [&] { return batches_read_ > batch && (!decodes_ahead || slot.undecoded == 0); });
   }

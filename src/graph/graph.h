@@ -15,6 +15,8 @@ class Graph final : public GraphBuilder {
  public:
   // A constant does not change between Executor::prepare and the runs after it.
   Value load(std::string name, TensorType type, bool constant = false);
+  // Makes a value of the work space, for a node that is not made by add().
+  Value declare(TensorType type) { return load("", std::move(type)); }
   void store(Value value, std::string name);
   // Makes a loaded value read another stored tensor of its type.
   void redirect(Value value, std::string name) { tensors_[value.id].name = std::move(name); }

@@ -105,6 +105,14 @@ void fold_scales(Graph& graph) {
   }
 }
 
+// Returns the BatchNormInference that ends a BatchNorm, once its statistics are known.
+Node with_given_statistics(const Node& node) {
+  const auto& norm = std::get<BatchNorm>(node.op);
+  Values inputs{node[norm.kX], node[norm.kGamma], node[norm.kBeta], node[norm.kMean], node[norm.kVariance]};
+  if (norm.residual) inputs.push_back(node[norm.kResidual]);
+  return {BatchNormInference{norm.epsilon, norm.activation, norm.residual}, inputs, {node[norm.kY]}, node.layer};
+}
+
 }  // namespace
 
 void fuse(Graph& graph, const Values& sources) {
@@ -163,10 +171,16 @@ void share_statistics(Graph& graph) {
     moments_of[x] = {mean, variance};
     nodes.push_back({Concat{}, means, {mean}, node.layer});
     nodes.push_back({Concat{}, variances, {variance}, node.layer});
-    Values inputs{x, node[norm->kGamma], node[norm->kBeta], mean, variance};
-    if (norm->residual) inputs.push_back(node[norm->kResidual]);
-    nodes.push_back(
-        {BatchNormInference{norm->epsilon, norm->activation, norm->residual}, inputs, {node[norm->kY]}, node.layer});
+    nodes.push_back(with_given_statistics(node));
+  }
+}
+
+void split_batch_norms(Graph& graph) {
+  std::vector<Node>& nodes = graph.nodes();
+  for (Node& node : std::exchange(nodes, {})) {
+    const auto* norm = std::get_if<BatchNorm>(&node.op);
+    if (norm) nodes.push_back({Moments{}, {node[norm->kX]}, {node[norm->kMean], node[norm->kVariance]}, node.layer});
+    nodes.push_back(norm ? with_given_statistics(node) : std::move(node));
   }
 }
 

@@ -19,6 +19,9 @@ void fuse_quantized(Graph& graph);
 // summed once, and not again by every later layer. Run it after add_gradients.
 void share_statistics(Graph& graph);
 
+// Makes each BatchNorm a Moments and a BatchNormInference, so that rewrites can move either pass on its own.
+void split_batch_norms(Graph& graph);
+
 // Turns each convolution that feeds only a BatchNormInference into one with other weights. In a graph that will get
 // gradients, run it before fuse, so that it folds in no bias that is trained.
 void fold_batch_norms(Graph& graph);

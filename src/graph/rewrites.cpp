@@ -1,35 +1,11 @@
 #include "graph/rewrites.h"
 
-#include <algorithm>
-#include <optional>
+#include <functional>
+
+#include "graph/rewrite_rules.h"
 
 namespace cnnbench {
 namespace {
-
-const Node* writer_of(const Graph& graph, Value value) {
-  const auto node = std::ranges::find(graph.nodes(), value, [](const Node& n) { return n.outputs[0]; });
-  return node == graph.nodes().end() ? nullptr : &*node;
-}
-
-// Returns no readers if the value is also stored, as no rewrite may then remove it.
-std::vector<const Node*> sole_readers_of(const Graph& graph, Value value) {
-  std::vector<const Node*> readers;
-  for (const Node& node : graph.nodes()) {
-    if (!graph.is_stored(value)) readers.insert(readers.end(), std::ranges::count(node.inputs, value), &node);
-  }
-  return readers;
-}
-
-template <class O>
-const O* op_of(const Node* node) {
-  return node == nullptr ? nullptr : std::get_if<O>(&node->op);
-}
-
-// Returns `first`, and then the node's inputs from `from` on.
-Values joined(Values first, const Node& node, In from) {
-  first.insert(first.end(), node.inputs.begin() + from.index, node.inputs.end());
-  return first;
-}
 
 // A convolution sums its output as it writes it, so the batch norm after it needs one pass rather than two.
 std::optional<Rewrite> take_statistics_early(const Graph& graph, const Node& node) {
@@ -58,7 +34,7 @@ std::optional<Rewrite> take_moments_early(const Graph& graph, const Node& node) 
                  {*source, node},
                  {{FusedConvolution{convolution->shape}, source->inputs, outputs, source->layer}},
                  true,
-                 true};
+                 {0}};
 }
 
 // The next convolution and its filter gradient do that last pass as they load, so its result is never stored. A frozen
@@ -109,12 +85,6 @@ std::optional<Rewrite> excite_on_load(const Graph& graph, const Node& node) {
       true};
 }
 
-// Returns the node that writes a value, if its op is an O and the value has only one reader.
-template <class O>
-const Node* behind(const Graph& graph, Value value) {
-  const Node* source = writer_of(graph, value);
-  return op_of<O>(source) && sole_readers_of(graph, value).size() == 1 ? source : nullptr;
-}
 constexpr auto convolution_behind = behind<ConvolutionGradInput>;
 
 // The batch norm before a squeeze-and-excite adds up the gradients of its two paths as it loads them.
@@ -133,13 +103,14 @@ std::optional<Rewrite> join_excited_gradients(const Graph& graph, const Node& no
                    joined({(*excite)[ScaleChannels::kX], scale, dmean}, node, norm->kX), node.outputs, node.layer}}};
 }
 
-// The gradient of a convolution's input is summed for the batch norm before it as it is written.
+// The gradient of a convolution's input is summed for the batch norm before it as it is written. Either addend may be
+// one that a convolution writes.
+template <bool kFromAddend>
 std::optional<Rewrite> sum_gradients_early(const Graph& graph, const Node& node) {
   const auto* norm = op_of<BatchNormGrad>(&node);
-  if (!norm) return std::nullopt;
-  Node gradient = node;  // Either addend may be the one that a convolution writes.
-  if (norm->summed && convolution_behind(graph, node[norm->kAddend]))
-    std::swap(gradient.inputs[norm->kDy.index], gradient.inputs[norm->kAddend.index]);
+  if (!norm || (kFromAddend && !norm->summed)) return std::nullopt;
+  Node gradient = node;
+  if (kFromAddend) std::swap(gradient.inputs[norm->kDy.index], gradient.inputs[norm->kAddend.index]);
   const Node* source = convolution_behind(graph, gradient[norm->kDy]);
   if (!source) return std::nullopt;
   const FusedGradInput fused{op_of<ConvolutionGradInput>(source)->shape,
@@ -179,6 +150,19 @@ std::optional<Rewrite> mask_curved_gradients_early(const Graph& graph, const Nod
                    source->layer}}};
 }
 
+// Where no convolution does that, the bias's gradient does the activation's in its own pass.
+std::optional<Rewrite> mask_in_bias_gradient(const Graph& graph, const Node& node) {
+  const auto* bias = op_of<BiasGrad>(&node);
+  const Node* mask = bias && bias->activation == Activation::kNone ? writer_of(graph, node[bias->kDy]) : nullptr;
+  const auto* activate = op_of<ActivateGrad>(mask);
+  if (!activate) return std::nullopt;
+  return Rewrite{
+      .name = "Bias mask",
+      .before = {*mask, node},
+      .after = {{BiasGrad{activate->activation}, mask->inputs, {node[bias->kDbias], node[bias->kDy]}, node.layer}},
+      .places = {0}};
+}
+
 // Both gradients of a convolution read x and dy, so one op can give them in one pass.
 std::optional<Rewrite> join_both_gradients(const Graph& graph, const Node& node) {
   const auto* filter = op_of<FusedGradFilter>(&node);
@@ -192,7 +176,7 @@ std::optional<Rewrite> join_both_gradients(const Graph& graph, const Node& node)
   Node both = *other;
   std::get<FusedGradInput>(both.op).gives_dfilter = true;
   both.outputs.push_back(node[filter->kDfilter]);
-  return Rewrite{.name = "Both gradients", .before = {node, *other}, .after = {both}, .runs_early = true};
+  return Rewrite{.name = "Both gradients", .before = {node, *other}, .after = {both}, .places = {0}};
 }
 
 // The gradients of the convolution before a batch norm do the second pass of that norm's gradient as they load.
@@ -284,13 +268,14 @@ std::optional<Rewrite> expand_on_load(const Graph& graph, const Node& node) {
 }
 
 void make(const Rewrite& change, std::vector<Node>& nodes) {
-  const int64_t first_kept = change.runs_early ? 0 : std::ssize(change.before) - std::ssize(change.after);
-  for (int64_t i = 0; i < std::ssize(change.before); ++i) {
+  for (int i = 0; i < std::ssize(change.before); ++i) {
     const auto place = std::ranges::find(nodes, change.before[i].outputs, &Node::outputs);
-    if (i < first_kept || i - first_kept >= std::ssize(change.after)) {
+    const int64_t heir = change.places.empty() ? i - std::ssize(change.before) + std::ssize(change.after)
+                                               : std::ranges::find(change.places, i) - change.places.begin();
+    if (heir < 0 || heir >= std::ssize(change.after)) {
       nodes.erase(place);
     } else {
-      *place = change.after[i - first_kept];
+      *place = change.after[heir];
     }
   }
 }
@@ -298,10 +283,28 @@ void make(const Rewrite& change, std::vector<Node>& nodes) {
 }  // namespace
 
 void rewrite(Graph& graph, absl::FunctionRef<bool(const Rewrite&)> accept) {
-  for (const auto rule :
-       {take_statistics_early, take_moments_early, normalise_on_load, excite_on_load, join_excited_gradients,
-        sum_gradients_early, mask_gradients_early, mask_curved_gradients_early, join_both_gradients,
-        finish_gradient_on_load, add_residual_early, gate_on_load, expand_on_load}) {
+  using Rule = std::function<std::optional<Rewrite>(Graph&, const Node&)>;
+  for (const Rule& rule : std::initializer_list<Rule>{take_statistics_early,
+                                                      take_moments_early,
+                                                      normalise_on_load,
+                                                      excite_on_load,
+                                                      join_excited_gradients,
+                                                      sum_gradients_early<true>,
+                                                      sum_gradients_early<false>,
+                                                      mask_gradients_early,
+                                                      mask_curved_gradients_early,
+                                                      mask_in_bias_gradient,
+                                                      join_both_gradients,
+                                                      finish_gradient_on_load,
+                                                      add_residual_early,
+                                                      gate_on_load,
+                                                      expand_on_load,
+                                                      project_on_load,
+                                                      add_residual_on_load,
+                                                      keep_relu_mask,
+                                                      join_projection_gradient,
+                                                      normalise_in_pool,
+                                                      add_bypass_early}) {
     for (int index = std::ssize(graph.nodes()) - 1; index >= 0; --index) {
       const int64_t count = std::ssize(graph.nodes());
       const std::optional<Rewrite> change = rule(graph, graph.nodes()[index]);

@@ -15,14 +15,14 @@
 
 namespace cnnbench {
 
-// The last node of `after` takes the place of the last of `before`, and so on backwards. Both write the same values,
-// except those that only `before` reads.
+// Both lists write the same values, except those that only their own nodes read.
 struct Rewrite {
   std::string_view name;
   std::vector<Node> before;
   std::vector<Node> after;
-  bool saves_memory = false;     // True if this rewrite, or one that it enables, saves memory.
-  bool runs_early = false;       // If true, `after` takes the first places of `before` instead.
+  bool saves_memory = false;  // True if this rewrite, or one that it enables, saves memory.
+  // For each node of `after`, the node of `before` whose place it takes. If this is empty, they take the last places.
+  std::vector<int> places;
   std::optional<Value> altered;  // Only the rewrite's own nodes read it. `after` gives it other contents, or omits it.
 };
 

@@ -7,15 +7,8 @@
 
 namespace cnnbench {
 
-int64_t operand_bytes(const Launch& launch) {
-  int64_t bytes = 0;
-  for (const Address& input : launch.inputs) bytes += input.bytes;
-  for (const Address& output : launch.outputs) bytes += output.bytes;
-  return bytes;
-}
-
 bool is_compute_bound(const Launch& launch, const Ceilings& ceilings) {
-  return launch.flops >= ceilings.flops_per_byte * operand_bytes(launch);
+  return launch.flops >= ceilings.flops_per_byte * launch.moved_bytes();
 }
 
 Efficiency judge_efficiency(const Program& program, std::span<const double> launch_seconds, const StepRecord& total,
@@ -53,7 +46,7 @@ std::vector<OpRecord> op_records(const Program& program, std::span<const double>
   for (size_t i = program.prologue; i < program.launches.size(); ++i) {
     const Launch& launch = program.launches[i];
     ops.push_back(
-        {launch.layer, launch.label, launch.kernel.name, launch_seconds[i], launch.flops, operand_bytes(launch)});
+        {launch.layer, launch.label, launch.kernel.name, launch_seconds[i], launch.flops, launch.moved_bytes()});
   }
   return ops;
 }

@@ -17,7 +17,6 @@ struct Ceilings {
   std::optional<double> bandwidth;
 };
 
-int64_t operand_bytes(const Launch& launch);
 bool is_compute_bound(const Launch& launch, const Ceilings& ceilings);
 
 // The bottleneck is where most of the steps' `total` time went: waiting for input or for other replicas, launches that

@@ -62,11 +62,15 @@ void Monitor::write_to(std::optional<File>& file, Write write) {
   }
 }
 
+bool Monitor::has_summary_at(int64_t timed) const {
+  const MonitorOptions& options = config_->monitor;
+  return options.summary_verbosity > 0 && options.summary_steps > 0 && timed % options.summary_steps == 0;
+}
+
 void Monitor::after_step(int64_t timed, const StepRecord& step, const Accuracy& accuracy, const Trainer& trainer) {
   ++steps_;
   seconds_ += step.seconds;
-  const MonitorOptions& options = config_->monitor;
-  if (options.summary_verbosity == 0 || options.summary_steps == 0 || timed % options.summary_steps != 0) return;
+  if (!has_summary_at(timed)) return;
   write_to(events_, [&](EventFile& events) {
     const auto scalar = [&](const char* tag, double value) { events.scalar(tag, step.step, value); };
     scalar("learning_rate", step.learning_rate);
@@ -78,7 +82,7 @@ void Monitor::after_step(int64_t timed, const StepRecord& step, const Accuracy& 
     }
     if (config_->network.dtype == DType::kF16) scalar("loss_scale", trainer.store().get<float>(kLossScale));
     if (config_->step.scale_interval) scalar("loss_scale_normal_steps", trainer.store().get<int64_t>(kGoodSteps));
-    if (options.summary_verbosity >= 2) write_tensors(events, *config_, step.step, trainer);
+    if (config_->monitor.summary_verbosity >= 2) write_tensors(events, *config_, step.step, trainer);
   });
 }
 

@@ -18,6 +18,7 @@ class Monitor {
   Monitor(const Config& config, const LogHeader& header, bool writes);
 
   // `timed` counts the timed steps of this run, from 1.
+  bool has_summary_at(int64_t timed) const;
   void after_step(int64_t timed, const StepRecord& step, const Accuracy& accuracy, const Trainer& trainer);
   void after_step_line(int64_t timed, double images_per_sec, const std::optional<Accuracy>& accuracy);
   void after_evaluation(const EvaluationRecord& evaluation, double images_per_sec);

@@ -24,7 +24,7 @@ bool are_alike(const Launch& a, const Launch& b) {
 // Formats the rate that limits the launch, and its fraction of that ceiling.
 std::string rate_of(const LaunchKind& kind, const Ceilings& ceilings) {
   const bool computes = is_compute_bound(*kind.first, ceilings);
-  const double rate = (computes ? kind.first->flops : operand_bytes(*kind.first)) * kind.count / kind.seconds;
+  const double rate = (computes ? kind.first->flops : kind.first->moved_bytes()) * kind.count / kind.seconds;
   const std::optional<double> ceiling = computes ? ceilings.flops : ceilings.bandwidth;
   return fmt::format("{:>8.1f} {:<7} {:>7}", rate / 1e9, computes ? "GFLOP/s" : "GB/s",
                      ceiling ? fmt::format("{:.0f}%", 100 * rate / *ceiling) : "-");

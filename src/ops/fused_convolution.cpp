@@ -58,7 +58,7 @@ std::string_view GradientOnLoad::label() const {
 Types GradientOnLoad::infer(const InputTypes& in) const {
   require(in.size() > kOwnInputs, "needs the tensors of a batch norm's gradient");
   InputTypes others = in;
-  const InputTypes own = split_off(others);
+  const InputTypes own = split_off(others, kOwnInputs);
   require_per_channel(own, {kGamma, kMean, kVariance, kDgamma, kDbeta}, own[kX].channels());
   return std::visit(
       [&](const auto& op) {

@@ -132,14 +132,6 @@ struct GradientOnLoad {
   float epsilon;
   Inner inner;
 
-  // Removes the op's own inputs from the end of a list, and returns them.
-  template <class List>
-  static List split_off(List& inputs) {
-    List own(inputs.end() - kOwnInputs, inputs.end());
-    inputs.erase(inputs.end() - kOwnInputs, inputs.end());
-    return own;
-  }
-
   std::string_view label() const;
   Types infer(const InputTypes& in) const;
   int64_t flops() const;

@@ -25,6 +25,7 @@
 #include "ops/elementwise.h"
 #include "ops/excitation.h"
 #include "ops/fused_convolution.h"
+#include "ops/fused_norm.h"
 #include "ops/loss.h"
 #include "ops/normalization.h"
 #include "ops/pooling.h"
@@ -44,7 +45,8 @@ using Op =
                  LayerNormGrad, Moments, ScaleChannels, ScaleGrad, FusedSqueeze, FusedExcite, FusedGateGrad,
                  FusedExciteGrad, Attention, AttentionGrad, BatchedProduct, GradientOnLoad, MovingAverage,
                  ResidualConvolution, GatedConvolution, ExpandedDepthwise, Softmax, Transpose, Repeat, Quantize,
-                 Dequantize, QuantizedConvolution, QuantizedMaxPool>;
+                 Dequantize, QuantizedConvolution, QuantizedMaxPool, ResidualNorm, ResidualOnLoad, MaskedNormGrad,
+                 ProjectionGrad, NormMaxPool, NormMaxPoolGrad, BypassedLayerNormGrad>;
 
 // The name of the op's struct and the value of every field. Two ops are the same exactly if these are equal.
 std::string identity_of(const Op& op);

@@ -45,6 +45,14 @@ struct Inputs : std::vector<T> {
 };
 using InputTypes = Inputs<TensorType>;
 
+// For an op that wraps another. Removes its own inputs from the end of a list, and returns them.
+template <class List>
+List split_off(List& inputs, size_t count) {
+  List own(inputs.end() - count, inputs.end());
+  inputs.erase(inputs.end() - count, inputs.end());
+  return own;
+}
+
 // The gradient for each input of a node. Inputs past the end have none.
 using Gradients = std::vector<Value>;
 

@@ -64,6 +64,11 @@ Device::Device(const Config& config, const ReplicaPlacement& place, int index_in
     : platform(config.platform),
       index(device_index(config, place, index_in_process)),
       threads(share_out_cores(config, place)) {
+  if (!platform->is_host && !platform->traits_of(index).has(config.precision)) {
+    throw UserError(
+        "GPU {} of {} is too old for {}, which needs compute capability 8.0. Give --precision=fp16 or fp32.", index,
+        host_name(), config.precision.name);
+  }
   if (place.sharers > 1 && openmp_binds_threads()) {
     throw UserError(
         "OMP_PROC_BIND, OMP_PLACES or GOMP_CPU_AFFINITY would put this host's {} replicas on the same cores. Unset "

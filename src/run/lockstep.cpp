@@ -20,12 +20,19 @@ void agree_to_go_on(Team& team, int own_signal, const std::string& own_error) {
 }
 
 // Transfers may be in flight. They wait for other replicas, and use memory that unwinding would free.
-StepResult run_or_end_process(absl::FunctionRef<StepResult()> run) {
+template <class Run>
+auto run_or_end_process(const Team& team, Run run) {
+  if (team.size() == 1) return run();
   try {
     return run();
   } catch (...) {
     exit_with_error(describe_current_exception());
   }
+}
+
+std::string describe_input_error(const Team& team) {
+  const std::string error = describe_current_exception();
+  return team.is_first() ? error : fmt::format("the input of rank {} ({}) failed: {}", team.rank(), host_name(), error);
 }
 
 StepResult combined(const std::vector<StepResult>& results) {
@@ -97,14 +104,13 @@ JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input,
     trainer.feed(phase, step.batch, part);
     step.times.storage_wait_seconds = step.batch.storage_wait_seconds;
   } catch (const std::exception&) {
-    error = describe_current_exception();
-    if (!team.is_first()) error = fmt::format("the input of rank {} ({}) failed: {}", team.rank(), host_name(), error);
+    error = describe_input_error(team);
   }
   step.input_wait = stopwatch.interval();
   step.times.input_wait_seconds = step.input_wait.seconds();
   agree_to_go_on(team, heeds_signals ? pending_signal() : 0, error);
   const Stopwatch running;
-  const StepResult own = team.size() == 1 ? run() : run_or_end_process(run);
+  const StepResult own = run_or_end_process(team, run);
   const double busy = step.times.input_wait_seconds + running.seconds();
   step.result = combined(team.gather_values(own));
   step.times.seconds = stopwatch.seconds();
@@ -127,6 +133,50 @@ JointStep step_in_parts(Team& team, Trainer& trainer, Input& input, int64_t part
   step.result = combined(results);
   step.result.l2_loss = l2_loss;
   step.times = times;
+  return step;
+}
+
+std::string RunAhead::take_batch(JointStep& step) {
+  if (taken_) return taken_->error;
+  const Stopwatch stopwatch;
+  try {
+    taken_ = {input_->next()};
+  } catch (const std::exception&) {
+    taken_ = {.error = describe_input_error(*team_)};
+  }
+  step.batch = taken_->batch;
+  step.input_wait = stopwatch.interval();
+  step.times.input_wait_seconds += step.input_wait.seconds();
+  step.times.storage_wait_seconds += step.batch.storage_wait_seconds;
+  return taken_->error;
+}
+
+JointStep RunAhead::step(absl::FunctionRef<void(int64_t later)> start, bool is_free) {
+  JointStep step{};
+  const auto launch = [&](int64_t later) {
+    run_or_end_process(*team_, [&] {
+      trainer_->feed(Phase::kTraining, std::exchange(taken_, std::nullopt).value().batch);
+      start(later);
+    });
+  };
+  if (!is_ahead_) {
+    since_last_step_ = {};
+    const std::string error = take_batch(step);
+    agree_to_go_on(*team_, pending_signal(), error);
+    launch(0);
+  }
+  is_ahead_ = false;
+  const bool is_ready = is_free && take_batch(step).empty() && pending_signal() == 0;
+  if (std::ranges::count(team_->gather_values<int>(is_ready), 0) == 0) launch(1), is_ahead_ = true;
+  step.result = combined(team_->gather_values(run_or_end_process(*team_, [&] { return trainer_->collect(); })));
+
+  // The host's waits cost time only while the device had no work.
+  StepRecord& times = step.times;
+  times.seconds = std::exchange(since_last_step_, {}).seconds();
+  const double idle = std::max(times.seconds - trainer_->device_seconds(), 0.0);
+  times.input_wait_seconds = std::min(times.input_wait_seconds, idle);
+  times.storage_wait_seconds = std::min(times.storage_wait_seconds, times.input_wait_seconds);
+  if (team_->size() > 1) times.communication_seconds = idle - times.input_wait_seconds;
   return step;
 }
 

@@ -15,24 +15,48 @@
 
 namespace cnnbench {
 
-Loop::Step Loop::take_step() {
-  const bool trains = config.mode == Mode::kTrain;
-  const Rates rates = trains ? schedule.rates_at(position.step) : Rates{0};
-  const auto train_part = [&](int64_t part) {
-    const int64_t batches_before = part * config.job.replicas() + replica.all.rank();
-    return trainer.train_part(rates, position.examples + batches_before * config.network.batch, part);
+bool Loop::is_free_after(int64_t step) const {
+  return step < schedule.last_step && !config.duration && !is_evaluation_due(step) &&
+         !monitor.has_summary_at(step - config.warmup_steps) && (saver == nullptr || !saver->is_due(step));
+}
+
+JointStep Loop::run_step(bool is_timed) {
+  const bool heeds_signals = asynchrony == nullptr;
+  if (config.mode != Mode::kTrain) {
+    return step_together(
+        replica.in_step, trainer, Phase::kInference, input, [&] { return trainer.infer(); }, heeds_signals);
+  }
+  const auto first_example = [&](int64_t part) {
+    return position.examples + (part * config.job.replicas() + replica.all.rank()) * config.network.batch;
   };
-  const bool is_profiled = trainer.profiles_next_step(), heeds_signals = asynchrony == nullptr;
-  const JointStep joint =
-      trains ? step_in_parts(replica.in_step, trainer, input, config.step.parts, train_part, heeds_signals)
-             : step_together(
-                   replica.in_step, trainer, Phase::kInference, input, [&] { return trainer.infer(); }, heeds_signals);
-  StepRecord step = joint.times;
-  const Executor& executor = trainer.executor(config.main_phase());
-  step.communication_seconds +=
-      is_profiled ? transfer_seconds(executor.program(), trainer.launch_seconds()) : executor.exposed_seconds();
+  if (run_ahead != nullptr) {
+    const auto start = [&](int64_t later) {
+      trainer.start_training(schedule.rates_at(position.step + later),
+                             first_example(0) + later * config.global_batch());
+    };
+    return run_ahead->step(start, is_timed && trainer.can_run_ahead() && is_free_after(position.step + 1));
+  }
+  const auto train_part = [&](int64_t part) {
+    return trainer.train_part(schedule.rates_at(position.step), first_example(part), part);
+  };
+  return step_in_parts(replica.in_step, trainer, input, config.step.parts, train_part, heeds_signals);
+}
+
+void Loop::count_step() {
   ++position.step;
   position.examples += config.global_batch();
+}
+
+Loop::Step Loop::take_step(bool is_timed) {
+  const bool trains = config.mode == Mode::kTrain;
+  const Rates rates = trains ? schedule.rates_at(position.step) : Rates{0};
+  const bool is_profiled = trainer.profiles_next_step();
+  const JointStep joint = run_step(is_timed);
+  StepRecord step = joint.times;
+  step.communication_seconds += is_profiled
+                                    ? transfer_seconds(trainer.program(config.main_phase()), trainer.launch_seconds())
+                                    : trainer.exposed_seconds();
+  count_step();
   if (asynchrony != nullptr) {
     const Stopwatch trading;
     asynchrony->trade(true);
@@ -48,7 +72,7 @@ Loop::Step Loop::take_step() {
   const double l2_loss = config.report_l2_loss ? joint.result.l2_loss / config.update.decay_factor : 0;
   step.loss = trains ? joint.result.base_loss + l2_loss : 0;
   check_loss(step.loss);
-  if (saver != nullptr) saver->save_if_due(position);
+  if (saver != nullptr && !is_ahead()) saver->save_if_due(position);
   return {step, joint};
 }
 
@@ -79,7 +103,7 @@ void Loop::warm_up(int64_t steps, Progress& progress) {
     const bool is_traced = traces && done == steps - 1;
     if (is_traced) trainer.trace_next_step();
     if (done == steps) trainer.profile_next_step();
-    const Step step = take_step();
+    const Step step = take_step(false);
     if (is_traced && !is_quiet()) write_trace(step.joint);
     progress.show(done);
   }
@@ -199,7 +223,7 @@ bool Loop::take_timed_steps(int64_t steps_before, Progress& progress) {
   bool has_stopped = false, is_late = false;
   const int64_t worker_steps_before = asynchrony != nullptr ? asynchrony->worker_steps() : 0;
   for (int64_t timed = 1; position.step < schedule.last_step && !has_stopped && !is_late; ++timed) {
-    const auto [step, joint] = take_step();
+    const auto [step, joint] = take_step(true);
     const Accuracy& accuracy = joint.result.accuracy;
     history.add(step);
     throughput.add_step(step.seconds);
@@ -280,6 +304,7 @@ void Loop::run() {
   } catch (const Diverged&) {
     throw;
   } catch (const UserError& error) {
+    if (is_ahead()) count_step();
     try {
       saver->save(position);
     } catch (const UserError& second) {

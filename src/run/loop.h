@@ -24,6 +24,7 @@ struct Loop {
   Evaluator* evaluator;
   Saver* saver;
   Asynchrony* asynchrony;
+  RunAhead* run_ahead;
   RunRecord& record;
   StepHistory& history;
   const Stopwatch& since_start;
@@ -38,7 +39,12 @@ struct Loop {
     JointStep joint;
   };
 
-  Step take_step();
+  Step take_step(bool is_timed);
+  JointStep run_step(bool is_timed);
+  // Whether nothing will read the store after this step, or end the run there.
+  bool is_free_after(int64_t step) const;
+  void count_step();
+  bool is_ahead() const { return run_ahead != nullptr && run_ahead->is_ahead(); }
   int64_t count_warmup_steps() const;
   void warm_up(int64_t steps, Progress& progress);
   void write_trace(const JointStep& step) const;

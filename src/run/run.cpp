@@ -256,6 +256,12 @@ void Run::train(Trainer& trainer, Monitor& monitor) {
     std::unique_ptr<Asynchrony> asynchrony;
     if (replica_.totals != nullptr && config_.mode == Mode::kTrain)
       asynchrony = std::make_unique<Asynchrony>(config_, *replica_.totals, trainer, first_step, last_step);
+    // Forward-only runs report each batch's latency, so their steps must not overlap.
+    const bool can_run_ahead =
+        config_.mode == Mode::kTrain && backend_->can_record() && config_.step.parts == 1 && !asynchrony;
+    std::unique_ptr<RunAhead> run_ahead;
+    if (std::ranges::count(team_.gather_values<int>(can_run_ahead), 0) == 0)
+      run_ahead = std::make_unique<RunAhead>(replica_.in_step, trainer, *input);
     try {
       Loop{.config = config_,
            .replica = replica_,
@@ -267,6 +273,7 @@ void Run::train(Trainer& trainer, Monitor& monitor) {
            .evaluator = evaluator.get(),
            .saver = saver.get(),
            .asynchrony = asynchrony.get(),
+           .run_ahead = run_ahead.get(),
            .record = record_,
            .history = history_,
            .since_start = since_start_,

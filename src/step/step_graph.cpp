@@ -75,6 +75,10 @@ void share_norm_statistics(Step& step) {
   if (step.backend.wants_fusion()) share_statistics(step.graph);
 }
 
+void split_norms(Step& step) {
+  if (step.backend.wants_split_norms()) split_batch_norms(step.graph);
+}
+
 void fold_norms(Step& step) {
   if (step.backend.wants_fusion()) fold_batch_norms(step.graph);
 }
@@ -205,6 +209,7 @@ const Passes kTrainingPasses{add_loss,
                              add_backward_pass,
                              fuse_ops,
                              share_norm_statistics,
+                             split_norms,
                              make_chosen_rewrites,
                              recompute,
                              lay_out_arenas,

@@ -17,6 +17,7 @@ Trainer::Trainer(Backend& backend, const Plan& plan)
       workspace_(backend.allocate_workspace(workspace_bytes_, plan.programs.begin()->second)) {
   for (const auto& [phase, program] : plan.programs)
     executors_.emplace(phase, Executor(backend, program, store_, workspace_));
+  for (Flight& flight : flights_) flight.mailbox = backend.make_mailbox();
 }
 
 void Trainer::fill(const std::string& name, Parameter::Start start, Random random) {
@@ -57,6 +58,7 @@ std::span<float> Trainer::images_on_host(Phase phase) const {
 }
 
 void Trainer::feed(Phase phase, const Batch& batch, int64_t part) {
+  store_.post(*next_flight().mailbox, in_phase(phase, kLabels), batch.labels);
   const std::string images = in_phase(phase, kImages);
   if (batch.staged != nullptr) {
     store_.write(images, *batch.staged);
@@ -65,10 +67,9 @@ void Trainer::feed(Phase phase, const Batch& batch, int64_t part) {
   }
   if (const std::string kept = of_part(images, part); parts_ > 1 && store_.map().contains(kept))
     batch.images.empty() ? store_.copy(images, kept) : store_.copy(kept, images);
-  store_.write(in_phase(phase, kLabels), batch.labels);
 }
 
-StepResult Trainer::run(Phase phase, std::optional<Stage> only) {
+void Trainer::start(Phase phase, std::optional<Stage> only) {
   Executor& executor = executors_.at(phase);
   if (std::exchange(prepared_, phase) != phase) executor.prepare();
   if (only) {
@@ -78,12 +79,30 @@ StepResult Trainer::run(Phase phase, std::optional<Stage> only) {
   } else if (std::exchange(trace_next_, false)) {
     launch_times_ = executor.run_traced();
   } else {
-    executor.run();
+    executor.start();
   }
-  const auto scores = store_.get<std::array<float, SoftmaxLoss::kScoreCount>>(in_phase(phase, kScores));
+  Flight& flight = next_flight();
+  flight = {std::move(flight.mailbox)};
+  store_.fetch(*flight.mailbox, in_phase(phase, kScores), flight.scores);
+  if (phase == Phase::kTraining) store_.fetch(*flight.mailbox, kL2Loss, flight.l2_loss);
+  executor.fetch_wait(*flight.mailbox, flight.wait);
+  flight.mailbox->close();
+  ++started_;
+}
+
+bool Trainer::can_run_ahead() const {
+  return executor(Phase::kTraining).is_recorded() && !profile_next_ && !trace_next_;
+}
+
+StepResult Trainer::collect() {
+  const Flight& flight = flights_[collected_++ % flights_.size()];
+  device_seconds_ = flight.mailbox->collect();
+  exposed_seconds_ = flight.wait.seconds();
+  const auto& scores = flight.scores;
   const double divisor = std::max(scores[SoftmaxLoss::kExamples], 1.0F);
   return {.base_loss = scores[SoftmaxLoss::kLoss] / divisor,
           .accuracy = {scores[SoftmaxLoss::kTop1] / divisor, scores[SoftmaxLoss::kTop5] / divisor},
+          .l2_loss = flight.l2_loss,
           .examples = static_cast<int64_t>(scores[SoftmaxLoss::kExamples])};
 }
 
@@ -91,13 +110,24 @@ std::string Trainer::inferred_name(const Parameter& parameter) const {
   return store_.map().contains(average_name(parameter.name)) ? average_name(parameter.name) : parameter.name;
 }
 
+void Trainer::start_training(const Rates& rates, int64_t position, std::optional<Stage> only) {
+  const auto post = [&](const char* name, auto value) {
+    store_.post(*next_flight().mailbox, name, std::span(&value, 1));
+  };
+  post(kLearningRates, std::array{static_cast<float>(rates.backbone), static_cast<float>(rates.last_layer)});
+  if (store_.map().contains(kAverageDecay)) post(kAverageDecay, static_cast<float>(rates.average_decay));
+  post(kPosition, position);
+  start(Phase::kTraining, only);
+}
+
 StepResult Trainer::train(const Rates& rates, int64_t position, std::optional<Stage> only) {
-  store_.set(kLearningRates, std::array{static_cast<float>(rates.backbone), static_cast<float>(rates.last_layer)});
-  if (store_.map().contains(kAverageDecay)) store_.set(kAverageDecay, static_cast<float>(rates.average_decay));
-  store_.set(kPosition, position);
-  StepResult result = run(Phase::kTraining, only);
-  result.l2_loss = store_.get<float>(kL2Loss);
-  return result;
+  start_training(rates, position, only);
+  return collect();
+}
+
+StepResult Trainer::infer() {
+  start(Phase::kInference);
+  return collect();
 }
 
 // The moving statistics follow only the first part, as those of several replicas follow only the first replica.

@@ -2,6 +2,7 @@
 
 // A Trainer holds a model's state on a device, and the programs that train it and infer with it.
 
+#include <array>
 #include <map>
 #include <vector>
 
@@ -40,7 +41,14 @@ class Trainer {
   StepResult train(const Rates& rates, int64_t position, std::optional<Stage> only = {});
   // Runs one part of a step that adds up several batches. The last part makes the update.
   StepResult train_part(const Rates& rates, int64_t position, int64_t part);
-  StepResult infer() { return run(Phase::kInference); }
+  StepResult infer();
+  // The two halves of train(). If can_run_ahead(), one more step may be fed and started before the first is collected.
+  void start_training(const Rates& rates, int64_t position, std::optional<Stage> only = {});
+  StepResult collect();
+  bool can_run_ahead() const;
+  // How long the device worked on the last collected step, and how much of that it waited for other replicas.
+  double device_seconds() const { return device_seconds_; }
+  double exposed_seconds() const { return exposed_seconds_; }
   // Call after changing parameters through the store.
   void parameters_changed() { prepared_.reset(); }
 
@@ -65,7 +73,16 @@ class Trainer {
   const Program& program(Phase phase) const { return executors_.at(phase).program(); }
 
  private:
-  StepResult run(Phase phase, std::optional<Stage> only = {});
+  // A step on its way to the device and back.
+  struct Flight {
+    std::unique_ptr<Mailbox> mailbox;
+    std::array<float, SoftmaxLoss::kScoreCount> scores{};
+    float l2_loss = 0;
+    Interval wait;
+  };
+
+  Flight& next_flight() { return flights_[started_ % flights_.size()]; }
+  void start(Phase phase, std::optional<Stage> only = {});
   void fill(const std::string& name, Parameter::Start start, Random random);
 
   Backend* backend_;
@@ -76,6 +93,11 @@ class Trainer {
   Buffer workspace_;
   std::map<Phase, Executor> executors_;
   std::optional<Phase> prepared_;  // The phase whose prologue's results are in the workspace.
+  std::array<Flight, 2> flights_;
+  int64_t started_ = 0;
+  int64_t collected_ = 0;
+  double device_seconds_ = 0;
+  double exposed_seconds_ = 0;
   bool profile_next_ = false;
   std::vector<double> launch_seconds_;
   bool trace_next_ = false;

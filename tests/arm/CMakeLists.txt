@@ -9,9 +9,9 @@ include(${src}/../cmake/highway.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${src}/ops/*.cpp ${src}/graph/*.cpp ${src}/backend/cpu/*.cpp)
 list(REMOVE_ITEM sources ${src}/backend/cpu/cpu_backend.cpp)
-foreach(name base/cores base/parallel base/random base/tensor_type base/text backend/candidates backend/executor
-             backend/program backend/store backend/reference/reference check/cases check/evaluate check/int8_trials
-             check/trials)
+foreach(name base/cores base/parallel base/random base/tensor_type base/text backend/backend backend/candidates
+             backend/executor backend/program backend/store backend/reference/reference check/cases check/evaluate
+             check/fusion_trials check/int8_trials check/trials)
   list(APPEND sources ${src}/${name}.cpp)
 endforeach()
 foreach(source ${sources})

@@ -109,6 +109,7 @@ TEST(Kernels, OnlyAFewSmallOpsAreLeftToTheReference) {
   for (const KernelSet kernels : {KernelSet::kTuned, KernelSet::kLibrary}) {
     const auto backend = make_cpu_backend(kernels);
     for (const Trial& trial : kernel_trials({.dtype = DType::kF32, .fused = backend->wants_fusion()})) {
+      if (is_skipped(*backend, trial)) continue;
       StoreMap store;
       for (const Launch& launch : compile(trial.graph, *backend, {}, store).launches) {
         if (launch.kernel.name == "reference") labels.insert(trial.name == "pixels" ? trial.name : launch.label);
@@ -187,6 +188,46 @@ Value pointwise(B& b, const std::string& name, Value x, int64_t outputs) {
 Value normalised(B& b, const std::string& name, Value x) {
   const Shape shape{b.channels(x)};
   return b.apply(BatchNorm{1e-3F}, {x, b.weights(name + "gamma", shape), b.weights(name + "beta", shape)});
+}
+
+// A stem, a projection block, an identity block and the first convolution of the next.
+Value small_resnet(B& b) {
+  Value x = b.relu(normalised(b, "stem", b.conv({2, 7, 6, 3}, 4, 3, 1, kSame)));
+  x = b.apply(MaxPool{{b.graph.type(x), 3, 2, kSame}}, {x});
+  const auto layer = [&](const std::string& name, Value input) {
+    return normalised(b, name, pointwise(b, name, input, 6));
+  };
+  const Value shortcut = layer("shortcut", x);
+  x = b.relu(b.apply(Add{}, {layer("first", x), shortcut}));
+  x = b.relu(b.apply(Add{}, {layer("second", x), x}));
+  return layer("third", x);
+}
+
+TEST(Rewrites, AnyChoiceAroundResidualBlocksKeepsTheResult) {
+  const auto reference = make_cpu_backend(KernelSet::kReference);
+  Graph plain = with_gradients({"", small_resnet}, DType::kF64, true);
+  const Tensors inputs = random_inputs(plain);
+  const Tensors expected = evaluate(*reference, plain, inputs);
+  split_batch_norms(plain);
+  std::set<std::string_view> made;
+  for (int seed = 0; seed < 100; ++seed) {
+    Graph graph = plain;
+    Random random(seed);
+    rewrite(graph, [&](const Rewrite& change) { return random.below(2) == 0 && (made.insert(change.name), true); });
+    EXPECT_TRUE(all_close(evaluate(*reference, graph, inputs), expected, 1e-11)) << seed;
+  }
+  EXPECT_THAT(made, testing::IsSupersetOf({"Projection on load", "Residual on load", "ReLU mask", "Projection gradient",
+                                           "Normalise in pool"}));
+}
+
+TEST(Rewrites, ALayerNormAddsTheGradientOfThePathAroundIt) {
+  const auto labels = labels_after_all_rewrites([](B& b) {
+    const Value x = b.input("x", {2, 1, 5, 6});
+    const Value y = b.apply(LayerNorm{1e-3F}, {x, b.weights("gamma", {6}), b.weights("beta", {6})});
+    return b.apply(Add{}, {x, b.relu(b.bias(y), Activation::kGelu)});
+  });
+  EXPECT_EQ(labels.count("AddV2"), 1) << "only that of the forward pass is left";
+  EXPECT_EQ(labels.count("GeluGrad"), 0);
 }
 
 TEST(Rewrites, SqueezeAndExciteStoresNoNormalisedTensor) {

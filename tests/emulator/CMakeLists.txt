@@ -11,6 +11,16 @@ foreach(call Create Destroy SetStream BackendCreateDescriptor BackendDestroyDesc
   target_link_options(emulated_gpu PRIVATE LINKER:--wrap=cudnn${call})
 endforeach()
 
+# What ./dev bench --plan runs.
+if(NOT CNNBENCH_SANITIZE)
+  add_executable(plan ${PROJECT_SOURCE_DIR}/bench/plan.cpp)
+  target_include_directories(plan PRIVATE ..)
+  target_compile_definitions(plan PRIVATE
+    EMULATOR="${CMAKE_CURRENT_BINARY_DIR}" PROFILES="${PROJECT_SOURCE_DIR}/tests/fixtures/gpus")
+  target_link_libraries(plan PRIVATE cnnbench_run ${CMAKE_DL_LIBS})
+  add_dependencies(plan emulated_gpu)
+endif()
+
 find_file(NCCL_HEADER nccl.h PATHS ${CUDAToolkit_INCLUDE_DIRS} NO_DEFAULT_PATH)
 if(NCCL_HEADER AND NOT CNNBENCH_SANITIZE)
   add_library(emulated_nccl SHARED nccl.cpp)

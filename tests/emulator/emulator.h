@@ -11,13 +11,14 @@
 // A GPU made of the host. The back end's own code and kernels are built against it, unchanged, as a module of their
 // own. The real cuDNN plans the convolutions from a profile; only running them is emulated.
 //
-// EMULATED_GPU        H100 (the default), A100, B200, V100, "none" or "old driver". A list gives one for each GPU.
+// EMULATED_GPU        A profile of tests/fixtures/gpus (H100 by default), V100, "none" or "old driver". A list gives
+//                     one for each GPU.
 // EMULATED_GPUS       How many there are.
 // EMULATED_GPU_BYTES  The memory of all together.
 // EMULATED_FAULT      With "wrong", strided convolutions are. With "crash", depthwise ones kill the process.
 //                     With "link", NCCL reports a broken one. With "no_large_buffer", an allocation of 256 MiB is
 //                     refused though there seemed to be room, and with "killed_by_large_buffer" it kills the process.
-//                     With "no_cublaslt", that library is missing.
+//                     With "no_cublaslt", that library is missing. With "runs_nothing", work is only counted.
 namespace cnnbench::emulator {
 
 inline std::string setting(const char* name, const char* otherwise) {

@@ -1,7 +1,9 @@
 #include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -9,10 +11,14 @@
 #include <vector>
 
 #include <absl/strings/str_split.h>
+#include <nlohmann/json.hpp>
+#include <sys/mman.h>
 
 #include "backend/cuda/kernels/launch.h"
+#include "base/file.h"
 #include "base/parallel.h"
 #include "emulator/emulator.h"
+#include "emulator/tally.h"
 
 // The calls of the CUDA runtime that the back end makes. Queued work is a graph of what must come before what, and runs
 // only when something waits for it. When launched, a stream's own work goes before that of the streams that it waits
@@ -40,9 +46,62 @@ thread_local std::vector<cudaStream_t> capturing;
 
 thread_local int current_device = 0;
 thread_local int all_reduces_under_way = 0;
+thread_local int64_t own_replays = 0;
 
 std::mutex memory_lock;
-std::map<const std::byte*, size_t> allocations;
+using Allocations = std::map<const std::byte*, size_t>;
+Allocations allocations, pinned_allocations;
+
+struct SharedTally : Tally {
+  ~SharedTally() {
+    const nlohmann::json counts{{"replays", replays}, {"blocking_calls", blocking_calls}};
+    if (const std::string path = setting("EMULATED_TALLY", ""); !path.empty()) std::ofstream(path) << counts;
+  }
+} tally;
+
+void count_one(int64_t& counter) { ++std::atomic_ref(counter); }
+bool runs_nothing() { return setting("EMULATED_FAULT", "") == "runs_nothing"; }
+
+void finish(const std::shared_ptr<Item>& last) {
+  std::set<const Item*> seen;
+  visit(last, false, seen, [](Item& item) {
+    if (item.work) std::exchange(item.work, nullptr)(false);
+    item.after.clear();
+  });
+}
+
+bool lies_in(const Allocations& list, const void* start, size_t bytes) {
+  const std::scoped_lock lock(memory_lock);
+  const auto* first = static_cast<const std::byte*>(start);
+  auto next = list.upper_bound(first);
+  if (next-- == list.begin()) return false;
+  return first + bytes <= next->first + next->second;
+}
+
+// Where nothing runs, a GPU's memory is only a range of addresses, which may be larger than the host's memory.
+bool is_only_addresses(const Allocations& list) { return &list == &allocations && runs_nothing(); }
+
+cudaError_t allocate(Allocations& list, void** memory, size_t bytes) {
+  if (!capturing.empty()) return cudaErrorStreamCaptureUnsupported;
+  count_one(tally.blocking_calls);
+  if (is_only_addresses(list)) {
+    *memory = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  } else if (posix_memalign(memory, 256, bytes) != 0) {
+    return cudaErrorMemoryAllocation;
+  }
+  const std::scoped_lock lock(memory_lock);
+  list[static_cast<std::byte*>(*memory)] = bytes;
+  return cudaSuccess;
+}
+
+cudaError_t release(Allocations& list, void* memory) {
+  count_one(tally.blocking_calls);
+  const std::scoped_lock lock(memory_lock);
+  const auto entry = list.extract(static_cast<std::byte*>(memory));
+  if (entry.empty()) return cudaErrorInvalidValue;
+  is_only_addresses(list) ? void(munmap(memory, entry.mapped())) : std::free(memory);
+  return cudaSuccess;
+}
 
 int gpu_count() { return std::stoi(setting("EMULATED_GPUS", "1")); }
 size_t total_memory() { return std::stoull(setting("EMULATED_GPU_BYTES", "8000000000")); }
@@ -73,13 +132,23 @@ struct CUstream_st {
 };
 struct CUevent_st {
   std::shared_ptr<Item> item;
+  std::shared_ptr<double> seconds;  // It is null unless the event is for timing.
+  int64_t replays_before = 0;
 };
 struct CUgraph_st : CUevent_st {};
 struct CUgraphExec_st : CUevent_st {};
 
-void cnnbench::emulator::enqueue(cudaStream_t stream, std::function<void(bool)> work) {
+static void append(cudaStream_t stream, std::function<void(bool)> work) {
+  if (runs_nothing()) work = nullptr;
   stream->last = std::make_shared<Item>(Item{std::move(work), {stream->last}, stream->is_capturing()});
 }
+
+void cnnbench::emulator::enqueue(cudaStream_t stream, std::function<void(bool)> work) {
+  count_one(tally.launches);
+  append(stream, std::move(work));
+}
+
+Tally emulated_tally() { return static_cast<const Tally&>(tally); }
 
 void enqueue_all_reduce(cudaStream_t stream, std::function<void(bool)> work) {
   const int count = stream->is_capturing() ? 0 : 1;
@@ -94,11 +163,7 @@ bool cnnbench::emulator::is_all_reduce_under_way() { return all_reduces_under_wa
 std::string cnnbench::emulator::gpu_name() { return name_of_gpu(current_device); }
 
 bool cnnbench::emulator::is_device_memory(const void* start, size_t bytes) {
-  const std::scoped_lock lock(memory_lock);
-  const auto* first = static_cast<const std::byte*>(start);
-  auto next = allocations.upper_bound(first);
-  if (next-- == allocations.begin()) return false;
-  return first + bytes <= next->first + next->second;
+  return lies_in(allocations, start, bytes);
 }
 
 void cnnbench::cuda::queue_blocks(cudaStream_t stream, int64_t blocks, std::function<void(int64_t, bool)> run_block) {
@@ -135,7 +200,13 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device) {
   const std::string gpu = name_of_gpu(device);
   ("Emulated " + gpu).copy(properties->name, sizeof(properties->name) - 1);
-  properties->major = gpu == "V100" ? 7 : gpu == "A100" ? 8 : gpu == "H100" ? 9 : 10;
+  const nlohmann::json profile = gpu == "V100"
+                                     ? nlohmann::json{{"deviceVer", 700}}
+                                     : nlohmann::json::parse(cnnbench::read_file(PROFILES "/" + gpu + ".json"));
+  const int version = profile.at("deviceVer");
+  properties->sharedMemPerBlockOptin = profile.value("maxSharedMemoryPerBlockOptin", 0);
+  properties->major = version / 100;
+  properties->minor = version / 10 % 10;
   return cudaSuccess;
 }
 
@@ -150,47 +221,38 @@ cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   return cudaSuccess;
 }
 
-cudaError_t cudaMallocHost(void** memory, size_t bytes) {
-  if (!capturing.empty()) return cudaErrorStreamCaptureUnsupported;
-  return posix_memalign(memory, 256, bytes) == 0 ? cudaSuccess : cudaErrorMemoryAllocation;
-}
-
-cudaError_t cudaFreeHost(void* memory) {
-  std::free(memory);
-  return cudaSuccess;
-}
+cudaError_t cudaMallocHost(void** memory, size_t bytes) { return allocate(pinned_allocations, memory, bytes); }
+cudaError_t cudaFreeHost(void* memory) { return release(pinned_allocations, memory); }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   const std::string fault = bytes >= (256 << 20) ? setting("EMULATED_FAULT", "") : "";
   if (fault == "killed_by_large_buffer") std::raise(SIGKILL);
   const bool fits = bytes <= free_memory() && fault != "no_large_buffer";
-  const cudaError_t status = fits ? cudaMallocHost(memory, bytes) : cudaErrorMemoryAllocation;
-  const std::scoped_lock lock(memory_lock);
-  if (status == cudaSuccess) allocations[static_cast<std::byte*>(*memory)] = bytes;
-  return status;
+  return fits ? allocate(allocations, memory, bytes) : cudaErrorMemoryAllocation;
 }
 
-cudaError_t cudaFree(void* memory) {
-  const std::scoped_lock lock(memory_lock);
-  return allocations.erase(static_cast<std::byte*>(memory)) == 1 ? cudaFreeHost(memory) : cudaErrorInvalidValue;
-}
+cudaError_t cudaFree(void* memory) { return release(allocations, memory); }
 
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
   if (is_device_memory(to, bytes) != (kind != cudaMemcpyDeviceToHost) ||
       is_device_memory(from, bytes) != (kind != cudaMemcpyHostToDevice))
     return cudaErrorInvalidValue;
-  enqueue(stream, [=](bool) { std::memcpy(to, from, bytes); });
+  if (kind != cudaMemcpyDeviceToDevice &&
+      !lies_in(pinned_allocations, kind == cudaMemcpyDeviceToHost ? to : from, bytes))
+    count_one(tally.blocking_calls);
+  append(stream, [=](bool) { std::memcpy(to, from, bytes); });
   return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void* memory, int value, size_t bytes, cudaStream_t stream) {
   if (!is_device_memory(memory, bytes)) return cudaErrorInvalidValue;
-  enqueue(stream, [=](bool) { std::memset(memory, value, bytes); });
+  append(stream, [=](bool) { std::memset(memory, value, bytes); });
   return cudaSuccess;
 }
 
 cudaError_t cudaLaunchHostFunc(cudaStream_t stream, cudaHostFn_t function, void* data) {
-  enqueue(stream, [=](bool) { function(data); });
+  count_one(tally.blocking_calls);
+  append(stream, [=](bool) { function(data); });
   return cudaSuccess;
 }
 
@@ -204,13 +266,30 @@ cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned /*flags*
   return cudaSuccess;
 }
 
-cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) {
-  *event = new CUevent_st;
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags) {
+  *event = new CUevent_st{.seconds = flags == cudaEventDisableTiming ? nullptr : std::make_shared<double>()};
   return cudaSuccess;
 }
 
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  if (event->seconds) append(stream, [seconds = event->seconds](bool) { *seconds = cnnbench::seconds_now(); });
   event->item = stream->last;
+  event->replays_before = own_replays;
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventSynchronize(cudaEvent_t event) {
+  if (!capturing.empty()) return cudaErrorStreamCaptureUnsupported;
+  count_one(own_replays > event->replays_before ? tally.waits_with_work_queued : tally.blocking_calls);
+  finish(event->item);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t start, cudaEvent_t end) {
+  for (const CUevent_st* event : {start, end}) {
+    if (!event->seconds || !event->item || event->item->work) return cudaErrorInvalidValue;
+  }
+  *milliseconds = 1e3 * (*end->seconds - *start->seconds);
   return cudaSuccess;
 }
 
@@ -227,11 +306,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
   if (!capturing.empty()) return cudaErrorStreamCaptureUnsupported;
-  std::set<const Item*> seen;
-  visit(stream->last, false, seen, [](Item& item) {
-    if (item.work) std::exchange(item.work, nullptr)(false);
-    item.after.clear();
-  });
+  count_one(tally.blocking_calls);
+  finish(stream->last);
   return cudaSuccess;
 }
 
@@ -248,19 +324,21 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t* graph) {
   bool all_joined = true;
   for (CUstream_st* member : std::exchange(capturing, {}))
     all_joined &= joined.contains(std::exchange(member->last, member->before_capture).get());
-  if (all_joined) *graph = new CUgraph_st{last};
+  if (all_joined) *graph = new CUgraph_st{{last}};
   return all_joined ? cudaSuccess : cudaErrorStreamCaptureUnjoined;
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t graph, unsigned long long /*flags*/) {
-  *ready = new CUgraphExec_st{graph->item};
+  *ready = new CUgraphExec_st{{graph->item}};
   return cudaSuccess;
 }
 
 cudaError_t cudaGraphUpload(cudaGraphExec_t /*graph*/, cudaStream_t /*stream*/) { return cudaSuccess; }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
-  enqueue(stream, [last = graph->item](bool) {
+  count_one(tally.replays);
+  ++own_replays;
+  append(stream, [last = graph->item](bool) {
     std::set<const Item*> seen;
     visit(last, true, seen, [](Item& item) {
       if (item.work) item.work(true);

@@ -30,11 +30,7 @@ class Steps : public testing::Test {
     const PlanOptions options{&model, network, {{Phase::kTraining, 2}, {Phase::kInference, 2}}, step};
     KernelChoices choices;
     Graph graph = make_plan(options, *backend, {}).graphs.at(Phase::kTraining);
-    rewrite(graph, [&](const Rewrite& change) {
-      if (!rewrites || !has_kernels_for(graph, change, *backend)) return false;
-      choices[key_of(graph, change)] = kFused;
-      return true;
-    });
+    if (rewrites) choices = choose_every_rewrite(graph, *backend);
     auto trainer = std::make_unique<Trainer>(*backend, make_plan(options, *backend, choices));
     trainer->initialize(Random(1), step);
     std::vector<float> images(size_t{2} * 6 * 6 * 3);

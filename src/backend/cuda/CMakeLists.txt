@@ -1,14 +1,16 @@
 # The host's side, which the tests also link with an emulated GPU.
 add_library(cuda_host OBJECT EXCLUDE_FROM_ALL
   attention.cpp convolution.cpp cublaslt.cpp cuda_backend.cpp descriptor.cpp engines.cpp fused_convolution.cpp
-  module.cpp nccl.cpp operations.cpp runtime.cpp)
+  module.cpp nccl.cpp operations.cpp runtime.cpp transfers.cpp)
 target_link_libraries(cuda_host PUBLIC cnnbench_backend cudnn)
 
-set(kernels
-  channels.cu elementwise.cu excitation.cu heads.cu layer_norm.cu loss.cu normalization.cu packing.cu pooling.cu
-  primitives.cu update.cu)
-list(TRANSFORM kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/)
-set(CNNBENCH_CUDA_KERNELS ${kernels} CACHE INTERNAL "")
+# The kernels of pooling and batch norm are a library of their own, so that a test can read their machine code.
+set(norm_kernels depthwise.cu norm_pooling.cu normalization.cu pooling.cu residual_norm.cu)
+set(other_kernels channels.cu elementwise.cu excitation.cu fused_attention.cu heads.cu layer_norm.cu loss.cu packing.cu
+                  primitives.cu update.cu)
+list(TRANSFORM norm_kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/)
+list(TRANSFORM other_kernels PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/kernels/)
+set(CNNBENCH_CUDA_KERNELS ${norm_kernels} ${other_kernels} CACHE INTERNAL "")
 if(CNNBENCH_SANITIZE)
   return()
 endif()
@@ -23,13 +25,23 @@ enable_language(CUDA)
 add_library(cublaslt_loader OBJECT cublaslt_loader.cpp)
 target_link_libraries(cublaslt_loader PRIVATE cnnbench_backend cudnn)
 
-add_library(cnnbench_cuda MODULE ${kernels})
-target_link_libraries(cnnbench_cuda PRIVATE cuda_host cublaslt_loader)
+# Machine code for each generation from Turing to Blackwell, and PTX for what comes after.
+set(machines sm_80,sm_86,sm_89,sm_90)
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  string(APPEND machines ,sm_100,sm_120)
+endif()
+foreach(name norm_kernels other_kernels)
+  add_library(cuda_${name} OBJECT ${${name}})
+  target_link_libraries(cuda_${name} PRIVATE cnnbench_backend cudnn)
+  set_target_properties(cuda_${name} PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
+  # With warnings as errors, a spill fails the build.
+  target_compile_options(cuda_${name} PRIVATE
+    --generate-code=arch=compute_75,code=sm_75 "--generate-code=arch=compute_80,code=[${machines},compute_80]"
+    --expt-relaxed-constexpr --extended-lambda --ptxas-options=--warn-on-spills --threads=4)
+endforeach()
+
+add_library(cnnbench_cuda MODULE)
+target_link_libraries(cnnbench_cuda PRIVATE cuda_host cublaslt_loader cuda_norm_kernels cuda_other_kernels)
 set_target_properties(cnnbench_cuda PROPERTIES
-  CUDA_STANDARD 20 CUDA_RUNTIME_LIBRARY Static CUDA_VISIBILITY_PRESET hidden
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH $ORIGIN)
-# Machine code for Ampere and Hopper, and PTX for what comes after. With warnings as errors, a spill fails the build.
-target_compile_options(cnnbench_cuda PRIVATE
-  "--generate-code=arch=compute_80,code=[sm_80,sm_90,compute_80]" --expt-relaxed-constexpr --extended-lambda
-  --ptxas-options=--warn-on-spills)
+  LINKER_LANGUAGE CUDA CUDA_RUNTIME_LIBRARY Static LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR} INSTALL_RPATH $ORIGIN)
 target_link_options(cnnbench_cuda PRIVATE LINKER:--no-undefined)

@@ -30,6 +30,11 @@ class AttentionScratch {
   }
 
   int64_t bytes() const { return used_; }
+  // Each matrix is written and read. The backward pass reads the queries, the keys, dy and dscores twice.
+  int64_t moved_bytes() const {
+    const int64_t twice = dscores.count == 0 ? 0 : 3 * y.bytes() + dscores.bytes();
+    return 2 * (used_ - Multiplier::kWorkspaceBytes) + twice;
+  }
 
   HeadParts x{}, dx{};
   Matrices y{};  // In the backward pass it holds dy.
@@ -80,16 +85,36 @@ Task bind_attention(const AttentionGrad& op, const Heads& heads, const Attention
 }
 
 template <class O>
-std::vector<Candidate> attention_candidates(const O& op, const OpSignature& signature, const Library& library) {
-  if (!library.cublaslt) return {};
+Kernel cublaslt_kernel(const O& op, const OpSignature& signature, const Library& library) {
   constexpr bool kHasGradients = std::is_same_v<O, AttentionGrad>;
   const Heads heads{op.shape, signature[op.kX].dtype};
   const auto bind = [=](const Operands& io) {
     return bind_attention(op, heads, {heads, kHasGradients, io.scratch}, {library.cublaslt, library.tf32, io.scratch},
                           io);
   };
-  return {candidate_of(
-      {.name = "cuBLASLt", .scratch_bytes = AttentionScratch(heads, kHasGradients).bytes(), .bind = bind})};
+  const AttentionScratch scratch(heads, kHasGradients);
+  return {.name = "cuBLASLt", .scratch_bytes = scratch.bytes(), .bind = bind, .extra_bytes = scratch.moved_bytes()};
+}
+
+template <class O>
+Kernel fused_kernel(const O& op, const OpSignature& signature, const FusedAttention& fused) {
+  Kernel kernel{.name = "CUDA, fused"};
+  kernel.bind = [=](const Operands& io) -> Task { return [=](Stream& stream) { fused.run(op, io, stream); }; };
+  if constexpr (std::is_same_v<O, AttentionGrad>) {
+    kernel.scratch_bytes = fused.gradient_scratch_bytes();
+    kernel.extra_bytes = signature[op.kX].bytes() + signature[op.kDy].bytes();  // Each of its two kernels reads both.
+  }
+  return kernel;
+}
+
+// Ours is never the default, as the tuner must have another result to compare it with.
+template <class O>
+std::vector<Candidate> attention_candidates(const O& op, const OpSignature& signature, const Library& library) {
+  if (!library.cublaslt) return {};
+  std::vector<Candidate> all{candidate_of(cublaslt_kernel(op, signature, library))};
+  const FusedAttention fused{op.shape, signature[op.kX].dtype, library.most_shared_bytes};
+  if (fused.is_possible()) all.push_back(candidate_of(fused_kernel(op, signature, fused)));
+  return all;
 }
 
 }  // namespace

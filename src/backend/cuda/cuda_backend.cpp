@@ -6,19 +6,13 @@
 #include "backend/cuda/attention.h"
 #include "backend/cuda/convolution.h"
 #include "backend/cuda/nccl.h"
-#include "base/text.h"
+#include "backend/cuda/transfers.h"
 
 namespace cnnbench::cuda {
 namespace {
 
 constexpr int kFork = -1;  // An event that belongs to no launch.
 constexpr int kJoin = -2;
-
-Buffer allocate_on_device(int64_t bytes) {
-  void* memory = nullptr;
-  check(cudaMalloc(&memory, std::max<int64_t>(bytes, 1)), fmt::format("{} on the GPU", format_bytes(bytes)).c_str());
-  return own(static_cast<std::byte*>(memory), cudaFree);
-}
 
 void copy_now(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind, cudaStream_t stream) {
   if (bytes == 0) return;
@@ -33,36 +27,18 @@ int64_t free_bytes() {
   return free;
 }
 
-// Pinned host memory and a GPU buffer of the same size, with their own stream.
-class PinnedStaging : public Staging {
- public:
-  PinnedStaging(int device, int64_t bytes) : device_(device), size_(bytes), twin_(allocate_on_device(bytes)) {
-    void* memory = nullptr;
-    check(cudaMallocHost(&memory, bytes), "pinned buffers on the host");
-    pinned_ = own(static_cast<uint8_t*>(memory), cudaFreeHost);
-  }
-
-  std::span<uint8_t> bytes() override { return {pinned_.get(), static_cast<size_t>(size_)}; }
-  void send() override {
-    check(cudaSetDevice(device_), "cudaSetDevice");
-    copy_now(twin_.get(), pinned_.get(), size_, cudaMemcpyHostToDevice, stream_.get());
-  }
-  void deliver(void* device) const override {
-    copy_now(device, twin_.get(), size_, cudaMemcpyDeviceToDevice, stream_.get());
-  }
-
- private:
-  int device_;
-  int64_t size_;
-  Buffer twin_;
-  Owned<uint8_t*> pinned_;
-  Owned<cudaStream_t> stream_ = make_stream(false);
-};
+template <class O>
+bool is_supported(const O& op, const OpSignature& signature) {
+  if constexpr (requires { supports(op, signature); }) return supports(op, signature);
+  return true;
+}
 
 template <class O>
 Candidate own_candidate(const O& op, const OpSignature& signature) {
   Kernel kernel{.name = "CUDA", .lane = std::is_same_v<O, UpdateMovingStatistics> ? Lane::kSide : Lane::kMain};
   if constexpr (requires { scratch_bytes(op, signature); }) kernel.scratch_bytes = scratch_bytes(op, signature);
+  kernel.extra_bytes = scratch_traffic(kernel.scratch_bytes);
+  if constexpr (requires { repeated_bytes(op, signature); }) kernel.extra_bytes += repeated_bytes(op, signature);
   kernel.bind = [signature](const Operands& io) -> Task {
     return [signature, io](Stream& stream) { run(signature.as<O>(), {signature, io, stream}); };
   };
@@ -83,8 +59,7 @@ class CudaBackend : public Backend {
   explicit CudaBackend(const DeviceOptions& options) : options_(options) {}
 
   std::map<std::string, std::string> facts() const override {
-    cudaDeviceProp properties{};
-    check(cudaGetDeviceProperties(&properties, options_.index), "cudaGetDeviceProperties");
+    const cudaDeviceProp properties = properties_of(options_.index);
     std::map<std::string, std::string> facts = library_versions();
     facts.insert({{"cnnbench", CNNBENCH_VERSION},
                   {"gpu", properties.name},
@@ -96,30 +71,31 @@ class CudaBackend : public Backend {
 
   bool has_arithmetic_for(DType /*dtype*/) const override { return true; }
   bool wants_fusion() const override { return options_.kernels == KernelSet::kTuned; }
+  bool wants_split_norms() const override { return wants_fusion(); }
 
   std::vector<Candidate> candidates(const OpSignature& signature) const override {
     return std::visit(
         [&]<class O>(const O& op) -> std::vector<Candidate> {
-          // Only rewrites make these forms.
+          // Only a rewrite makes this form.
           if constexpr (requires { op.defers; }) {
             if (op.defers) return {};
           }
-          if constexpr (requires { op.gives_dfilter; }) {
-            if (op.gives_dfilter) return {};
+          constexpr bool kIsOwn = requires { run(op, std::declval<Call>()); };
+          constexpr bool kIsInLibrary = requires { candidates_for(op, signature, library_); };
+          static_assert(
+              kIsOwn || kIsInLibrary || kNeedsNoKernel<O> || requires { O::kIsOptional; } ||
+                  requires { &O::decompose; },
+              "an op needs a kernel, or a rule that decomposes it");
+          if constexpr (kIsOwn) {
+            if (is_supported(op, signature)) return {own_candidate(op, signature)};
           }
-          if constexpr (requires { run(op, std::declval<Call>()); }) {
-            return {own_candidate(op, signature)};
-          } else if constexpr (requires { candidates_for(op, signature, library_); }) {
+          if constexpr (kIsInLibrary) {
             const auto [known, is_new] = library_candidates_.try_emplace(key_of(signature));
             std::vector<Candidate>& all = known->second;
             if (is_new) all = candidates_for(op, signature, library_);
             return wants_fusion() || all.empty() ? all : std::vector{stock_candidate(all[0])};
-          } else {
-            static_assert(
-                kNeedsNoKernel<O> || requires { O::kIsOptional; } || requires { &O::decompose; },
-                "an op needs a kernel, or a rule that decomposes it");
-            return {};
           }
+          return {};
         },
         signature.op);
   }
@@ -147,8 +123,11 @@ class CudaBackend : public Backend {
     copy_now(to, from, bytes, cudaMemcpyDeviceToDevice, main_.handle());
   }
   std::unique_ptr<Staging> make_staging(int64_t bytes) override {
-    return std::make_unique<PinnedStaging>(options_.index, bytes);
+    return make_pinned_staging(options_.index, bytes, main_.handle());
   }
+  std::unique_ptr<Mailbox> make_mailbox() override { return make_pinned_mailbox(main_.handle()); }
+  // A host callback would stall the stream until the host has run it.
+  Task note_time(void* device) override { return std::bind_front(write_time, static_cast<double*>(device)); }
 
   bool is_host() const override { return false; }
   CollectiveLibrary collective_library() const override {
@@ -199,7 +178,8 @@ class CudaBackend : public Backend {
   CudaStream main_{events_, true};
   CudaStream side_{events_, false};
   CudaStream transfer_{events_, true};
-  Library library_{main_.cudnn(), options_.tf32, cublaslt_version().has_value(), open_cublaslt()};
+  Library library_{main_.cudnn(), options_.tf32, cublaslt_version().has_value(), open_cublaslt(),
+                   static_cast<int>(properties_of(options_.index).sharedMemPerBlockOptin)};
   mutable std::map<std::string, std::vector<Candidate>> library_candidates_;  // These cache cuDNN's answers.
 };
 

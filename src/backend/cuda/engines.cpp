@@ -1,7 +1,9 @@
 #include "backend/cuda/engines.h"
 
 #include <algorithm>
+#include <deque>
 #include <numeric>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -19,14 +21,14 @@ class EngineList {
   const Engine* at(size_t rank) {
     if (!graph_) start();
     while (engines_.size() <= rank) {
-      if (next_ == guesses_.size() && engines_.empty() && !has_fallen_back_) {
-        has_fallen_back_ = true;
-        ask(CUDNN_HEUR_MODE_FALLBACK);
-      }
-      if (next_ == guesses_.size()) return nullptr;
-      const Guess& guess = guesses_[next_++];
-      if (guess.rounds_sums && !engines_.empty()) continue;
-      if (std::optional<Engine> engine = plan(guess)) engines_.push_back(std::move(*engine));
+      // An engine that keeps partial sums in 16 bits is the last resort. But a picture's sums are short, and there such
+      // an engine is cuDNN's first choice. So it races against the default.
+      const bool is_raced = reads_pictures_ && engines_.size() == 1 && !rounding_.empty();
+      if (!is_raced && exact_.empty() && !std::exchange(has_fallen_back_, true)) ask(CUDNN_HEUR_MODE_FALLBACK);
+      std::deque<Guess>& guesses = is_raced || (exact_.empty() && engines_.empty()) ? rounding_ : exact_;
+      if (guesses.empty()) return nullptr;
+      if (std::optional<Engine> engine = plan(guesses.front())) engines_.push_back(std::move(*engine));
+      guesses.pop_front();
     }
     return &engines_[rank];
   }
@@ -42,6 +44,7 @@ class EngineList {
     const Operations operations = describe_();
     const DType dtype = operations.packing().dtype;
     avoids_tensor_cores_ = dtype == DType::kF32 && !library_.tf32;
+    reads_pictures_ = operations.is_forward() && operations.packing().shape.inputs < 4;
     // This is enough to hold the operands in another layout. An engine that needs more is not worth the smaller batch.
     most_workspace_ = int64_t{64} << 20;
     for (const Shape& shape : {operations.input_shape(), operations.filter_shape(), operations.output_shape()})
@@ -61,10 +64,9 @@ class EngineList {
     if (!heuristic.try_finalize()) return;
     for (const Descriptor& configuration :
          heuristic.get_descriptors(CUDNN_ATTR_ENGINEHEUR_RESULTS, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR)) {
-      if (std::optional<Guess> guess = judge(configuration)) guesses_.push_back(std::move(*guess));
+      if (std::optional<Guess> guess = judge(configuration))
+        (guess->rounds_sums ? rounding_ : exact_).push_back(std::move(*guess));
     }
-    // An engine that keeps partial sums in 16 bits is the last resort.
-    std::stable_partition(guesses_.begin() + next_, guesses_.end(), [](const Guess& g) { return !g.rounds_sums; });
   }
 
   // Rejects engines that are not deterministic, that round their inputs to a lower precision than requested, that need
@@ -103,8 +105,8 @@ class EngineList {
   bool avoids_tensor_cores_ = false;
   int64_t most_workspace_ = 0;
   bool has_fallen_back_ = false;
-  std::vector<Guess> guesses_;
-  size_t next_ = 0;
+  bool reads_pictures_ = false;
+  std::deque<Guess> exact_, rounding_;  // These are not planned yet.
   std::vector<Engine> engines_;
 };
 

@@ -22,6 +22,7 @@ struct Library {
   bool tf32;
   bool has_cublaslt;      // True if cuDNN can call it.
   Owned<void*> cublaslt;  // The handle for our own calls, or null.
+  int most_shared_bytes;  // The shared memory that a block may have.
 };
 
 // Returns a candidate for each of the first few engines, in the order that cuDNN's heuristic ranks their speed. cuDNN

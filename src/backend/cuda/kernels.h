@@ -1,11 +1,14 @@
 #pragma once
 
-// Our own GPU kernels, for all ops except convolutions and attention. They compute in fp32 whatever the stored type.
+// Our own GPU kernels, for all ops except plain convolutions. They compute in fp32 whatever the stored type.
 // Sums use no atomics and are partitioned by the shape alone, so they give the same bits on every run and every GPU.
 
 #include "backend/kernel.h"
 
 namespace cnnbench::cuda {
+
+// A kernel reads its scratch space right after it has written it. If that is small, it stays in the GPU's cache.
+inline int64_t scratch_traffic(int64_t bytes) { return bytes > (32 << 20) ? 2 * bytes : 0; }
 
 // One launch of an op. Each `run` queues its kernels on the stream and returns.
 struct Call {
@@ -17,10 +20,19 @@ struct Call {
 void run(const BatchNorm& op, const Call& call);
 void run(const BatchNormGrad& op, const Call& call);
 void run(const BatchNormInference& op, const Call& call);
+void run(const ResidualNorm& op, const Call& call);
+void run(const MaskedNormGrad& op, const Call& call);
+void run(const ProjectionGrad& op, const Call& call);
+void run(const NormMaxPool& op, const Call& call);
+void run(const NormMaxPoolGrad& op, const Call& call);
 void run(const UpdateMovingStatistics& op, const Call& call);
+void run(const FusedConvolution& op, const Call& call);
+void run(const FusedGradFilter& op, const Call& call);
+void run(const FusedGradInput& op, const Call& call);
 void run(const Moments& op, const Call& call);
 void run(const LayerNorm& op, const Call& call);
 void run(const LayerNormGrad& op, const Call& call);
+void run(const BypassedLayerNormGrad& op, const Call& call);
 void run(const Activate& op, const Call& call);
 void run(const ActivateGrad& op, const Call& call);
 void run(const Add& op, const Call& call);
@@ -54,11 +66,27 @@ void run(const BatchedProduct& op, const Call& call);
 void run(const Select& op, const Call& call);
 void run(const Transpose& op, const Call& call);
 
+// Ops without an overload here take every shape.
+bool supports(const FusedConvolution& op, const OpSignature& signature);
+bool supports(const FusedGradFilter& op, const OpSignature& signature);
+bool supports(const FusedGradInput& op, const OpSignature& signature);
+bool supports(const ResidualNorm& op, const OpSignature& signature);
+bool supports(const ProjectionGrad& op, const OpSignature& signature);
+bool supports(const NormMaxPool& op, const OpSignature& signature);
+bool supports(const NormMaxPoolGrad& op, const OpSignature& signature);
+
 // Ops without an overload here need no scratch space.
 int64_t scratch_bytes(const BatchNorm& op, const OpSignature& signature);
 int64_t scratch_bytes(const BatchNormGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const MaskedNormGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const ProjectionGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const NormMaxPoolGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const FusedConvolution& op, const OpSignature& signature);
+int64_t scratch_bytes(const FusedGradFilter& op, const OpSignature& signature);
+int64_t scratch_bytes(const FusedGradInput& op, const OpSignature& signature);
 int64_t scratch_bytes(const Moments& op, const OpSignature& signature);
 int64_t scratch_bytes(const LayerNormGrad& op, const OpSignature& signature);
+int64_t scratch_bytes(const BypassedLayerNormGrad& op, const OpSignature& signature);
 int64_t scratch_bytes(const AveragePool& op, const OpSignature& signature);
 int64_t scratch_bytes(const ScaleGrad& op, const OpSignature& signature);
 int64_t scratch_bytes(const FusedSqueeze& op, const OpSignature& signature);
@@ -69,11 +97,40 @@ int64_t scratch_bytes(const LrnGrad& op, const OpSignature& signature);
 int64_t scratch_bytes(const SoftmaxLoss& op, const OpSignature& signature);
 int64_t scratch_bytes(const ApplyGradients& op, const OpSignature& signature);
 
+// The bytes of further passes over the operands. Ops without an overload here make one pass over each.
+int64_t repeated_bytes(const BatchNorm& op, const OpSignature& signature);
+int64_t repeated_bytes(const BatchNormGrad& op, const OpSignature& signature);
+int64_t repeated_bytes(const MaskedNormGrad& op, const OpSignature& signature);
+int64_t repeated_bytes(const ProjectionGrad& op, const OpSignature& signature);
+int64_t repeated_bytes(const NormMaxPoolGrad& op, const OpSignature& signature);
+int64_t repeated_bytes(const FusedGradInput& op, const OpSignature& signature);
+int64_t repeated_bytes(const LayerNormGrad& op, const OpSignature& signature);
+int64_t repeated_bytes(const BypassedLayerNormGrad& op, const OpSignature& signature);
+int64_t repeated_bytes(const FusedExciteGrad& op, const OpSignature& signature);
+int64_t repeated_bytes(const ApplyGradients& op, const OpSignature& signature);
+
+// Writes the GPU's clock, in seconds.
+void write_time(double* seconds, Stream& stream);
+
+void run_with_residual(const BatchNormGrad& op, const Call& call);
+
 // These are the fast paths for a window that is the whole picture.
 void average_each_picture(const AveragePool& op, const Call& call);
 void spread_over_each_picture(const AveragePoolGrad& op, const Call& call);
 
 // The next few serve attention.
+
+// Our own attention, for heads of 64 channels in 16 bits. Two of a head's matrices must fit in a block's shared memory.
+struct FusedAttention {
+  bool is_possible() const;
+  int64_t gradient_scratch_bytes() const;
+  void run(const Attention& op, const Operands& io, Stream& stream) const;
+  void run(const AttentionGrad& op, const Operands& io, Stream& stream) const;
+
+  AttentionShape shape;
+  DType dtype;
+  int most_shared_bytes;
+};
 
 // The layout of attention's operands for cuBLASLt: one dense matrix for each picture and head. Its rows and columns are
 // padded with zeros to a multiple of 8, as tensor cores want rows that are aligned to 16 bytes.
@@ -118,18 +175,29 @@ struct Packing {
 
 void pack_filter(const Packing& packing, const void* filter, void* packed, Stream& stream);
 void unpack_filter(const Packing& packing, const void* packed, void* filter, Stream& stream);
-// It needs one group, and a channel count that is a multiple of 4.
-void pack_input(const Packing& packing, const void* x, void* packed, Stream& stream);
+
+// How pictures are stored before they are packed. Each value becomes (value - mean) / deviation.
+struct PixelFormat {
+  DType dtype;
+  std::array<float, 3> mean{};
+  std::array<float, 3> deviation{1, 1, 1};
+};
+
+// It needs one group of at most 3 channels. The packed channels must be a multiple of 4, and fewer than 2^33 in all.
+void pack_input(const Packing& packing, const PixelFormat& format, const void* x, void* packed, Stream& stream);
 
 // Works in place.
 void add_bias_and_activate(const TensorType& type, void* y, const float* bias, Activation activation, Stream& stream);
 
 // Writes the batch norm in the form x * scale + shift, in fp16.
 void write_scale_and_shift(const Norm& norm, int64_t channels, void* scale, void* shift, Stream& stream);
-void write_inverse_deviation(const Norm& norm, int64_t channels, float* result, Stream& stream);
+// It also fills `zeros`.
+void write_inverse_deviation(const Norm& norm, int64_t channels, float* result, float* zeros, Stream& stream);
 // Turns the per-channel sums and sums of squares into means and variances, in place.
 void finish_statistics(const TensorType& type, float* sums, float* squares, Stream& stream);
-// Turns the gradient before a batch norm's activation, which is in kDx, into the gradient of its input.
+// These turn the gradient before a batch norm's activation into the gradients of the inputs. It is in kDresidual if the
+// op has a residual, and else in kDx. The sums of the block's own batch norm must be known.
 void finish_norm_gradient(const FusedGradInput& op, const Call& call);
+void finish_norm_gradient(const ProjectionGrad& op, const Call& call);
 
 }  // namespace cnnbench::cuda

@@ -24,12 +24,11 @@ int count_visible_gpus() {
 struct VisibleGpus {
   VisibleGpus() {
     for (int number = 0, count = count_visible_gpus(); number < count; ++number) {
-      cudaDeviceProp properties{};
-      check(cudaGetDeviceProperties(&properties, number), "cudaGetDeviceProperties");
-      if (properties.major >= 8) {
+      const cudaDeviceProp properties = properties_of(number);
+      if (10 * properties.major + properties.minor >= 75) {
         usable.push_back(number);
       } else {
-        too_old.push_back(fmt::format("GPU {} ({}) has compute capability {}.{}, and 8.0 is needed, so it is left out.",
+        too_old.push_back(fmt::format("GPU {} ({}) has compute capability {}.{}, and 7.5 is needed, so it is left out.",
                                       number, std::string(properties.name), properties.major, properties.minor));
       }
     }
@@ -48,6 +47,12 @@ class CudaPlatform : public Platform {
 
   int count() const override { return VisibleGpus().usable.size(); }
   std::vector<std::string> unusable() const override { return VisibleGpus().too_old; }
+
+  PlatformTraits traits_of(int index) const override {
+    PlatformTraits traits = Platform::traits_of(index);
+    traits.has_tf32 = traits.has_bf16 = properties_of(VisibleGpus().usable.at(index)).major >= 8;
+    return traits;
+  }
 
   std::unique_ptr<Backend> open(const DeviceOptions& options) const override {
     return make_backend({VisibleGpus().usable.at(options.index), options.kernels, options.tf32});

@@ -104,6 +104,7 @@ Descriptor Operations::tensor(DType dtype, const Shape& shape, int64_t id, bool 
 }
 
 void Operations::convolve(Pass pass, const Descriptor& x, const Descriptor& filter, const Descriptor& y) {
+  pass_ = pass;
   const PassNames& names = kPassNames[static_cast<size_t>(pass)];
   append(Descriptor(names.type)
              .set(names.alpha, 1.0F)

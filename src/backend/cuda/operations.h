@@ -36,12 +36,14 @@ class Operations {
   void append(Descriptor operation) { list_.push_back(operation.finalize()); }
 
   const std::vector<Descriptor>& list() const { return list_; }
+  bool is_forward() const { return pass_ == Pass::kForward; }
   const Packing& packing() const { return packing_; }
 
  private:
   static Descriptor tensor(DType dtype, const Shape& shape, int64_t id, bool is_virtual);
 
   Packing packing_;
+  Pass pass_ = Pass::kForward;
   std::vector<Descriptor> list_;
   int64_t operands_ = 0;  // This is also the id of the last operand.
   int64_t last_other_ = 100;

@@ -45,6 +45,12 @@ void check_release(cudnnStatus_t status) {
   if (status != CUDNN_STATUS_SUCCESS) notice_release(cudnnGetErrorString(status));
 }
 
+cudaDeviceProp properties_of(int device) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, device), "cudaGetDeviceProperties");
+  return properties;
+}
+
 Owned<cudaStream_t> make_stream(bool urgent) {
   int least = 0;
   int greatest = 0;
@@ -52,6 +58,12 @@ Owned<cudaStream_t> make_stream(bool urgent) {
   cudaStream_t stream = nullptr;
   check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, urgent ? greatest : least), "cudaStreamCreate");
   return own(stream, cudaStreamDestroy);
+}
+
+Owned<cudaEvent_t> make_event(unsigned flags) {
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, flags), "cudaEventCreate");
+  return own(event, cudaEventDestroy);
 }
 
 CudaStream::CudaStream(Events& events, bool urgent) : events_(&events), stream_(make_stream(urgent)) {
@@ -63,10 +75,7 @@ CudaStream::CudaStream(Events& events, bool urgent) : events_(&events), stream_(
 
 void CudaStream::signal(int event) {
   Owned<cudaEvent_t>& known = (*events_)[event];
-  if (cudaEvent_t created = nullptr; !known) {
-    check(cudaEventCreateWithFlags(&created, cudaEventDisableTiming), "cudaEventCreate");
-    known = own(created, cudaEventDestroy);
-  }
+  if (!known) known = make_event(cudaEventDisableTiming);
   check(cudaEventRecord(known.get(), handle()), "cudaEventRecord");
 }
 

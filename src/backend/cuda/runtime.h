@@ -26,8 +26,12 @@ Owned<Handle> own(Handle handle, Release release) {
   return {handle, [release](Handle owned) { check_release(release(owned)); }};
 }
 
+cudaDeviceProp properties_of(int device);
+
 // Creates a stream on the current device that does not wait for the default stream. An urgent one has high priority.
 Owned<cudaStream_t> make_stream(bool urgent);
+
+Owned<cudaEvent_t> make_event(unsigned flags);
 
 // The stream of one lane. Each has its own cuDNN handle, because a handle serves one stream at a time.
 class CudaStream : public Stream {

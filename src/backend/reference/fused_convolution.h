@@ -68,7 +68,7 @@ inline void run(const MaskedGradInput& op, const Tensors& t) {
 
 inline void run(const GradientOnLoad& op, const Tensors& t) {
   Tensors others = t;
-  const Tensors own{op.split_off(others.inputs)};
+  const Tensors own{split_off(others.inputs, op.kOwnInputs)};
   const Tensor& x = own[op.kX];
   const Between dy(x.type());
   std::visit(

@@ -2,6 +2,7 @@
 
 #include "backend/reference/attention.h"
 #include "backend/reference/channels.h"
+#include "backend/reference/fused_norm.h"
 #include "backend/reference/primitives.h"
 #include "backend/reference/quantized.h"
 #include "backend/reference/training.h"

@@ -102,7 +102,10 @@ class Tuner {
         choose_kernel(node);
         results.insert(results.end(), node.outputs.begin(), node.outputs.end());
       }
-      std::erase(results, change.altered);
+      std::erase_if(results, [&](Value result) {
+        const auto writes_it = [&](const Node& node) { return std::ranges::count(node.outputs, result) > 0; };
+        return result == change.altered || std::ranges::none_of(change.before, writes_it);
+      });
       const Option apart{kApart, excerpt(*graph_, change.before, change.before, results), *choices_};
       const Option fused{kFused, excerpt(*graph_, change.after, change.before, results), *choices_,
                          allowance_for(change)};
@@ -171,14 +174,14 @@ int tune(const Graph& graph, Backend& backend, KernelChoices& choices) {
     progress.show(questions - std::ssize(open));
     open.erase(key);
   };
-  Tuner tuner(graph, backend, choices, questions);
+  Graph rewritten = graph;
+  Tuner tuner(rewritten, backend, choices, questions);
   for (const Node& node : graph.nodes()) {
     start(key_of(signature_of(graph, node)));
     tuner.choose_kernel(node);
   }
-  Graph rewritten = graph;
   rewrite(rewritten, [&](const Rewrite& change) {
-    start(key_of(graph, change));
+    start(key_of(rewritten, change));
     return tuner.choose_rewrite(change);
   });
   if (!tuner.found.empty()) add_to_cache(backend, tuner.found);

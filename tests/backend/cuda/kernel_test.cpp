@@ -2,6 +2,8 @@
 #include <tuple>
 
 #include "backend/candidates.h"
+#include "backend/program.h"
+#include "base/lists.h"
 #include "check/cases.h"
 #include "support/files.h"
 #include "support/gpus.h"
@@ -64,7 +66,61 @@ TEST_F(EmulatedGpu, OffersTheWholeChainInFp16) {
     ++chains;
     EXPECT_TRUE(backend->candidates(signature_of(trial.graph, trial.graph.nodes()[0])).at(0).make()) << trial.name;
   }
-  EXPECT_EQ(chains, 12);
+  EXPECT_EQ(chains, 17);
+}
+
+// These need no engine of cuDNN's, so every card has them.
+TEST_F(EmulatedGpu, OffersOurOwnFusionsInEveryType) {
+  for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
+    std::vector<std::string> offered;
+    for (const Trial& trial : kernel_trials({dtype})) {
+      if (!is_skipped(*backend, trial)) offered.push_back(trial.name);
+    }
+    EXPECT_THAT(offered, testing::IsSupersetOf({"masked_projection_of_a_sum", "norm_in_pool", "bypassed_layer_norm",
+                                                "depthwise_both_gradients_5x5_by_2", "bias_gradient_after_gelu"}));
+  }
+}
+
+TEST_F(EmulatedGpu, FusedDepthwiseConvolutionsTakeAnyPicture) {
+  for (int seed = 0; seed < 24; ++seed) {
+    Random random(seed);
+    const auto draw = [&](int64_t least, int64_t most) -> int64_t { return least + random.below(most - least + 1); };
+    const int64_t size = seed % 2 == 0 ? 3 : 5, stride = 1 + seed / 2 % 2;
+    const auto padding = static_cast<Padding>(seed % 3);
+    const int64_t least = padding == Padding::kValid ? size : 1, channels = draw(1, 70);
+    CaseBuilder b{DType::kF32};
+    const Value x = b.input("x", {draw(2, 20), draw(least, 9), draw(least, 23), channels});
+    const ConvolutionShape shape{{b.graph.type(x), size, stride, padding}, channels, channels, channels};
+    const Value filter = b.weights("filter", shape.filter_shape());
+    const auto add = [&](const Op& op, Values inputs) {
+      for (const char* name : {"gamma", "beta", "mean", "variance"}) inputs.push_back(b.weights(name, {channels}));
+      for (const Value y : b.graph.add("depthwise", op, inputs)) b.graph.store(y, fmt::format("output{}", y.id));
+    };
+    const InputNorm norm{2, Activation::kSilu};
+    add(FusedConvolution{shape, norm}, {x, filter});
+    add(FusedGradInput{.shape = shape, .norm = norm, .gives_dfilter = true},
+        {b.input("dy", shape.output_shape()), filter, x});
+    EXPECT_EQ(fault_on(b.graph, random_inputs(b.graph), 16 * tolerance_for(b.dtype)), std::nullopt) << seed;
+  }
+}
+
+TEST_F(EmulatedGpu, PackingThePicturesAlsoScalesThem) {
+  CaseBuilder b{DType::kF16};
+  const Value x =
+      b.apply(ScalePixels{{120, 110, 100}, {50, 60, 70}, b.dtype}, {b.graph.load("x", {DType::kU8, {2, 9, 17, 3}})});
+  const ConvolutionShape shape{{b.graph.type(x), 3, 2, Padding::kSame}, 3, 8};
+  b.graph.store(b.apply(Convolution{shape}, {x, b.weights("filter", shape.filter_shape())}), "y");
+  Tensors inputs = random_inputs(b.graph, b.dtype);
+  for (int byte = 0; double& value : inputs["x"]) value = byte++ % 256;
+  EXPECT_EQ(fault_on(b.graph, inputs, 2 * tolerance_for(b.dtype)), std::nullopt);
+  const auto kernel_names = [&] {
+    StoreMap store;
+    return vector_of(compile(b.graph, *backend, {}, store).launches,
+                     [](const Launch& launch) { return launch.kernel.name; });
+  };
+  EXPECT_THAT(kernel_names(), testing::ElementsAre("pack filter", "pack input", HasSubstr("cuDNN")));
+  b.graph.store(x, "pictures");
+  EXPECT_THAT(kernel_names(), testing::Contains("CUDA")) << "the scaled pictures have another use now";
 }
 
 TEST_F(EmulatedGpu, OpsThatDifferOnlyInEpsilonGetKernelsOfTheirOwn) {
@@ -198,6 +254,20 @@ TEST_F(EmulatedAttention, RoundsForTheTensorCoresOnlyInTf32) {
 TEST_F(EmulatedAttention, SurvivesHugeScores) {
   for (double& x : inputs["x"]) x = std::round(x * 16);
   EXPECT_EQ(fault_on(graph, inputs, 0x1p-16), std::nullopt);
+}
+
+TEST_F(EmulatedAttention, TheFusedKernelSurvivesHugeScoresAndAnyLength) {
+  for (const int64_t tokens : {1, 16, 81}) {
+    CaseBuilder b{DType::kF16};
+    const AttentionShape shape{2, tokens, 2, 64};
+    const Value y = b.attention(shape), x = b.graph.nodes()[0].inputs[0];
+    b.graph.store(y, "y");
+    b.graph.store(b.apply(AttentionGrad{shape}, {b.input("dy", shape.output_shape()), x}), "dx");
+    EXPECT_EQ(candidates_for(signature_of(b.graph, b.graph.nodes()[1]), *backend).back().name, "CUDA, fused");
+    Tensors large = random_inputs(b.graph, b.dtype);
+    for (double& value : large["x"]) value = std::round(value * 16);
+    EXPECT_EQ(fault_on(b.graph, large, 2 * tolerance_for(b.dtype)), std::nullopt) << tokens;
+  }
 }
 
 TEST_F(EmulatedAttention, DecomposesWithoutCublasLt) {

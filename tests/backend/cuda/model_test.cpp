@@ -40,16 +40,46 @@ TEST_P(GpuGolden, TheLaunchesMatchTheKnownValuesOnAGpu) {
 
 INSTANTIATE_TEST_SUITE_P(All, GpuGolden, EachModel::values(), EachModel::name);
 
+// Checks a step with every fusion against the known values, and counts its launches that `matches` accepts.
+int64_t count_in_fused_step(const char* name, DType dtype, bool (*matches)(const Launch&),
+                            bool takes_last_kernels = false) {
+  const Model& model = find_model(name, "imagenet");
+  const auto backend = emulated_gpu()->open({});
+  KnownStep step(*backend, {&model, dtype, true, takes_last_kernels});
+  const StepValues launched = step.train();
+  EXPECT_EQ((dtype == DType::kF32 ? fault_in : rough_fault_in)(launched, known_values(model)), std::nullopt);
+  return std::ranges::count_if(step.trainer().program(Phase::kTraining).launches, matches);
+}
+
 TEST(GpuModels, ResNet50InFp16StaysCloseWithEveryChainFused) {
   SKIP_WITHOUT_EMULATOR();
-  const Model& model = find_model("resnet50_v1.5", "imagenet");
-  const auto backend = emulated_gpu()->open({});
-  KnownStep step(*backend, {&model, DType::kF16, true});
-  EXPECT_EQ(rough_fault_in(step.train(), known_values(model)), std::nullopt);
-  // Each convolution but the first, and both gradients of two in each of the 16 blocks.
-  EXPECT_EQ(std::ranges::count_if(step.trainer().program(Phase::kTraining).launches,
-                                  [](const Launch& launch) { return launch.kernel.name.ends_with("chained"); }),
-            52 + 2 * 32);
+  // Each convolution, both gradients of two in each of the 16 blocks, and the input gradient after all but the last.
+  EXPECT_EQ(count_in_fused_step("resnet50_v1.5", DType::kF16,
+                                [](const Launch& l) { return l.kernel.name.ends_with("chained"); }),
+            53 + 2 * 32 + 15);
+}
+
+TEST(GpuModels, ResNet50MatchesTheKnownValuesWithOurOwnFusions) {
+  SKIP_WITHOUT_EMULATOR();
+  for (const DType dtype : {DType::kF32, DType::kBF16}) {
+    EXPECT_EQ(
+        count_in_fused_step("resnet50_v1.5", dtype, [](const Launch& l) { return l.label == "FusedBatchNormGradV3"; }),
+        53 - 4)
+        << "a projection block's two batch norms share one";
+  }
+}
+
+TEST(GpuModels, RecentModelsMatchTheKnownValuesWithEveryFusion) {
+  SKIP_WITHOUT_EMULATOR();
+  EXPECT_EQ(
+      count_in_fused_step("efficientnet_b0", DType::kF32, [](const Launch& l) { return l.label == "Conv2DBackprop"; }),
+      16);
+  EXPECT_EQ(count_in_fused_step("convnext_tiny", DType::kF32, [](const Launch& l) { return l.label == "GeluGrad"; }),
+            0);
+  EXPECT_EQ(
+      count_in_fused_step(
+          "vit_tiny_patch16_224", DType::kF16, [](const Launch& l) { return l.kernel.name == "CUDA, fused"; }, true),
+      2 * 12);
 }
 
 // The tenth engine in one of cuDNN's lists says nothing of the tenth in another.
@@ -80,6 +110,7 @@ TEST_P(CudnnPlans, EveryConvolutionOfEveryModelInEveryPrecision) {
   SKIP_WITHOUT_EMULATOR();
   setenv("EMULATED_GPU", GetParam(), 1);
   for (const Precision& precision : kPrecisions) {
+    if (!emulated_gpu()->traits_of(0).has(precision)) continue;
     const auto backend = emulated_gpu()->open({.tf32 = precision.is_tf32});
     const auto plan = [&](const Model& model, int64_t batch) {
       const PlanOptions options{&model,
@@ -100,7 +131,9 @@ TEST_P(CudnnPlans, EveryConvolutionOfEveryModelInEveryPrecision) {
   unsetenv("EMULATED_GPU");
 }
 
-INSTANTIATE_TEST_SUITE_P(All, CudnnPlans, testing::Values("A100", "H100"), [](const auto& test) { return test.param; });
+INSTANTIATE_TEST_SUITE_P(All, CudnnPlans,
+                         testing::Values("T4", "A100", "RTX3090", "RTX4090", "H100", "B200", "RTX5090"),
+                         [](const auto& test) { return test.param; });
 
 }  // namespace
 }  // namespace cnnbench

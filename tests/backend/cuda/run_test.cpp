@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "base/file.h"
 #include "support/gpus.h"
 #include "support/jobs.h"
@@ -156,10 +158,80 @@ TEST_F(GpuRuns, AFailureInMeasuringTheCeilingsCostsNoResult) {
   EXPECT_GT(rate(), 0);
 }
 
-TEST_F(GpuRuns, CheckSkipsTheFusionsThatACardLacks) {
-  const Outcome outcome = with("EMULATED_GPU=B200", "check --device=gpu --model=lenet");
+class EachCard : public GpuRuns, public testing::WithParamInterface<const char*> {};
+
+TEST_P(EachCard, CheckSkipsTheFusionsThatItLacks) {
+  const Outcome outcome = with(fmt::format("EMULATED_GPU={}", GetParam()), "check --device=gpu --model=lenet");
   EXPECT_EQ(outcome.status, 0) << outcome.out;
   EXPECT_THAT(outcome.out, ContainsRegex("checks passed, in .* s.\n[0-9]{2,3} more were skipped"));
+}
+
+INSTANTIATE_TEST_SUITE_P(All, EachCard, testing::Values("T4", "RTX3090", "RTX4090", "B200", "RTX5090"),
+                         [](const auto& test) { return test.param; });
+
+TEST_F(GpuRuns, AT4RunsFp32AndFp16AndRefusesTheRest) {
+  const auto plan = [](const char* more) {
+    return with("EMULATED_GPU=T4", fmt::format("--model=lenet --dry_run {}", more));
+  };
+  EXPECT_THAT(plan("").out, HasSubstr("Precision:   fp32\n"));
+  EXPECT_THAT(plan("--use_fp16").out, HasSubstr("Precision:   fp16\n"));
+  EXPECT_THAT(plan("--precision=bf16").err, HasSubstr("is too old for bf16"));
+  EXPECT_THAT(plan("--precision=tf32").err, HasSubstr("is too old for tf32"));
+}
+
+TEST_F(GpuRuns, ASteadyStepMakesNoBlockingCall) {
+  const bool has_nccl = std::filesystem::exists(std::filesystem::path(kEmulator) / "libnccl.so.2");
+  for (const int gpus : {1, has_nccl ? 2 : 1}) {
+    const auto calls_in = [&](int steps, const char* more = "") {
+      const std::string file = (folder / "tally.json").string();
+      const Outcome outcome =
+          with(fmt::format("EMULATED_GPUS={} EMULATED_GPU_BYTES=700000000 EMULATED_TALLY='{}'", gpus, file),
+               small_run(fmt::format("--kernels=library --use_fp16 --fp16_enable_auto_loss_scale --display_every=1 "
+                                     "--num_gpus={} --num_batches={} {}",
+                                     gpus, steps, more)));
+      EXPECT_EQ(outcome.status, 0) << outcome.err;
+      return nlohmann::json::parse(read_file(file))["blocking_calls"].get<int>();
+    };
+    calls_in(1);  // This fills the cache of ceilings.
+    const int in_few_steps = calls_in(4);
+    EXPECT_EQ(calls_in(12), in_few_steps) << gpus;
+    EXPECT_GT(calls_in(12, "--forward_only"), calls_in(4, "--forward_only")) << "these wait for each batch";
+  }
+}
+
+// A summary after each step keeps the host from running ahead.
+TEST_F(GpuRuns, RunningAheadChangesNoResultAndNoCheckpoint) {
+  const auto train = [&](const char* name, const char* more) {
+    auto record = record_of(on_gpu(small_run(fmt::format(
+        "--kernels=library --use_fp16 --fp16_enable_auto_loss_scale --fp16_loss_scale=1000000 --num_batches=14 "
+        "--piecewise_learning_rate_schedule='0.01;1;0.001;2;0.0001' --save_model_steps=5 "
+        "--eval_during_training_every_n_steps=8 "
+        "--eval_batch_size=4 --train_dir='{}' {}",
+        (folder / name).string(), more))));
+    nlohmann::json results{record["evaluations"], record["skipped_examples"]};
+    for (const auto& step : record["steps"]) results.push_back({step["step"], step["loss"], step["learning_rate"]});
+    return results;
+  };
+  EXPECT_EQ(train("ahead", ""), train("in_turn", "--summary_verbosity=1 --save_summaries_steps=1"));
+  for (const char* file : {"model.ckpt-5.safetensors", "model.ckpt-10.safetensors", "model.ckpt-14.safetensors"})
+    EXPECT_EQ(largest_difference(folder / "ahead" / file, folder / "in_turn" / file), 0) << file;
+}
+
+TEST_F(GpuRuns, ASignalSavesExactlyTheStepsThatTheCheckpointNames) {
+  const auto flags = [&](const char* name, int64_t steps) {
+    return on_gpu(small_run(
+        fmt::format("--kernels=library --display_every=1 --init_learning_rate=0.001 --num_batches={} --train_dir='{}'",
+                    steps, (folder / name).string())));
+  };
+  Process run(flags("stopped", 100000));
+  run.await_output("3\timages/sec");
+  run.send(SIGTERM);
+  const std::string notice = run.finish().err, mark = "saved at step ";
+  ASSERT_THAT(notice, HasSubstr(mark));
+  const int64_t step = std::stoll(notice.substr(notice.find(mark) + mark.size()));
+  ASSERT_EQ(run_program(flags("whole", step)).status, 0);
+  const std::string file = fmt::format("model.ckpt-{}.safetensors", step);
+  EXPECT_EQ(largest_difference(folder / "stopped" / file, folder / "whole" / file), 0);
 }
 
 TEST_F(GpuRuns, CheckTellsEachResultAsItComes) {

@@ -1,12 +1,18 @@
 #pragma once
 
-// This file has the parts of batch norm's sweeps that the fused squeeze-and-excite kernels use too.
+// This file has the parts of batch norm's sweeps that the fused kernels use too.
 
 #include "backend/cuda/kernels/sweep.h"
 
 namespace cnnbench::cuda {
 
 DEVICE float inverse_deviation(const Norm& norm, int64_t c) { return 1 / sqrtf(norm.variance[c] + norm.epsilon); }
+
+// A NaN passes through.
+DEVICE float variance_from(double mean_square, double mean) {
+  const double variance = mean_square - mean * mean;
+  return variance < 0 ? 0 : variance;
+}
 
 // Both passes use this, so that the backward pass recomputes exactly the y that the forward pass stored.
 struct Affine {
@@ -20,16 +26,19 @@ struct Affine {
   float beta;
 };
 
-// x, dy[, y[, a second dy]] -> the sums of dz, the gradient before the activation. With y it also writes dz.
-template <int kCount, class Function = Clamp>
+struct NoActivation {
+  DEVICE float gradient(float dy, float /*x*/) const { return dy; }
+};
+
+// x, dy -> the sums of dz, the gradient before the activation
+template <class Function>
 struct SumGradients {
-  static constexpr int kInputs = kCount, kSums = 2;
-  static constexpr bool kWrites = kCount > 2;
+  static constexpr int kInputs = 2, kSums = 2;
+  static constexpr bool kWrites = false;
 
   DEVICE Affine channel(int c) const { return Affine::of(norm, c); }
   DEVICE float operator()(const Affine& affine, const float* in, float* sums) const {
-    const float dy = kCount == 4 ? in[1] + in[kCount - 1] : in[1];
-    const float dz = function.gradient(dy, kWrites ? in[kWrites ? 2 : 0] : affine(in[0]));
+    const float dz = function.gradient(in[1], affine(in[0]));
     sums[0] += dz;
     sums[1] += dz * (in[0] - affine.mean);
     return dz;
@@ -65,6 +74,13 @@ struct InputGradient {
   const float* dbeta;
   float rows;
 };
+
+template <class O, class Function>
+InputGradient<Function> input_gradient_of(const O& op, const Operands& io, float epsilon, int64_t rows,
+                                          Function function) {
+  return {norm_of(op, io, epsilon), function, io.get<float>(op.kDgamma), io.get<float>(op.kDbeta),
+          static_cast<float>(rows)};
+}
 
 // Turns the partial sums that SumGradients left in `scratch` into the gradients of gamma and beta.
 void add_up_gradients(Stream& stream, const void* scratch, int64_t parts, int64_t channels, const Norm& norm,

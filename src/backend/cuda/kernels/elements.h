@@ -17,6 +17,7 @@ struct alignas(sizeof(T) * kCount) Pack {
 
   DEVICE float operator[](int k) const { return static_cast<float>(values[k]); }
   DEVICE void set(int k, float value) { values[k] = static_cast<T>(value); }
+  static DEVICE float rounded(float value) { return static_cast<float>(static_cast<T>(value)); }
 
   T values[kCount];
 };
@@ -41,14 +42,15 @@ void with_type(DType dtype, Function function) {
   refuse_type(dtype);
 }
 
+inline int64_t wide_pack_size(DType dtype) { return 16 / size_of(dtype); }
+inline bool has_wide_packs(const TensorType& type) { return type.channels() % wide_pack_size(type.dtype) == 0; }
+
 // Calls `function` with a Pack of 16 bytes if the tensor's rows divide into such packs, and else with a Pack of one
 // element.
 template <class Function>
 void with_pack(const TensorType& type, Function function) {
-  with_type(type.dtype, [&]<class T>(T) {
-    constexpr int kWide = 16 / sizeof(T);
-    type.channels() % kWide == 0 ? function(Pack<T, kWide>{}) : function(Pack<T, 1>{});
-  });
+  with_type(type.dtype,
+            [&]<class T>(T) { has_wide_packs(type) ? function(Pack<T, 16 / sizeof(T)>{}) : function(Pack<T, 1>{}); });
 }
 
 // A tensor whose type is known only at run time. It serves kernels that are too cheap to compile once for each type.

@@ -196,6 +196,8 @@ int64_t scratch_bytes(const FusedExciteGrad& op, const OpSignature& signature) {
   return sweep_scratch_bytes(pictures_of(signature, op.kX, op.kScale), 2);
 }
 
+int64_t repeated_bytes(const FusedExciteGrad& op, const OpSignature& signature) { return 2 * signature[op.kX].bytes(); }
+
 void run(const FusedExciteGrad& op, const Call& call) {
   const Operands& io = call.io;
   const Swept swept = pictures_of(call.signature, op.kX, op.kScale);
@@ -206,7 +208,7 @@ void run(const FusedExciteGrad& op, const Call& call) {
     const BeforeGate<Body> gated{rows_of(call, op.kScale), rows_of(call, op.kDmean), 1.0F / swept.rows, body};
     return sweep(call.stream, swept, gated, {io[op.kX], io[op.kDy]}, io[op.kDx], io.scratch);
   };
-  const int64_t parts = sweep_gated(SumGradients<2, AnyActivation>{norm, function});
+  const int64_t parts = sweep_gated(SumGradients<AnyActivation>{norm, function});
   add_up_gradients(call.stream, io.scratch, parts, swept.channels, norm, dgamma, dbeta);
   sweep_gated(
       InputGradient<AnyActivation>{norm, function, dgamma, dbeta, static_cast<float>(swept.pictures * swept.rows)});

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "backend/cuda/runtime.h"
+#include "base/stopwatch.h"
 
 // A kernel is a struct with these members:
 //
@@ -13,7 +14,7 @@
 //   Shared                              The block's shared memory. Local variables do not outlive a phase.
 //   operator()(phase, thread, shared)   Runs one phase on one thread.
 //
-// So kernels use no atomics, shuffles or barriers of their own.
+// So kernels use no atomics, shuffles or barriers of their own. See warp.h for those that use the tensor cores.
 #ifdef __CUDACC__
 #define DEVICE __device__ __forceinline__
 #define ON_DEVICE __device__  // Use this on lambdas.
@@ -29,6 +30,7 @@
 namespace cnnbench::cuda {
 
 inline constexpr int kThreads = 256;  // The number of threads in a block.
+inline constexpr int kWarpSize = 32;
 
 struct Thread {
   int64_t block;
@@ -53,7 +55,15 @@ void launch(Stream& stream, int64_t blocks, const K& kernel) {
   check(cudaGetLastError(), "a kernel's launch");
 }
 
+DEVICE double seconds_on_device() {
+  uint64_t nanoseconds = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds * 1e-9;
+}
+
 #else
+
+inline double seconds_on_device() { return seconds_now(); }
 
 // The code that runs kernels on the host defines this. Running the threads in both orders exposes a missing barrier.
 void queue_blocks(cudaStream_t stream, int64_t blocks, std::function<void(int64_t block, bool backwards)> run_block);

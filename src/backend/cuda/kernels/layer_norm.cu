@@ -83,10 +83,11 @@ struct RowGradient {
     }
     const RowStatistics statistics = in.statistics(known);
     const float constant = known[1].of[1] * in.share, slope = known[1].of[2] * in.share * statistics.inverse_deviation;
+    const P added = bypass == nullptr ? P{} : bypass[i];
     P result;
     UNROLL for (int k = 0; k < P::kSize; ++k) {
       const float through_statistics = constant + slope * statistics.normalise(x[k]);
-      result.set(k, (gradient[k] * scale[k] - through_statistics) * statistics.inverse_deviation);
+      result.set(k, (gradient[k] * scale[k] - through_statistics) * statistics.inverse_deviation + added[k]);
     }
     dx[i] = result;
     if (pack == 0) kept[row] = statistics;
@@ -94,6 +95,7 @@ struct RowGradient {
 
   LayerInput<P> in;
   const P* dy;
+  const P* bypass;  // It may be null.
   P* dx;
   RowStatistics* kept;
 };
@@ -113,27 +115,19 @@ struct SumLayerGradients {
   const RowStatistics* statistics;
 };
 
-}  // namespace
-
-void run(const LayerNorm& op, const Call& call) {
-  const TensorType& type = call.signature[op.kX];
-  with_pack(type, [&]<class P>(P) {
-    const NormaliseRow<P> body{{op, call}, call.io.get<Pack<float, P::kSize>>(op.kBeta), call.io.get<P>(op.kY)};
-    for_each_row(call.stream, type.rows(), body.in.packs, body);
-  });
-}
-
 // The scratch space holds the statistics of each row, and then the partial sums.
-int64_t scratch_bytes(const LayerNormGrad& op, const OpSignature& signature) {
-  return signature[op.kX].rows() * sizeof(RowStatistics) + sweep_scratch_bytes(signature[op.kX], 2);
+int64_t gradient_scratch_bytes(const TensorType& x) {
+  return x.rows() * sizeof(RowStatistics) + sweep_scratch_bytes(x, 2);
 }
 
-void run(const LayerNormGrad& op, const Call& call) {
+template <class O>
+void run_layer_gradient(const O& op, const Call& call, const void* bypass) {
   const Operands& io = call.io;
   const TensorType& type = call.signature[op.kX];
   auto* statistics = static_cast<RowStatistics*>(io.scratch);
   with_pack(type, [&]<class P>(P) {
-    const RowGradient<P> body{{op, call}, io.get<P>(op.kDy), io.get<P>(op.kDx), statistics};
+    const RowGradient<P> body{
+        {op, call}, io.get<P>(op.kDy), static_cast<const P*>(bypass), io.get<P>(op.kDx), statistics};
     for_each_row(call.stream, type.rows(), body.in.packs, body);
   });
   void* partials = statistics + type.rows();
@@ -145,5 +139,30 @@ void run(const LayerNormGrad& op, const Call& call) {
     dgamma[c] = sums[1];
   });
 }
+
+}  // namespace
+
+void run(const LayerNorm& op, const Call& call) {
+  const TensorType& type = call.signature[op.kX];
+  with_pack(type, [&]<class P>(P) {
+    const NormaliseRow<P> body{{op, call}, call.io.get<Pack<float, P::kSize>>(op.kBeta), call.io.get<P>(op.kY)};
+    for_each_row(call.stream, type.rows(), body.in.packs, body);
+  });
+}
+
+int64_t scratch_bytes(const LayerNormGrad& op, const OpSignature& signature) {
+  return gradient_scratch_bytes(signature[op.kX]);
+}
+int64_t scratch_bytes(const BypassedLayerNormGrad& op, const OpSignature& signature) {
+  return gradient_scratch_bytes(signature[op.kX]);
+}
+
+int64_t repeated_bytes(const LayerNormGrad& op, const OpSignature& signature) { return 2 * signature[op.kX].bytes(); }
+int64_t repeated_bytes(const BypassedLayerNormGrad& op, const OpSignature& signature) {
+  return 2 * signature[op.kX].bytes();
+}
+
+void run(const LayerNormGrad& op, const Call& call) { run_layer_gradient(op, call, nullptr); }
+void run(const BypassedLayerNormGrad& op, const Call& call) { run_layer_gradient(op, call, call.io[op.kBypass]); }
 
 }  // namespace cnnbench::cuda

@@ -19,18 +19,12 @@ struct SumShifted {
   Elements x;
 };
 
-// A NaN passes through.
-DEVICE float variance_from(double squares, double mean, double rows) {
-  const double variance = squares / rows - mean * mean;
-  return variance < 0 ? 0 : variance;
-}
-
 void write_moments(Stream& stream, const TensorType& type, Elements x, float* mean, float* variance, void* scratch) {
-  const double rows = type.rows();
+  const double share = 1.0 / type.rows();
   const int64_t parts = sweep(stream, type, SumShifted{x}, {x.data}, nullptr, scratch);
   add_up<2>(stream, scratch, parts, type.channels(), [=] ON_DEVICE(int64_t c, const double* sums) {
-    mean[c] = x[c] + sums[0] / rows;
-    variance[c] = variance_from(sums[1], sums[0] / rows, rows);
+    mean[c] = x[c] + sums[0] * share;
+    variance[c] = variance_from(sums[1] * share, sums[0] * share);
   });
 }
 
@@ -86,11 +80,10 @@ struct BypassedGradient {
 
 // The last pass of a batch norm's gradient. O is a BatchNormGrad or a FusedGradInput.
 template <class O, class Function>
-void write_input_gradient(const O& op, const Call& call, const Norm& norm, Function function, const void* dy) {
+void write_input_gradient(const O& op, const Call& call, float epsilon, Function function, const void* dy) {
   const Operands& io = call.io;
   Swept swept(call.signature[op.kX]);
-  const InputGradient<Function> gradient{norm, function, io.get<float>(op.kDgamma), io.get<float>(op.kDbeta),
-                                         static_cast<float>(swept.rows)};
+  const InputGradient<Function> gradient = input_gradient_of(op, io, epsilon, swept.rows, function);
   if (op.bypassed) {
     swept.last_channels = call.signature[op.kBypass].channels();
     sweep(call.stream, swept, BypassedGradient<Function>{gradient}, {io[op.kX], dy, io[op.kBypass]}, io[op.kDx]);
@@ -111,6 +104,8 @@ int64_t scratch_bytes(const BatchNorm& op, const OpSignature& signature) {
   return sweep_scratch_bytes(signature[op.kX], 2);
 }
 
+int64_t repeated_bytes(const BatchNorm& op, const OpSignature& signature) { return signature[op.kX].bytes(); }
+
 void run(const BatchNorm& op, const Call& call) {
   measure(op, call);
   normalise(op, call);
@@ -122,6 +117,8 @@ int64_t scratch_bytes(const BatchNormGrad& op, const OpSignature& signature) {
   return sweep_scratch_bytes(signature[op.kDy], 2);
 }
 
+int64_t repeated_bytes(const BatchNormGrad& op, const OpSignature& signature) { return 2 * signature[op.kX].bytes(); }
+
 void add_up_gradients(Stream& stream, const void* scratch, int64_t parts, int64_t channels, const Norm& norm,
                       float* dgamma, float* dbeta) {
   add_up<2>(stream, scratch, parts, channels, [=] ON_DEVICE(int64_t c, const double* sums) {
@@ -131,27 +128,17 @@ void add_up_gradients(Stream& stream, const void* scratch, int64_t parts, int64_
 }
 
 void run(const BatchNormGrad& op, const Call& call) {
+  if (op.residual) return run_with_residual(op, call);
   const Operands& io = call.io;
   const TensorType& type = call.signature[op.kDy];
   const Norm norm = norm_of(op, io, op.epsilon);
-  const void *dy = io[op.kDy], *x = io[op.kX];
-  const auto sum = [&]<class Body>(const Body& body, const SweepInputs<Body>& inputs, void* dz) {
-    const int64_t parts = sweep(call.stream, type, body, inputs, dz, io.scratch);
+  with_function(op.activation, [&]<class F>(F function) {
+    const int64_t parts =
+        sweep(call.stream, type, SumGradients<F>{norm, function}, {io[op.kX], io[op.kDy]}, nullptr, io.scratch);
     add_up_gradients(call.stream, io.scratch, parts, type.channels(), norm, io.get<float>(op.kDgamma),
                      io.get<float>(op.kDbeta));
-  };
-  if (op.residual) {
-    const Clamp clamp = clamp_of(op.activation);
-    void* dz = io[op.kDresidual];
-    op.summed ? sum(SumGradients<4>{norm, clamp}, {x, dy, io[op.kY], io[op.kAddend]}, dz)
-              : sum(SumGradients<3>{norm, clamp}, {x, dy, io[op.kY]}, dz);
-    write_input_gradient(op, call, norm, Clamp(), dz);
-  } else {
-    with_function(op.activation, [&]<class F>(F function) {
-      sum(SumGradients<2, F>{norm, function}, {x, dy}, nullptr);
-      write_input_gradient(op, call, norm, function, dy);
-    });
-  }
+    write_input_gradient(op, call, op.epsilon, function, io[op.kDy]);
+  });
 }
 
 void run(const UpdateMovingStatistics& op, const Call& call) {
@@ -176,21 +163,24 @@ void write_scale_and_shift(const Norm& norm, int64_t channels, void* scale, void
   });
 }
 
-void write_inverse_deviation(const Norm& norm, int64_t channels, float* result, Stream& stream) {
-  for_each(stream, channels, [=] ON_DEVICE(int64_t c) { result[c] = inverse_deviation(norm, c); });
+void write_inverse_deviation(const Norm& norm, int64_t channels, float* result, float* zeros, Stream& stream) {
+  for_each(stream, channels, [=] ON_DEVICE(int64_t c) {
+    result[c] = inverse_deviation(norm, c);
+    zeros[c] = 0;
+  });
 }
 
 void finish_statistics(const TensorType& type, float* sums, float* squares, Stream& stream) {
-  const double rows = type.rows();
+  const double share = 1.0 / type.rows();
   for_each(stream, type.channels(), [=] ON_DEVICE(int64_t c) {
-    const double mean = sums[c] / rows;
+    const double mean = sums[c] * share;
     sums[c] = mean;
-    squares[c] = variance_from(squares[c], mean, rows);
+    squares[c] = variance_from(squares[c] * share, mean);
   });
 }
 
 void finish_norm_gradient(const FusedGradInput& op, const Call& call) {
-  write_input_gradient(op, call, norm_of(op, call.io, op.norm.epsilon), Clamp(), call.io[op.kDx]);
+  write_input_gradient(op, call, op.norm.epsilon, Clamp(), call.io[op.residual ? op.kDresidual : op.kDx]);
 }
 
 }  // namespace cnnbench::cuda

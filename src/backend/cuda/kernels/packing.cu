@@ -1,22 +1,28 @@
+#include "backend/cuda/kernels/divisor.h"
 #include "backend/cuda/kernels/elements.h"
 
 namespace cnnbench::cuda {
 namespace {
 
-// The source of a packed channel: either a channel of one pixel in the square, or zero padding.
-struct Unpacked {
-  DEVICE Unpacked(const Packing& packing, int packed_channel) {
-    const int inputs = packing.shape.inputs / packing.shape.groups, square = packing.square;
-    channel = packed_channel % inputs;
-    down = packed_channel / inputs / square;
-    right = packed_channel / inputs % square;
-    is_zero = down >= square;
+// Finds the source of a packed channel: either a channel of one pixel in the square, or zero padding.
+struct Unpacker {
+  explicit Unpacker(const Packing& packing)
+      : inputs(packing.shape.inputs / packing.shape.groups), square(packing.square) {}
+
+  struct Source {
+    int channel;
+    int down;
+    int right;
+    bool is_zero;
+  };
+  DEVICE Source source_of(int packed_channel) const {
+    const auto [cell, channel] = inputs.split(packed_channel);
+    const auto [down, right] = square.split(cell);
+    return {channel, down, right, down >= square.value};
   }
 
-  int channel;
-  int down;
-  int right;
-  bool is_zero;
+  Divisor inputs;
+  Divisor square;
 };
 
 // Each block transposes one tile of the filter through shared memory, so that its reads and writes are coalesced.
@@ -57,7 +63,7 @@ struct TransposeFilter {
     const Window& window = packing.shape.window;
     const int channels = packing.channels, width = packing.packed_size(window.columns);
     const int tap = static_cast<int>(packed_row) / channels;
-    const Unpacked source(packing, static_cast<int>(packed_row) % channels);
+    const Unpacker::Source source = unpacker.source_of(static_cast<int>(packed_row) % channels);
     const int64_t h = tap / width * packing.square + source.down, w = tap % width * packing.square + source.right;
     if (source.is_zero || h >= window.rows.size || w >= window.columns.size) return kZeros;
     return (h * window.columns.size + w) * packing.shape.inputs + source.channel;
@@ -68,6 +74,7 @@ struct TransposeFilter {
   bool packs;
   float* filter;
   Elements packed;
+  Unpacker unpacker{packing};
 };
 
 void transpose_filter(const Packing& packing, bool packs, const void* filter, const void* packed, Stream& stream) {
@@ -81,35 +88,37 @@ void transpose_filter(const Packing& packing, bool packs, const void* filter, co
 }
 
 // A thread writes four channels of one packed pixel.
-template <class T>
+template <class From, class To>
 struct PackPixels {
-  using P = Pack<T, 4>;
+  using P = Pack<To, 4>;
 
-  DEVICE void operator()(int64_t i) const {
+  DEVICE void operator()(int i) const {
     const Slide &rows = packing.shape.window.rows, &columns = packing.shape.window.columns;
-    const uint32_t packs = packing.channels / P::kSize;
-    const uint32_t pixel = i / packs;
-    const bool squares = packing.square > 1;
-    const int64_t top = pixel / width % height * packing.square - (squares ? rows.before : 0);
-    const int64_t left = pixel % width * packing.square - (squares ? columns.before : 0);
-    const int64_t picture = pixel / width / height;
+    const auto [pixel, pack] = packs.split(i);
+    const auto [line, column] = width.split(pixel);
+    const auto [picture, row] = height.split(line);
+    const int square = packing.square;
+    const int top = row * square - (square > 1 ? rows.before : 0),
+              left = column * square - (square > 1 ? columns.before : 0);
     P result;
     UNROLL for (int k = 0; k < P::kSize; ++k) {
-      const Unpacked source(packing, (i - int64_t{pixel} * packs) * P::kSize + k);
-      const int64_t h = top + source.down, w = left + source.right;
-      const bool is_zero = source.is_zero || h < 0 || h >= rows.input || w < 0 || w >= columns.input;
-      result.values[k] =
-          is_zero ? static_cast<T>(0.0F)
-                  : x[((picture * rows.input + h) * columns.input + w) * packing.shape.inputs + source.channel];
+      const auto [c, down, right, is_zero] = unpacker.source_of(pack * P::kSize + k);
+      const int h = top + down, w = left + right;
+      const bool is_real = !is_zero && h >= 0 && h < rows.input && w >= 0 && w < columns.input;
+      const int64_t place = ((picture * rows.input + h) * columns.input + w) * packing.shape.inputs + c;
+      result.set(k, is_real ? (static_cast<float>(x[place]) - format.mean[c]) / format.deviation[c] : 0);
     }
     packed[i] = result;
   }
 
   Packing packing;
-  uint32_t height;
-  uint32_t width;
-  const T* x;
+  PixelFormat format;
+  const From* x;
   P* packed;
+  Unpacker unpacker{packing};
+  Divisor packs{packing.channels / P::kSize};
+  Divisor height{packing.packed_input(packing.shape.window.rows)};
+  Divisor width{packing.packed_input(packing.shape.window.columns)};
 };
 
 }  // namespace
@@ -122,13 +131,14 @@ void unpack_filter(const Packing& packing, const void* packed, void* filter, Str
   transpose_filter(packing, false, filter, packed, stream);
 }
 
-void pack_input(const Packing& packing, const void* x, void* packed, Stream& stream) {
-  const Window& window = packing.shape.window;
-  const uint32_t height = packing.packed_input(window.rows), width = packing.packed_input(window.columns);
-  with_type(packing.dtype, [&]<class T>(T) {
-    using Body = PackPixels<T>;
-    for_each(stream, window.batch * height * width * packing.channels / Body::P::kSize,
-             Body{packing, height, width, static_cast<const T*>(x), static_cast<typename Body::P*>(packed)});
+void pack_input(const Packing& packing, const PixelFormat& format, const void* x, void* packed, Stream& stream) {
+  with_type(packing.dtype, [&]<class To>(To) {
+    const auto pack = [&]<class From>(From) {
+      using Body = PackPixels<From, To>;
+      const Body body{packing, format, static_cast<const From*>(x), static_cast<typename Body::P*>(packed)};
+      for_each(stream, packing.shape.window.batch * body.height.value * body.width.value * body.packs.value, body);
+    };
+    format.dtype == DType::kU8 ? pack(uint8_t{}) : format.dtype == DType::kF32 ? pack(float{}) : pack(To{});
   });
 }
 

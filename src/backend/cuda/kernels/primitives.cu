@@ -128,4 +128,8 @@ void run(const Select& op, const Call& call) {
            [=] ON_DEVICE(int64_t i) { y.set(i, condition[0] != 0 ? a[i] : b[i]); });
 }
 
+void write_time(double* seconds, Stream& stream) {
+  for_each(stream, 1, [=] ON_DEVICE(int64_t /*i*/) { *seconds = seconds_on_device(); });
+}
+
 }  // namespace cnnbench::cuda

@@ -13,8 +13,7 @@
 //
 //   kTakesLargest                               If true, the first pass finds a maximum rather than sums.
 //   operator()(pass, row, pack, known, sums)    Adds one pack to this pass's sums. known[p] has the totals of an
-//   earlier
-//                                               pass p. The last pass writes the results.
+//                                               earlier pass p. The last pass writes the results.
 namespace cnnbench::cuda {
 
 inline constexpr int kRowPasses = 3;
@@ -65,8 +64,8 @@ struct EachRow {
 
 template <class Body>
 void for_each_row(Stream& stream, int64_t rows, int packs, const Body& body) {
-  constexpr int kPacksPerThread = 4, kMostLanes = 32;
-  const auto wanted = std::clamp<int64_t>(divide_up(packs, kPacksPerThread), EachRow<Body>::kLeastLanes, kMostLanes);
+  constexpr int kPacksPerThread = 4;
+  const auto wanted = std::clamp<int64_t>(divide_up(packs, kPacksPerThread), EachRow<Body>::kLeastLanes, kWarpSize);
   const int lane_bits = std::bit_width(static_cast<uint32_t>(wanted - 1));
   launch(stream, divide_up(rows, kThreads >> lane_bits), EachRow<Body>{rows, packs, lane_bits, body});
 }

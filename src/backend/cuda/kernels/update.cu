@@ -172,6 +172,11 @@ int64_t scratch_bytes(const ApplyGradients& op, const OpSignature& /*signature*/
   return 3 * count_pieces(op) * sizeof(float);
 }
 
+// LARS first takes the norms of the weights and gradients.
+int64_t repeated_bytes(const ApplyGradients& op, const OpSignature& signature) {
+  return op.optimizer.rule == Optimizer::Rule::kLars ? 2 * signature[op.kWeights].bytes() : 0;
+}
+
 void run(const ApplyGradients& op, const Call& call) {
   const auto& [signature, io, stream] = call;
   const int64_t pieces = count_pieces(op);
