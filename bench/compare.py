@@ -3,6 +3,8 @@
 Training races tuned PyTorch. Inference races the faster of OpenVINO and ONNX Runtime, in fp32 and int8.
 
 Shared machines drift, so only ratios within a round count. Run nothing else meanwhile.
+
+With --plan=GPU, it counts the work of a step on that GPU instead. See ./dev --help.
 """
 
 import argparse

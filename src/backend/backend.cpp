@@ -18,7 +18,7 @@ class BlockingMailbox : public Mailbox {
   }
   void fetch(void* host, const void* device, int64_t bytes) override { backend_->download(host, device, bytes); }
   void close() override { seconds_ = std::exchange(is_open_, false) ? stopwatch_.seconds() : 0; }
-  double collect() override { return seconds_; }
+  DeviceTimes collect() override { return {.work = seconds_}; }
 
  private:
   Backend* backend_;
@@ -29,7 +29,7 @@ class BlockingMailbox : public Mailbox {
 
 }  // namespace
 
-std::unique_ptr<Mailbox> Backend::make_mailbox() { return std::make_unique<BlockingMailbox>(*this); }
+std::unique_ptr<Mailbox> Backend::make_mailbox(int64_t /*bytes*/) { return std::make_unique<BlockingMailbox>(*this); }
 
 Task Backend::note_time(void* device) {
   const auto note = std::make_shared<const Work>([this, device] {

@@ -63,8 +63,8 @@ class Backend {
   }
   // Returns null where the device is the host.
   virtual std::unique_ptr<Staging> make_staging(int64_t /*bytes*/) { return nullptr; }
-  // By default, its copies are synchronous.
-  virtual std::unique_ptr<Mailbox> make_mailbox();
+  // `bytes` is the most that a step posts, or fetches. By default, the copies are synchronous.
+  virtual std::unique_ptr<Mailbox> make_mailbox(int64_t bytes);
   // Returns a task that writes the time at which it runs, as a double in seconds. Only differences mean anything.
   virtual Task note_time(void* device);
   // Whether the host's threads can work on its memory.

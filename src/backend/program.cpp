@@ -184,8 +184,8 @@ bool overlap(const Address& a, const Address& b) {
   return a.space == b.space && std::max(a.offset, b.offset) < std::min(a.offset + a.bytes, b.offset + b.bytes);
 }
 
-int64_t Launch::moved_bytes() const {
-  int64_t bytes = kernel.extra_bytes;
+int64_t Launch::operand_bytes() const {
+  int64_t bytes = 0;
   for (const Address& input : inputs) bytes += input.bytes;
   for (const Address& output : outputs) bytes += output.bytes;
   return bytes;

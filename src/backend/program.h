@@ -30,8 +30,9 @@ struct Launch {
   std::vector<int> waits;  // The launches of other lanes that must end first. A launch's index is its event.
   bool signals = false;    // Whether any launch waits for this one.
 
-  // The bytes that it reads and writes.
-  int64_t moved_bytes() const;
+  int64_t operand_bytes() const;
+  // The bytes that it reads and writes in all its passes.
+  int64_t moved_bytes() const { return operand_bytes() + kernel.extra_bytes; }
 };
 
 struct Program {

@@ -42,6 +42,9 @@ class TrialList {
       if (!inputs.contains(squares)) continue;
       for (double& value : inputs[squares]) value = std::abs(value) + 0.25;
     }
+    if (inputs.contains("y")) {  // It is the result of a ReLU.
+      for (double& value : inputs["y"]) value = std::max(value, 0.0);
+    }
     return trials.emplace_back(std::move(name), std::move(graph), std::move(inputs), tolerance);
   }
 

@@ -97,10 +97,14 @@ std::optional<Rewrite> join_excited_gradients(const Graph& graph, const Node& no
   if (!excite || !squeeze || !op_of<AveragePoolGrad>(squeeze)->window.is_global()) return std::nullopt;
   const Value scale = (*excite)[ScaleChannels::kScale], dmean = (*squeeze)[AveragePoolGrad::kDy];
   if (graph.type(scale) != graph.type(dmean)) return std::nullopt;
-  return Rewrite{"Excite gradient",
-                 {*excite, *squeeze, *sum, node},
-                 {{FusedExciteGrad{{norm->epsilon, norm->activation}},
-                   joined({(*excite)[ScaleChannels::kX], scale, dmean}, node, norm->kX), node.outputs, node.layer}}};
+  const Node fused{FusedExciteGrad{{norm->epsilon, norm->activation}},
+                   joined({(*excite)[ScaleChannels::kX], scale, dmean}, node, norm->kX), node.outputs, node.layer};
+  // In 16 bits, the unfused sum rounds away much of each pixel's tiny share of dmean. The norm's sums show that loss.
+  const Values sums{node[norm->kDgamma], node[norm->kDbeta]};
+  return Rewrite{.name = "Excite gradient",
+                 .before = {*excite, *squeeze, *sum, node},
+                 .after = {fused},
+                 .uncompared = size_of(graph.type(scale).dtype) == 2 ? sums : Values()};
 }
 
 // The gradient of a convolution's input is summed for the batch norm before it as it is written. Either addend may be
@@ -181,7 +185,8 @@ std::optional<Rewrite> join_both_gradients(const Graph& graph, const Node& node)
 
 // The gradients of the convolution before a batch norm do the second pass of that norm's gradient as they load.
 std::optional<Rewrite> finish_gradient_on_load(const Graph& graph, const Node& node) {
-  Rewrite change{.name = "Gradient on load", .before = {node}, .after = {node}, .altered = node.outputs[0]};
+  // The first output becomes dz, and only the rewrite's own nodes read it.
+  Rewrite change{.name = "Gradient on load", .before = {node}, .after = {node}, .uncompared = {node.outputs[0]}};
   Values own;
   float epsilon = 0;
   std::visit(

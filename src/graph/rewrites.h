@@ -23,7 +23,7 @@ struct Rewrite {
   bool saves_memory = false;  // True if this rewrite, or one that it enables, saves memory.
   // For each node of `after`, the node of `before` whose place it takes. If this is empty, they take the last places.
   std::vector<int> places;
-  std::optional<Value> altered;  // Only the rewrite's own nodes read it. `after` gives it other contents, or omits it.
+  Values uncompared;  // Both lists write these, but a sound `after` need not agree with `before` on them.
 };
 
 // Offers each rewrite that fits a graph whose gradients, if any, are complete, and makes those that are accepted. One

@@ -46,7 +46,7 @@ std::vector<OpRecord> op_records(const Program& program, std::span<const double>
   for (size_t i = program.prologue; i < program.launches.size(); ++i) {
     const Launch& launch = program.launches[i];
     ops.push_back(
-        {launch.layer, launch.label, launch.kernel.name, launch_seconds[i], launch.flops, launch.moved_bytes()});
+        {launch.layer, launch.label, launch.kernel.name, launch_seconds[i], launch.flops, launch.operand_bytes()});
   }
   return ops;
 }

@@ -30,6 +30,15 @@ struct Clamp {
   float high = kInfinity;
 };
 
+// On a GPU, an exact division is a subroutine with branches. The quick forms lose only a few last bits.
+#ifdef __CUDA_ARCH__
+__device__ inline float quick_exp(float x) { return __expf(x); }
+__device__ inline float quick_quotient(float a, float b) { return __fdividef(a, b); }
+#else
+inline float quick_exp(float x) { return expf(x); }
+inline float quick_quotient(float a, float b) { return a / b; }
+#endif
+
 // Any other activation. One type serves them all, so that a fused kernel is compiled only twice.
 struct Curved {
   struct Point {
@@ -38,14 +47,14 @@ struct Curved {
   };
 
   static HOST_DEVICE Point normal_distribution(float x) {
-    return {0.5F * erfcf(-0.70710678F * x), 0.39894228F * expf(-0.5F * x * x)};
+    return {0.5F * erfcf(-0.70710678F * x), 0.39894228F * quick_exp(-0.5F * x * x)};
   }
   static HOST_DEVICE Point sigmoid(float x) {
-    const float value = 1 / (1 + expf(-x));
+    const float value = quick_quotient(1, 1 + quick_exp(-x));
     return {value, value * (1 - value)};
   }
   static HOST_DEVICE Point hard_sigmoid(float x) {
-    return {Clamp{0, 1}(x / 6 + 0.5F), Clamp{-3, 3}.gradient(1.0F / 6, x)};
+    return {Clamp{0, 1}(quick_quotient(x, 6) + 0.5F), Clamp{-3, 3}.gradient(1.0F / 6, x)};
   }
   static HOST_DEVICE Point times(float x, Point gate) { return {x * gate.value, gate.value + x * gate.slope}; }
 

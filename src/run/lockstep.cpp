@@ -114,6 +114,7 @@ JointStep step_together(Team& team, Trainer& trainer, Phase phase, Input& input,
   const double busy = step.times.input_wait_seconds + running.seconds();
   step.result = combined(team.gather_values(own));
   step.times.seconds = stopwatch.seconds();
+  step.times.input_wait_seconds += trainer.device_times().upload_wait;
   if (team.size() > 1) step.times.communication_seconds = step.times.seconds - busy;
   return step;
 }
@@ -158,23 +159,24 @@ JointStep RunAhead::step(absl::FunctionRef<void(int64_t later)> start, bool is_f
       trainer_->feed(Phase::kTraining, std::exchange(taken_, std::nullopt).value().batch);
       start(later);
     });
+    ++under_way_;
   };
-  if (!is_ahead_) {
+  if (under_way_ == 0) {
     since_last_step_ = {};
     const std::string error = take_batch(step);
     agree_to_go_on(*team_, pending_signal(), error);
     launch(0);
   }
-  is_ahead_ = false;
   const bool is_ready = is_free && take_batch(step).empty() && pending_signal() == 0;
-  if (std::ranges::count(team_->gather_values<int>(is_ready), 0) == 0) launch(1), is_ahead_ = true;
+  if (std::ranges::count(team_->gather_values<int>(is_ready), 0) == 0) launch(1);
   step.result = combined(team_->gather_values(run_or_end_process(*team_, [&] { return trainer_->collect(); })));
+  --under_way_;
 
   // The host's waits cost time only while the device had no work.
   StepRecord& times = step.times;
   times.seconds = std::exchange(since_last_step_, {}).seconds();
-  const double idle = std::max(times.seconds - trainer_->device_seconds(), 0.0);
-  times.input_wait_seconds = std::min(times.input_wait_seconds, idle);
+  const double idle = std::max(times.seconds - trainer_->device_times().work, 0.0);
+  times.input_wait_seconds = std::min(times.input_wait_seconds + trainer_->device_times().upload_wait, idle);
   times.storage_wait_seconds = std::min(times.storage_wait_seconds, times.input_wait_seconds);
   if (team_->size() > 1) times.communication_seconds = idle - times.input_wait_seconds;
   return step;

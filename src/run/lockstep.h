@@ -40,8 +40,8 @@ class RunAhead {
   // Ends one step. start(0) must start that step, and start(1) the next. The next is started only if every replica
   // `is_free`, which means that it will not read the store or stop after this step.
   JointStep step(absl::FunctionRef<void(int64_t later)> start, bool is_free);
-  // If true, the store will hold the state after one more step.
-  bool is_ahead() const { return is_ahead_; }
+  // The steps that were started and not returned. The store will hold the state after them.
+  int64_t under_way() const { return under_way_; }
 
  private:
   // Takes a batch unless it has one, and adds the wait to `step`. Returns the input's error, if any.
@@ -51,7 +51,7 @@ class RunAhead {
   Trainer* trainer_;
   Input* input_;
   std::optional<TakenBatch> taken_;
-  bool is_ahead_ = false;
+  int64_t under_way_ = 0;
   Stopwatch since_last_step_;
 };
 

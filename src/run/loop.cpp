@@ -72,7 +72,7 @@ Loop::Step Loop::take_step(bool is_timed) {
   const double l2_loss = config.report_l2_loss ? joint.result.l2_loss / config.update.decay_factor : 0;
   step.loss = trains ? joint.result.base_loss + l2_loss : 0;
   check_loss(step.loss);
-  if (saver != nullptr && !is_ahead()) saver->save_if_due(position);
+  if (saver != nullptr && steps_under_way() == 0) saver->save_if_due(position);
   return {step, joint};
 }
 
@@ -304,7 +304,7 @@ void Loop::run() {
   } catch (const Diverged&) {
     throw;
   } catch (const UserError& error) {
-    if (is_ahead()) count_step();
+    for (int64_t i = 0; i < steps_under_way(); ++i) count_step();
     try {
       saver->save(position);
     } catch (const UserError& second) {

@@ -44,7 +44,7 @@ struct Loop {
   // Whether nothing will read the store after this step, or end the run there.
   bool is_free_after(int64_t step) const;
   void count_step();
-  bool is_ahead() const { return run_ahead != nullptr && run_ahead->is_ahead(); }
+  int64_t steps_under_way() const { return run_ahead == nullptr ? 0 : run_ahead->under_way(); }
   int64_t count_warmup_steps() const;
   void warm_up(int64_t steps, Progress& progress);
   void write_trace(const JointStep& step) const;

@@ -17,7 +17,11 @@ Trainer::Trainer(Backend& backend, const Plan& plan)
       workspace_(backend.allocate_workspace(workspace_bytes_, plan.programs.begin()->second)) {
   for (const auto& [phase, program] : plan.programs)
     executors_.emplace(phase, Executor(backend, program, store_, workspace_));
-  for (Flight& flight : flights_) flight.mailbox = backend.make_mailbox();
+  constexpr int64_t kBytesOfScalars = 256;
+  int64_t largest_batch = 0;
+  for (const auto& [phase, batch] : plan.options.batches) largest_batch = std::max(largest_batch, batch);
+  for (Flight& flight : flights_)
+    flight.mailbox = backend.make_mailbox(largest_batch * sizeof(int32_t) + kBytesOfScalars);
 }
 
 void Trainer::fill(const std::string& name, Parameter::Start start, Random random) {
@@ -62,6 +66,7 @@ void Trainer::feed(Phase phase, const Batch& batch, int64_t part) {
   const std::string images = in_phase(phase, kImages);
   if (batch.staged != nullptr) {
     store_.write(images, *batch.staged);
+    next_flight().mailbox->note_arrival();
   } else if (batch.images.data() != images_on_host(phase).data()) {
     store_.write(images, batch.images);
   }
@@ -96,7 +101,7 @@ bool Trainer::can_run_ahead() const {
 
 StepResult Trainer::collect() {
   const Flight& flight = flights_[collected_++ % flights_.size()];
-  device_seconds_ = flight.mailbox->collect();
+  device_times_ = flight.mailbox->collect();
   exposed_seconds_ = flight.wait.seconds();
   const auto& scores = flight.scores;
   const double divisor = std::max(scores[SoftmaxLoss::kExamples], 1.0F);

@@ -46,8 +46,8 @@ class Trainer {
   void start_training(const Rates& rates, int64_t position, std::optional<Stage> only = {});
   StepResult collect();
   bool can_run_ahead() const;
-  // How long the device worked on the last collected step, and how much of that it waited for other replicas.
-  double device_seconds() const { return device_seconds_; }
+  // The times of the last collected step, and how much of its work was a wait for other replicas.
+  const DeviceTimes& device_times() const { return device_times_; }
   double exposed_seconds() const { return exposed_seconds_; }
   // Call after changing parameters through the store.
   void parameters_changed() { prepared_.reset(); }
@@ -96,7 +96,7 @@ class Trainer {
   std::array<Flight, 2> flights_;
   int64_t started_ = 0;
   int64_t collected_ = 0;
-  double device_seconds_ = 0;
+  DeviceTimes device_times_;
   double exposed_seconds_ = 0;
   bool profile_next_ = false;
   std::vector<double> launch_seconds_;

@@ -130,7 +130,8 @@ class Interpreter {
       return write(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, [&](int64_t i) { return std::max(x.at(i), 0.0F); });
     if (mode == CUDNN_POINTWISE_RELU_BWD) {
       const Array& dy = read(CUDNN_ATTR_OPERATION_POINTWISE_DYDESC);
-      return write(CUDNN_ATTR_OPERATION_POINTWISE_DXDESC, [&](int64_t i) { return x.at(i) > 0 ? dy.at(i) : 0; });
+      // The manual leaves the gradient at 0 open, so this takes the choice that differs from ours.
+      return write(CUDNN_ATTR_OPERATION_POINTWISE_DXDESC, [&](int64_t i) { return x.at(i) >= 0 ? dy.at(i) : 0; });
     }
     const Array& b = read(CUDNN_ATTR_OPERATION_POINTWISE_BDESC);
     const auto factor = operation_->one<float>(CUDNN_ATTR_OPERATION_POINTWISE_ALPHA2);

@@ -47,6 +47,7 @@ thread_local std::vector<cudaStream_t> capturing;
 thread_local int current_device = 0;
 thread_local int all_reduces_under_way = 0;
 thread_local int64_t own_replays = 0;
+thread_local std::shared_ptr<Item> last_replay;
 
 std::mutex memory_lock;
 using Allocations = std::map<const std::byte*, size_t>;
@@ -83,6 +84,8 @@ bool is_only_addresses(const Allocations& list) { return &list == &allocations &
 
 cudaError_t allocate(Allocations& list, void** memory, size_t bytes) {
   if (!capturing.empty()) return cudaErrorStreamCaptureUnsupported;
+  // A real allocation waits for the step under way, and hangs if that waits for a replica which allocates too.
+  if (last_replay && last_replay->work) return cudaErrorInvalidValue;
   count_one(tally.blocking_calls);
   if (is_only_addresses(list)) {
     *memory = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -344,6 +347,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
       if (item.work) item.work(true);
     });
   });
+  last_replay = stream->last;
   return cudaSuccess;
 }
 

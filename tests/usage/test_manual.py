@@ -10,8 +10,8 @@ import pytest
 from processes import RECORDS, ROOT, free_port, run
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These need a scheduler, an engine, the network or a GPU, or would run this very test. test_deploy.py has their parts.
-ELSEWHERE = re.compile(r"(sbatch|qsub|kubectl|docker|apptainer|curl|tar|\./dev test)\b")
+# These need a scheduler, an engine, the network or a GPU, or the checkout. test_deploy.py has their parts.
+ELSEWHERE = re.compile(r"(sbatch|qsub|kubectl|docker|apptainer|curl|tar|\./dev (test|bench))\b")
 
 
 def commands_of(page):

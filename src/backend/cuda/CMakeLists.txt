@@ -34,10 +34,10 @@ foreach(name norm_kernels other_kernels)
   add_library(cuda_${name} OBJECT ${${name}})
   target_link_libraries(cuda_${name} PRIVATE cnnbench_backend cudnn)
   set_target_properties(cuda_${name} PROPERTIES CUDA_STANDARD 20 CUDA_VISIBILITY_PRESET hidden)
-  # With warnings as errors, a spill fails the build.
+  # Denormals are flushed, as on the CPU. With warnings as errors, a spill fails the build.
   target_compile_options(cuda_${name} PRIVATE
     --generate-code=arch=compute_75,code=sm_75 "--generate-code=arch=compute_80,code=[${machines},compute_80]"
-    --expt-relaxed-constexpr --extended-lambda --ptxas-options=--warn-on-spills --threads=4)
+    --expt-relaxed-constexpr --extended-lambda --ftz=true --ptxas-options=--warn-on-spills --threads=4)
 endforeach()
 
 add_library(cnnbench_cuda MODULE)

@@ -125,7 +125,7 @@ class CudaBackend : public Backend {
   std::unique_ptr<Staging> make_staging(int64_t bytes) override {
     return make_pinned_staging(options_.index, bytes, main_.handle());
   }
-  std::unique_ptr<Mailbox> make_mailbox() override { return make_pinned_mailbox(main_.handle()); }
+  std::unique_ptr<Mailbox> make_mailbox(int64_t bytes) override { return make_pinned_mailbox(bytes, main_.handle()); }
   // A host callback would stall the stream until the host has run it.
   Task note_time(void* device) override { return std::bind_front(write_time, static_cast<double*>(device)); }
 

@@ -18,7 +18,7 @@ bool can_fuse(const ConvolutionShape& shape, const OpSignature& signature, const
 // A few vectors with a value for each input channel, and after them the engine's work space.
 class FusionScratch {
  public:
-  static constexpr int kVectors = 5;
+  static constexpr int kVectors = 6;
 
   explicit FusionScratch(const ConvolutionShape& shape) : stride_(round_up(shape.inputs * sizeof(float), kAlignment)) {}
 
@@ -145,27 +145,26 @@ void describe_input_gradient(const FusedGradInput& op, Operations& operations) {
 // The engine writes dz, the gradient before the ReLU, and `finish` turns that into dx. The engine also writes three
 // coefficients for that pass. We use our own, which cancel more accurately.
 //
-// The engine computes the ReLU's input again, from x and the residual. We give it y as the residual, with zeros for
-// gamma and beta. Its mask is then exactly that of the forward pass, and no residual need be kept.
+// The engine computes the ReLU's input again, from x and the residual. We give it y as the residual, with a gamma of 0
+// and a beta just below 0. Its mask is then that of the forward pass, and no residual need be kept.
 Fusion input_gradient_fusion(const FusedGradInput& op, const std::function<void(const Operands&, Stream&)>& finish) {
   const auto bind = [op, finish](const Engine& engine, const FusionScratch& scratch, const Operands& io) {
-    auto *inverse_deviation = static_cast<float*>(scratch.vector(io, 0)),
-         *zeros = static_cast<float*>(scratch.vector(io, 1));
+    const auto vector = [&](int index) { return static_cast<float*>(scratch.vector(io, index)); };
+    const EngineVectors vectors{vector(0), vector(1), vector(2)};
     std::vector<void*> addresses{io[op.kDy],
                                  io[op.kFilter],
                                  io[op.kX],
-                                 op.residual ? zeros : io[op.kGamma],
-                                 op.residual ? zeros : io[op.kBeta],
+                                 op.residual ? vectors.gamma : io[op.kGamma],
+                                 op.residual ? vectors.beta : io[op.kBeta],
                                  io[op.kMean],
-                                 inverse_deviation,
+                                 vectors.inverse_deviation,
                                  io[op.residual ? op.kDresidual : op.kDx]};
     if (op.summed) addresses.push_back(io[op.kAddend]);
     if (op.residual) addresses.push_back(io[op.kY]);
-    addresses.insert(addresses.end(), {io[op.kDgamma], io[op.kDbeta]});
-    for (const int coefficient : {2, 3, 4}) addresses.push_back(scratch.vector(io, coefficient));
-    return in_sequence({std::bind_front(write_inverse_deviation, norm_of(op, io, op.norm.epsilon), op.shape.inputs,
-                                        inverse_deviation, zeros),
-                        engine.bind(addresses, scratch.workspace(io)), std::bind_front(finish, io)});
+    addresses.insert(addresses.end(), {io[op.kDgamma], io[op.kDbeta], vector(3), vector(4), vector(5)});
+    return in_sequence(
+        {std::bind_front(write_engine_vectors, norm_of(op, io, op.norm.epsilon), op.shape.inputs, vectors),
+         engine.bind(addresses, scratch.workspace(io)), std::bind_front(finish, io)});
   };
   return {Pass::kInputGradient, plain_packing(op.shape, DType::kF16), std::bind_front(describe_input_gradient, op),
           bind};

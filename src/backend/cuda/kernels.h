@@ -191,8 +191,13 @@ void add_bias_and_activate(const TensorType& type, void* y, const float* bias, A
 
 // Writes the batch norm in the form x * scale + shift, in fp16.
 void write_scale_and_shift(const Norm& norm, int64_t channels, void* scale, void* shift, Stream& stream);
-// It also fills `zeros`.
-void write_inverse_deviation(const Norm& norm, int64_t channels, float* result, float* zeros, Stream& stream);
+// The gamma and beta turn each x into the fp16 number just below 0. cuDNN does not say what its ReLU does at 0 itself.
+struct EngineVectors {
+  float* inverse_deviation;
+  float* gamma;
+  float* beta;
+};
+void write_engine_vectors(const Norm& norm, int64_t channels, const EngineVectors& vectors, Stream& stream);
 // Turns the per-channel sums and sums of squares into means and variances, in place.
 void finish_statistics(const TensorType& type, float* sums, float* squares, Stream& stream);
 // These turn the gradient before a batch norm's activation into the gradients of the inputs. It is in kDresidual if the

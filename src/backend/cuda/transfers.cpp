@@ -19,53 +19,71 @@ void queue_copy(void* to, const void* from, int64_t bytes, cudaMemcpyKind kind, 
   check(cudaMemcpyAsync(to, from, bytes, kind, stream), "cudaMemcpyAsync");
 }
 
+// It takes all its memory at the start. An allocation waits for the GPU, and could hang while an all-reduce runs.
 class PinnedMailbox : public Mailbox {
  public:
-  explicit PinnedMailbox(cudaStream_t stream) : stream_(stream) {}
+  PinnedMailbox(int64_t bytes, cudaStream_t stream) : room_(bytes), stream_(stream) {}
 
   void post(void* device, const void* host, int64_t bytes) override {
-    void* pinned = std::memcpy(take_parcel(bytes, nullptr), host, bytes);
-    queue_copy(device, pinned, bytes, cudaMemcpyHostToDevice, stream_);
+    if (bytes > room_) throw std::logic_error("a mailbox is too small for an input");
+    if (posted_ + bytes > room_) {  // Several batches were fed, and no step ran.
+      check(cudaStreamSynchronize(stream_), "a copy");
+      posted_ = 0;
+    }
+    open();
+    void* pinned = outbound_.get() + std::exchange(posted_, posted_ + bytes);
+    queue_copy(device, std::memcpy(pinned, host, bytes), bytes, cudaMemcpyHostToDevice, stream_);
+  }
+  void note_arrival() override {
+    record(arrived_);
+    has_waited_ = true;
   }
   void fetch(void* host, const void* device, int64_t bytes) override {
-    queue_copy(take_parcel(bytes, host), device, bytes, cudaMemcpyDeviceToHost, stream_);
+    const int64_t offset = fetched_.empty() ? 0 : fetched_.back().offset + fetched_.back().bytes;
+    if (offset + bytes > room_) throw std::logic_error("a mailbox is too small for the results");
+    open();
+    fetched_.push_back({host, offset, bytes});
+    queue_copy(inbound_.get() + offset, device, bytes, cudaMemcpyDeviceToHost, stream_);
   }
-  void close() override { check(cudaEventRecord(closed_.get(), stream_), "cudaEventRecord"); }
+  void close() override { record(closed_); }
 
-  double collect() override {
+  DeviceTimes collect() override {
     check(cudaEventSynchronize(closed_.get()), "running its kernels");
-    for (const Parcel& parcel : std::span(parcels_).first(std::exchange(taken_, 0))) {
-      if (parcel.receiver != nullptr) std::memcpy(parcel.receiver, parcel.memory.get(), parcel.bytes);
-    }
-    float milliseconds = 0;
-    check(cudaEventElapsedTime(&milliseconds, opened_.get(), closed_.get()), "cudaEventElapsedTime");
-    return milliseconds / 1e3;
+    for (const auto& [host, offset, bytes] : fetched_) std::memcpy(host, inbound_.get() + offset, bytes);
+    fetched_.clear();
+    posted_ = 0;
+    is_open_ = false;
+    const double wait = std::exchange(has_waited_, false) ? seconds_until(arrived_) : 0;
+    return {wait, seconds_until(closed_) - wait};
   }
 
  private:
-  struct Parcel {
-    Owned<uint8_t*> memory;
-    int64_t room = 0;
-    int64_t bytes = 0;
-    void* receiver = nullptr;  // Where a fetched parcel goes on the host.
+  using Event = Owned<cudaEvent_t>;
+  struct Fetched {
+    void* host;
+    int64_t offset;
+    int64_t bytes;
   };
 
-  // Each step makes the same copies, so only the first allocates.
-  void* take_parcel(int64_t bytes, void* receiver) {
-    if (taken_ == 0) check(cudaEventRecord(opened_.get(), stream_), "cudaEventRecord");
-    if (taken_ == parcels_.size()) parcels_.emplace_back();
-    Parcel& parcel = parcels_[taken_++];
-    if (parcel.room < bytes) parcel = {allocate_pinned(bytes), bytes};
-    parcel.bytes = bytes;
-    parcel.receiver = receiver;
-    return parcel.memory.get();
+  void record(const Event& event) { check(cudaEventRecord(event.get(), stream_), "cudaEventRecord"); }
+  void open() {
+    if (!std::exchange(is_open_, true)) record(opened_);
+  }
+  double seconds_until(const Event& event) const {
+    float milliseconds = 0;
+    check(cudaEventElapsedTime(&milliseconds, opened_.get(), event.get()), "cudaEventElapsedTime");
+    return milliseconds / 1e3;
   }
 
+  int64_t room_;
   cudaStream_t stream_;
-  Owned<cudaEvent_t> opened_ = make_event(cudaEventDefault);
-  Owned<cudaEvent_t> closed_ = make_event(cudaEventDefault);
-  std::vector<Parcel> parcels_;
-  size_t taken_ = 0;
+  Owned<uint8_t*> outbound_ = allocate_pinned(room_), inbound_ = allocate_pinned(room_);
+  Event opened_ = make_event(cudaEventDefault), arrived_ = make_event(cudaEventDefault),
+        closed_ = make_event(cudaEventDefault);
+  bool is_open_ = false;
+  bool has_waited_ = false;
+  int64_t posted_ = 0;
+  std::vector<Fetched> fetched_;
 };
 
 // Pinned host memory and a GPU buffer of the same size. The upload has its own stream, so it overlaps earlier steps.
@@ -102,7 +120,9 @@ Buffer allocate_on_device(int64_t bytes) {
   return own(static_cast<std::byte*>(memory), cudaFree);
 }
 
-std::unique_ptr<Mailbox> make_pinned_mailbox(cudaStream_t main) { return std::make_unique<PinnedMailbox>(main); }
+std::unique_ptr<Mailbox> make_pinned_mailbox(int64_t bytes, cudaStream_t main) {
+  return std::make_unique<PinnedMailbox>(bytes, main);
+}
 
 std::unique_ptr<Staging> make_pinned_staging(int device, int64_t bytes, cudaStream_t main) {
   return std::make_unique<PinnedStaging>(device, bytes, main);

@@ -104,7 +104,7 @@ class Tuner {
       }
       std::erase_if(results, [&](Value result) {
         const auto writes_it = [&](const Node& node) { return std::ranges::count(node.outputs, result) > 0; };
-        return result == change.altered || std::ranges::none_of(change.before, writes_it);
+        return std::ranges::count(change.uncompared, result) > 0 || std::ranges::none_of(change.before, writes_it);
       });
       const Option apart{kApart, excerpt(*graph_, change.before, change.before, results), *choices_};
       const Option fused{kFused, excerpt(*graph_, change.after, change.before, results), *choices_,

@@ -103,6 +103,20 @@ TEST(GpuModels, AConvolutionThatFusesMoreHasARaceOfItsOwn) {
   EXPECT_THAT(choices, testing::Contains(testing::Pair(testing::_, testing::Ne("cuDNN chain #10"))));
 }
 
+TEST(GpuModels, TheTunerFindsNoFusionWrong) {
+  SKIP_WITHOUT_EMULATOR();
+  const auto backend = emulated_gpu()->open({});
+  for (const auto& [name, dtype] :
+       {std::pair{"resnet18_torch", DType::kF16}, {"mobilenetv3_small_100", DType::kBF16}}) {
+    const Graph graph =
+        make_plan({&find_model(name, "imagenet"), {2, 96, 10, dtype}}, *backend, {}).graphs.at(Phase::kTraining);
+    KernelChoices choices;
+    testing::internal::CaptureStderr();
+    tune(graph, *backend, choices);
+    EXPECT_EQ(testing::internal::GetCapturedStderr(), "") << name;
+  }
+}
+
 class CudnnPlans : public testing::TestWithParam<const char*> {};
 
 // At the batch that the model has by default, and ResNet-50 also at one that fills an H100.

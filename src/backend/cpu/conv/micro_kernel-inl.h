@@ -171,7 +171,7 @@ HWY_INLINE void compute_tile(const Factors& factors, std::span<const char* const
   }
 }
 
-// Computes a column of tiles, and moves `factors` past them. With a short depth, a call for each tile would cost 2%.
+// Computes a column of tiles, and moves `factors` past them. With a short depth, a call for each tile would be slow.
 template <int kDepthStep, bool kPairs, int kRows, int kVectors>
 void micro_kernel(Factors& factors, int64_t tiles, Prefetcher* prefetcher) {
   Factors local = factors;  // Stores cannot alias this copy.

@@ -163,10 +163,11 @@ void write_scale_and_shift(const Norm& norm, int64_t channels, void* scale, void
   });
 }
 
-void write_inverse_deviation(const Norm& norm, int64_t channels, float* result, float* zeros, Stream& stream) {
+void write_engine_vectors(const Norm& norm, int64_t channels, const EngineVectors& vectors, Stream& stream) {
   for_each(stream, channels, [=] ON_DEVICE(int64_t c) {
-    result[c] = inverse_deviation(norm, c);
-    zeros[c] = 0;
+    vectors.inverse_deviation[c] = inverse_deviation(norm, c);
+    vectors.gamma[c] = 0;
+    vectors.beta[c] = -0x1p-24F;
   });
 }
 

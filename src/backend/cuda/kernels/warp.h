@@ -2,7 +2,7 @@
 
 // This file defines how kernels for the tensor cores are written and launched. The 32 lanes of a warp multiply 16x16
 // squares together, and each lane holds eight elements of a square. On the host, one call does the work of all lanes,
-// with the same elements in the same lanes. Only the three instructions at the end are written twice.
+// with the same elements in the same lanes. Only the launch and three instructions are written twice.
 //
 // A kernel is a struct with these members:
 //
