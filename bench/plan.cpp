@@ -94,9 +94,9 @@ struct Count {
 Count count_calls(absl::FunctionRef<void()> work) {
   void* module = dlopen(EMULATOR "/libcnnbench_cuda.so", RTLD_NOW | RTLD_NOLOAD);
   const auto tally = reinterpret_cast<decltype(&emulated_tally)>(dlsym(module, "emulated_tally"));
-  const emulator::Tally before = tally();
+  const emulator::Tally before = *tally();
   work();
-  const emulator::Tally after = tally();
+  const emulator::Tally after = *tally();
   return {.launches = after.launches - before.launches,
           .waits = after.blocking_calls + after.waits_with_work_queued - before.blocking_calls -
                    before.waits_with_work_queued};

@@ -55,8 +55,7 @@ Allocations allocations, pinned_allocations;
 
 struct SharedTally : Tally {
   ~SharedTally() {
-    const nlohmann::json counts{{"replays", replays}, {"blocking_calls", blocking_calls}};
-    if (const std::string path = setting("EMULATED_TALLY", ""); !path.empty()) std::ofstream(path) << counts;
+    if (const char* path = std::getenv("EMULATED_TALLY")) std::ofstream(path) << blocking_calls;
   }
 } tally;
 
@@ -151,7 +150,7 @@ void cnnbench::emulator::enqueue(cudaStream_t stream, std::function<void(bool)> 
   append(stream, std::move(work));
 }
 
-Tally emulated_tally() { return static_cast<const Tally&>(tally); }
+const Tally* emulated_tally() { return &tally; }
 
 void enqueue_all_reduce(cudaStream_t stream, std::function<void(bool)> work) {
   const int count = stream->is_capturing() ? 0 : 1;
@@ -339,7 +338,6 @@ cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* ready, cudaGraph_t gr
 cudaError_t cudaGraphUpload(cudaGraphExec_t /*graph*/, cudaStream_t /*stream*/) { return cudaSuccess; }
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream) {
-  count_one(tally.replays);
   ++own_replays;
   append(stream, [last = graph->item](bool) {
     std::set<const Item*> seen;

@@ -2,12 +2,12 @@
 
 #include <cstdint>
 
-// Counts the calls that the emulated GPU gets. With EMULATED_TALLY=FILE, a process writes them there as it ends.
+// Counts the calls that the emulated GPU gets. With EMULATED_TALLY=FILE, a process writes its number of blocking calls
+// there as it ends.
 namespace cnnbench::emulator {
 
 struct Tally {
   int64_t launches = 0;  // Our kernels, and calls that run a library's. A replayed graph adds none.
-  int64_t replays = 0;
   // A wait with no later step queued, a copy of memory that is not pinned, an allocation, or a host callback.
   int64_t blocking_calls = 0;
   int64_t waits_with_work_queued = 0;
@@ -15,4 +15,4 @@ struct Tally {
 
 }  // namespace cnnbench::emulator
 
-extern "C" [[gnu::visibility("default")]] cnnbench::emulator::Tally emulated_tally();
+extern "C" [[gnu::visibility("default")]] const cnnbench::emulator::Tally* emulated_tally();

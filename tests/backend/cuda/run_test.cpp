@@ -183,14 +183,14 @@ TEST_F(GpuRuns, ASteadyStepMakesNoBlockingCall) {
   const bool has_nccl = std::filesystem::exists(std::filesystem::path(kEmulator) / "libnccl.so.2");
   for (const int gpus : {1, has_nccl ? 2 : 1}) {
     const auto calls_in = [&](int steps, const char* more = "") {
-      const std::string file = (folder / "tally.json").string();
+      const std::string file = (folder / "tally").string();
       const Outcome outcome =
           with(fmt::format("EMULATED_GPUS={} EMULATED_GPU_BYTES=700000000 EMULATED_TALLY='{}'", gpus, file),
                small_run(fmt::format("--kernels=library --use_fp16 --fp16_enable_auto_loss_scale --display_every=1 "
                                      "--num_gpus={} --num_batches={} {}",
                                      gpus, steps, more)));
       EXPECT_EQ(outcome.status, 0) << outcome.err;
-      return nlohmann::json::parse(read_file(file))["blocking_calls"].get<int>();
+      return std::stoi(read_file(file));
     };
     calls_in(1);  // This fills the cache of ceilings.
     const int in_few_steps = calls_in(4);
