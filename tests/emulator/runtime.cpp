@@ -73,9 +73,10 @@ void finish(const std::shared_ptr<Item>& last) {
 bool lies_in(const Allocations& list, const void* start, size_t bytes) {
   const std::scoped_lock lock(memory_lock);
   const auto* first = static_cast<const std::byte*>(start);
-  auto next = list.upper_bound(first);
-  if (next-- == list.begin()) return false;
-  return first + bytes <= next->first + next->second;
+  const auto next = list.upper_bound(first);
+  if (next == list.begin()) return false;
+  const auto& [base, size] = *std::prev(next);
+  return first + bytes <= base + size;
 }
 
 // Where nothing runs, a GPU's memory is only a range of addresses, which may be larger than the host's memory.
