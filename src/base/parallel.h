@@ -8,6 +8,7 @@
 #include <absl/functional/function_ref.h>
 
 #include "base/stopwatch.h"
+#include "base/topology.h"
 
 namespace cnnbench {
 
@@ -15,8 +16,6 @@ namespace cnnbench {
 void set_thread_count(int threads);
 int thread_count();
 
-// The cores of each NUMA node.
-using NumaNodes = std::vector<std::vector<int>>;
 // Shares out threads among the nodes by their sizes. Neighbouring threads work on neighbouring data, and stay together.
 std::vector<int> node_of_each_thread(const NumaNodes& nodes, int threads);
 // From now on, each thread of the caller's pool stays on its node. The caller itself stays free, because the threads

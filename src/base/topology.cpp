@@ -56,10 +56,10 @@ int Topology::count_physical(std::span<const int> cores) const {
   return physical.size();
 }
 
-std::vector<std::vector<int>> Topology::split_by_node(std::span<const int> cores) const {
+NumaNodes Topology::split_by_node(std::span<const int> cores) const {
   std::map<int, std::vector<int>> by_node;
   for (const int core : cores) by_node[place_of(core).node].push_back(core);
-  std::vector<std::vector<int>> nodes;
+  NumaNodes nodes;
   nodes.reserve(by_node.size());
   for (auto& [node, its_cores] : by_node) nodes.push_back(std::move(its_cores));
   return nodes;

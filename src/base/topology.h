@@ -8,6 +8,9 @@
 
 namespace cnnbench {
 
+// The cores of each NUMA node.
+using NumaNodes = std::vector<std::vector<int>>;
+
 class Topology {
  public:
   // Reads this machine, or a description such as "pack:2 numa:1 core:8 pu:2". HWLOC_SYNTHETIC also takes one.
@@ -18,7 +21,7 @@ class Topology {
   void sort(std::vector<int>& cores) const;
   int count_physical(std::span<const int> cores) const;
   // Returns those of the cores that are in each NUMA node, and leaves out the nodes with none.
-  std::vector<std::vector<int>> split_by_node(std::span<const int> cores) const;
+  NumaNodes split_by_node(std::span<const int> cores) const;
 
  private:
   struct Place {

@@ -103,11 +103,13 @@ Buffer HostBackend::allocate_workspace(int64_t bytes, const Program& program) {
     // The first thread is not bound to its node, so it leaves the pages to its neighbours if it has any.
     const std::span<const int> bound = std::span(nodes).subspan(threads_ > 1 && nodes[1] == nodes[0] ? 1 : 0);
     const auto neighbours = std::ranges::equal_range(bound, nodes[part.index]);
-    for (int64_t byte = 0; byte < bytes; byte += kSmallPageBytes) {
-      const int64_t page = (first_byte + byte) / PageHomes::kPageBytes;
+    for (int64_t page = 0; page * PageHomes::kPageBytes - first_byte < bytes; ++page) {
       // Only another program uses the pages after those of this one.
       const int home = page < std::ssize(homes) ? homes[page] : nodes[page % threads_];
-      if (home == nodes[part.index] && &neighbours[page % std::ssize(neighbours)] == &nodes[part.index])
+      if (home != nodes[part.index] || &neighbours[page % std::ssize(neighbours)] != &nodes[part.index]) continue;
+      const int64_t start = page * PageHomes::kPageBytes - first_byte;
+      const int64_t end = std::min(start + PageHomes::kPageBytes, bytes);
+      for (int64_t byte = std::max<int64_t>(start, 0); byte < end; byte += kSmallPageBytes)
         buffer.get()[byte] = std::byte{0};
     }
   });
