@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "backend/candidates.h"
 #include "base/parallel.h"
 #include "check/trials.h"
 
@@ -20,7 +21,10 @@ int main(int /*argc*/, char** argv) {
   for (const DType dtype : {DType::kF32, DType::kBF16, DType::kF16}) {
     for (const Trial& trial : kernel_trials({dtype})) {
       const bool needs_onednn = std::ranges::any_of(trial.graph.nodes(), [&](const Node& node) {
-        return signature_of(trial.graph, node).is<Unary, Reduce, BatchedProduct, Transpose>();
+        const OpSignature signature = signature_of(trial.graph, node);
+        if (signature.is<Unary, Reduce, BatchedProduct, Transpose>()) return true;
+        return !signature.is<View>() &&
+               std::ranges::count(candidates_for(signature, *backend), "decomposed", &Candidate::name) > 0;
       });
       if (needs_onednn || is_skipped(*backend, trial)) continue;
       ++trials;
